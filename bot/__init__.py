@@ -1,0 +1,1 @@
+"""What people touch: the commands, Discord, Telegram, the terminal and the command line."""

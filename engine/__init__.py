@@ -1,0 +1,1 @@
+"""Conversations, their store, the guards and inference."""

@@ -1,0 +1,13 @@
+"""Errors whose message names the cause and the remedy, and never holds a user's message."""
+
+
+class EmotoneError(Exception):
+    """The base of every error that Emotone raises on purpose."""
+
+
+class EmotionError(EmotoneError, ValueError):
+    """An emotion or an intensity that does not exist."""
+
+
+class ModelError(EmotoneError):
+    """A model that is missing, corrupt or cannot run on this device."""

@@ -1,0 +1,53 @@
+"""What passes between the Engine, which owns conversations, and a Responder, which owns none."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from emotone.engine._emotions import LABELS, Target
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: Literal["user", "bot"]
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Request:
+    turns: tuple[Turn, ...]
+    """The history, oldest first, ending with the user's message."""
+    target: Target | None = None
+    allowed: frozenset[str] = frozenset(LABELS)
+    """The emotions that this place permits. `neutral` always is."""
+    gentle: bool = False
+    """The user was in crisis a few turns ago."""
+    avoid: tuple[str, ...] = field(default=(), repr=False)
+    """Replies not to give again, beyond those in `turns`."""
+    seed: int | None = None
+    cache_key: str | None = None
+    """Names the conversation to the prefix cache. Without one, nothing is kept."""
+
+
+@dataclass(frozen=True)
+class Response:
+    kind: Literal["reply", "notice", "crisis"]
+    """A notice is a guard's fixed answer. A crisis has no text: the Engine holds the owner's message."""
+    text: str = field(repr=False)
+    user_emotion: str | None = None
+    reply_emotion: str | None = None
+    act: str | None = None
+    plan: Literal["chosen", "predicted", "softened"] | None = None
+    """How the reply's emotion came about: the request's target, the model's own, or a gentler one than the target."""
+    fallback: bool = False
+    """No candidate was good enough, so the text is a written one."""
+
+
+class Responder(Protocol):
+    async def respond(self, request: Request) -> Response:
+        """Answer the last turn. Cancelling the call stops the work."""
+
+    async def is_crisis(self, text: str) -> bool:
+        """The crisis guard alone, which is quick: for messages that a limit would otherwise refuse."""
+
+    async def forget(self, cache_key: str) -> None:
+        """Drop whatever is cached of a conversation."""
