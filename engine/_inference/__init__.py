@@ -1,0 +1,1 @@
+"""Runs a bundle with onnxruntime."""

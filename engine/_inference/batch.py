@@ -1,0 +1,145 @@
+"""The decoding batch. One step reads: admit, run, record."""
+
+from concurrent.futures import InvalidStateError
+from contextlib import suppress
+
+import numpy as np
+
+from emotone.engine._errors import ModelError
+from emotone.engine._inference.bundle import CONDITION_GRAPH, TOKENIZER, Bundle, Precision
+from emotone.engine._inference.cache import Cache, DeviceCache, HostCache
+from emotone.engine._inference.decoder import Decoder, Floats
+from emotone.engine._inference.job import Candidate, Draft, Job, Row
+from emotone.engine._inference.prefixes import PrefixCache
+from emotone.engine._inference.prompt import SLOT_LENGTH, PromptFormat
+from emotone.engine._inference.runtime import Processor, open_session
+from emotone.engine._inference.sampling import sample
+from emotone.engine._inference.scheduler import Scheduler
+from emotone.engine._options import InferenceOptions
+
+REPLY_TOKENS = 48
+GUIDED_TOKENS = 16
+LATENT_NOISE = 0.7
+_CACHE_BYTES = 1500 * 2**20
+_MOST_ROWS = {"cpu": 16, "cuda": 64}
+_REPLIES_NOT_TO_ECHO = 4
+
+
+class Batch:
+    def __init__(self, bundle: Bundle, options: InferenceOptions, processor: Processor, precision: Precision) -> None:
+        self._manifest, self._context_tokens = bundle.manifest, options.context_tokens
+        self._format = PromptFormat(bundle.file(TOKENIZER))
+        self._never_sampled = [token for token in self._format.control_tokens if token != self._format.end]
+        self._cache = _open_cache(bundle, options, processor, precision)
+        self._decoder = Decoder(bundle, precision, self._cache, options.threads)
+        self._condition = open_session(bundle.file(CONDITION_GRAPH), "cpu", threads=1)
+        self.scheduler = Scheduler(self._cache.rows)
+        # A GPU recomputes a prompt sooner than it could fetch it from the host.
+        self.prefixes = PrefixCache(self._cache, options.prefix_cache_mb) if isinstance(self._cache, HostCache) else None
+
+    def step(self) -> None:
+        """Advance every running job by one token. A failure goes to the jobs that it touched, and no further."""
+        if admitted := self.scheduler.admit():
+            try:
+                self._start(*admitted)
+            except Exception as error:
+                _fail([admitted[0]], error)
+        self._tidy()
+        try:
+            self._advance()
+        except Exception as error:
+            _fail(self.scheduler.running, error)
+        self._tidy()
+
+    def _start(self, job: Job, candidates: int) -> None:
+        """One prefill, whose cache every row of the job then copies."""
+        request, first_row = job.request, len(self.scheduler.rows)
+        ids, newest_turn = self._format.prompt(request.turns, self._context_tokens)
+        context = self._prefill(job, ids, newest_turn, first_row)
+        earlier = [turn.text for turn in request.turns if turn.role == "bot"][-_REPLIES_NOT_TO_ECHO:]
+        job.said_before = self._format.encode("\n".join(earlier))
+
+        mixes = np.zeros((job.rows_per_candidate, len(self._manifest.labels)), np.float32)
+        mixes[0] = [request.emotion.get(label, 0) for label in self._manifest.labels]
+        for rng in np.random.default_rng(request.seed).spawn(candidates):
+            noise = LATENT_NOISE * rng.standard_normal((1, self._manifest.latent), np.float32)
+            (slots,) = self._condition.run(None, {"context": context[None], "emotion": mixes, "noise": noise})
+            row, *emotionless = (self.scheduler.place(Row(len(ids), list(slot))) for slot in slots)
+            job.drafts.append(Draft(row, emotionless[0] if emotionless else None, rng))
+        for row in self.scheduler.rows[first_row + 1 :]:
+            self._cache.copy(first_row, row.index, len(ids))
+
+    def _prefill(self, job: Job, ids: list[int], newest_turn: int, row: int) -> Floats:
+        """The hidden states of the newest turn."""
+        key = job.request.cache_key
+        if not (key and self.prefixes):
+            return self._decoder.prefill(row, ids, past=0)[newest_turn:]
+        past = self.prefixes.restore(key, ids[:newest_turn], row)
+        hidden = self._decoder.prefill(row, ids[past:], past)
+        self.prefixes.keep(key, ids, row)
+        return hidden[newest_turn - past :]
+
+    def _advance(self) -> None:
+        rows = self.scheduler.rows
+        if not rows:
+            return
+        drafts = [(job, draft) for job in self.scheduler.running for draft in job.drafts if not draft.row.done]
+        ids, added = [0] * len(rows), np.zeros((len(rows), self._decoder.hidden_size), np.float32)
+        for _, draft in drafts:
+            for row in draft.live_rows:
+                if row.slot:
+                    ids[row.index], added[row.index] = self._format.slot[-len(row.slot)], row.slot.pop(0)
+                else:
+                    ids[row.index] = draft.tokens[-1]
+        logits = self._decoder.step(ids, added, [row.length for row in rows])
+        logits[:, self._never_sampled] = logits.min()
+        for row in rows:
+            row.length += 1
+        for job, draft in drafts:
+            if not draft.row.slot:
+                self._extend(job, draft, logits)
+
+    def _extend(self, job: Job, draft: Draft, logits: Floats) -> None:
+        twin = draft.emotionless_row
+        emotionless = logits[twin.index] if twin and not twin.done else None
+        token, log_probability = sample(
+            logits[draft.row.index], emotionless, job.request.guidance, draft.tokens, job.said_before, draft.rng
+        )
+        draft.tokens.append(token)
+        draft.log_probability += log_probability
+        draft.finished = token == self._format.end
+        draft.row.done = draft.finished or len(draft.tokens) == REPLY_TOKENS
+        if twin:
+            twin.done = draft.row.done or len(draft.tokens) >= GUIDED_TOKENS
+
+    def _tidy(self) -> None:
+        for job in self.scheduler.retire():
+            if not job.result.done():
+                with suppress(InvalidStateError):  # Cancelled just now.
+                    job.result.set_result([self._candidate(draft) for draft in job.drafts])
+        for old_index, row in self.scheduler.compact():
+            self._cache.copy(old_index, row.index, row.length)
+
+    def _candidate(self, draft: Draft) -> Candidate:
+        text = " ".join(self._format.decode(draft.tokens).split())
+        return Candidate(text, draft.log_probability / len(draft.tokens), draft.finished)
+
+
+def _fail(jobs: list[Job], error: Exception) -> None:
+    for job in jobs:
+        with suppress(InvalidStateError):
+            job.result.set_exception(error)
+
+
+def _open_cache(bundle: Bundle, options: InferenceOptions, processor: Processor, precision: Precision) -> Cache:
+    shape = bundle.manifest.decoder
+    capacity = options.context_tokens + SLOT_LENGTH + REPLY_TOKENS
+    if capacity > shape.positions:
+        most = shape.positions - SLOT_LENGTH - REPLY_TOKENS
+        raise ModelError(f"This model reads at most {most} tokens of context. Lower context_tokens in the config.")
+    dtype = np.dtype(np.float16 if precision == "fp16" else np.float32)
+    row_bytes = 2 * shape.layers * shape.key_value_heads * capacity * shape.head_size * dtype.itemsize
+    rows = max(2 * options.candidates, min(_MOST_ROWS[processor], _CACHE_BYTES // row_bytes))
+    if processor == "cuda":
+        return DeviceCache(shape, rows, capacity, dtype, processor)
+    return HostCache(shape, rows, capacity, dtype)

@@ -1,0 +1,76 @@
+"""A bundle: a folder with a manifest, two tokenizers and ONNX graphs."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from emotone.engine._errors import ModelError
+from emotone.engine._inference.provenance import Provenance, checksum
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+READER_GRAPH, READER_TOKENIZER = "reader.onnx", "reader_tokenizer.json"
+CONDITION_GRAPH, TOKENIZER = "condition.onnx", "tokenizer.json"
+
+Precision = Literal["int8", "fp16"]
+
+
+def decoder_files(precision: Precision) -> tuple[str, str]:
+    """The decoder's graph, and its weights."""
+    return f"decoder_{precision}.onnx", f"decoder_{precision}.data"
+
+
+class DecoderShape(BaseModel):
+    layers: int
+    hidden: int
+    key_value_heads: int
+    head_size: int
+    positions: int
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    family: Literal["cvae"] = "cvae"
+    licence: str
+    labels: tuple[str, ...]
+    """The generator's emotions, in the order of its emotion mix."""
+    heads: dict[str, tuple[str, ...]]
+    """The reader's outputs, with the labels of each."""
+    latent: int
+    decoder: DecoderShape
+    precisions: list[Precision]
+    checksums: dict[str, str]
+    generator: Provenance
+    reader: Provenance
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path) -> "Bundle":
+        try:
+            keys = dict(json.loads((folder / MANIFEST).read_bytes()))
+            if keys.get("format", FORMAT) > FORMAT:
+                raise ModelError(f"The model in {folder} is from a newer Emotone. Upgrade Emotone.")
+            return cls(folder, Manifest.model_validate(keys))
+        except (OSError, ValueError, TypeError):
+            raise DamagedBundleError(folder, MANIFEST) from None
+
+    def file(self, name: str) -> Path:
+        """A file of the bundle, once it is known to be whole."""
+        path = self.folder / name
+        if not path.is_file() or checksum(path) != self.manifest.checksums.get(name):
+            raise DamagedBundleError(self.folder, name)
+        return path
+
+
+class DamagedBundleError(ModelError):
+    def __init__(self, folder: Path, file: str, remedy: str = "Write it again with `emotone export`.") -> None:
+        super().__init__(f"The model in {folder} cannot be used: {file} is missing or damaged. {remedy}")
+        self.folder, self.file = folder, file

@@ -1,0 +1,42 @@
+"""Runs the fused decoder over rows of its cache."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emotone.engine._inference.bundle import Bundle, Precision, decoder_files
+from emotone.engine._inference.cache import Cache
+from emotone.engine._inference.runtime import open_session
+
+Floats = NDArray[np.float32]
+
+
+class Decoder:
+    def __init__(self, bundle: Bundle, precision: Precision, cache: Cache, threads: int | None) -> None:
+        graph, _weights = (bundle.file(name) for name in decoder_files(precision))
+        self._session = open_session(graph, cache.processor, threads)
+        self._cache = cache
+        self.hidden_size = bundle.manifest.decoder.hidden
+
+    def prefill(self, row: int, ids: Sequence[int], past: int) -> Floats:
+        """Append tokens to a row that holds `past` of them, and return their hidden states."""
+        nothing_added = np.zeros((1, len(ids), self.hidden_size), np.float32)
+        hidden: Floats = self._run("hidden", row, np.array([ids], np.int64), nothing_added, [past])[0]
+        return hidden
+
+    def step(self, ids: Sequence[int], added: Floats, pasts: Sequence[int]) -> Floats:
+        """Append one token, with an embedding added to its own, to each of the first rows. Return their logits."""
+        return self._run("logits", 0, np.array(ids, np.int64)[:, None], added[:, None], pasts)
+
+    def _run(self, output: str, first_row: int, ids: NDArray[np.int64], added: Floats, pasts: Sequence[int]) -> Floats:
+        lengths = np.array(pasts, np.int32) + ids.shape[1]
+        inputs = {"ids": ids, "added": added, "last_positions": lengths - 1, "longest": np.array(lengths.max())}
+        binding = self._session.io_binding()
+        for name, value in inputs.items():
+            binding.bind_cpu_input(name, value)
+        binding.bind_output(output)
+        self._cache.bind(binding, first_row, len(ids))
+        self._session.run_with_iobinding(binding)
+        result: Floats = binding.get_outputs()[0].numpy().copy()
+        return result

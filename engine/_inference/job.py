@@ -1,0 +1,69 @@
+"""One request for candidates, and its state while it is decoded."""
+
+from collections.abc import Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from emotone.engine._protocol import Turn
+
+
+@dataclass(frozen=True)
+class GenerationRequest:
+    turns: tuple[Turn, ...]
+    emotion: Mapping[str, float]
+    """The weight of each label in the reply's emotion."""
+    guidance: float = 0
+    candidates: int = 1
+    seed: int | None = None
+    cache_key: str | None = None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str = field(repr=False)
+    likelihood: float
+    """The mean log-probability of its tokens."""
+    finished: bool
+    """It ended by itself, not at the length limit."""
+
+
+@dataclass(eq=False)
+class Row:
+    """One sequence of the batch."""
+
+    length: int
+    slot: list[NDArray[np.float32]]
+    """The added embeddings that it has yet to be fed."""
+    index: int = 0
+    done: bool = False
+
+
+@dataclass(eq=False)
+class Draft:
+    """A candidate in the making. While guidance lasts, a second row reads the same tokens without the emotion."""
+
+    row: Row
+    emotionless_row: Row | None
+    rng: np.random.Generator
+    tokens: list[int] = field(default_factory=list, repr=False)
+    log_probability: float = 0
+    finished: bool = False
+
+    @property
+    def live_rows(self) -> list[Row]:
+        return [row for row in (self.row, self.emotionless_row) if row and not row.done]
+
+
+@dataclass(eq=False)
+class Job:
+    request: GenerationRequest
+    result: Future[list[Candidate]] = field(default_factory=Future)
+    drafts: list[Draft] = field(default_factory=list)
+    said_before: list[int] = field(default_factory=list, repr=False)
+
+    @property
+    def rows_per_candidate(self) -> int:
+        return 2 if self.request.guidance else 1

@@ -1,0 +1,99 @@
+"""Opens onnxruntime sessions, and finds out what this machine can really run."""
+
+import functools
+import math
+import os
+from contextlib import redirect_stdout, suppress
+from io import StringIO
+from pathlib import Path
+from typing import Literal
+
+import psutil
+
+from emotone.engine._errors import ModelError
+from emotone.engine._options import Device
+
+# onnxruntime reports usage to its makers unless this is set before it is imported. Import it only through here.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import onnxruntime
+from onnxruntime import InferenceSession, IOBinding, OrtValue
+
+__all__ = ["IOBinding", "InferenceSession", "OrtValue", "Processor", "choose_processor", "copy_graph", "open_session"]
+
+Processor = Literal["cpu", "cuda"]
+
+_PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
+_FATAL_ONLY = 4
+
+
+def open_session(graph: Path | bytes, processor: Processor = "cpu", threads: int | None = None) -> InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads or usable_cores()
+    options.log_severity_level = _FATAL_ONLY
+    options.enable_mem_pattern = False  # It plans for one input shape, and ours change with every call.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    providers = [_PROVIDERS[processor]]
+    try:
+        session = InferenceSession(graph, options, providers, enable_fallback=False)
+    except Exception as error:  # onnxruntime's errors share no base class.
+        raise ModelError(f"onnxruntime could not load the model: {error}. Run `emotone doctor`.") from error
+    # onnxruntime lists CUDA on machines that have none, then quietly uses the CPU. Only the session knows.
+    if session.get_providers()[0] != providers[0]:
+        raise ModelError('CUDA did not initialise. Install the `cuda` extra, or set model.device = "cpu".')
+    return session
+
+
+def choose_processor(device: Device) -> Processor:
+    if device != "cpu" and _cuda_initialises():
+        return "cuda"
+    if device == "cuda":
+        raise ModelError(
+            'model.device is "cuda", but CUDA did not initialise. It needs an NVIDIA driver, CUDA 13 and cuDNN 9: '
+            'check that nvidia-smi works and install the `cuda` extra, or set model.device = "auto".'
+        )
+    return "cpu"
+
+
+def copy_graph() -> bytes:
+    """A graph that copies bytes from `source` to `target`."""
+    from onnx import parser  # Slow to import, and not needed on a CPU.
+
+    text = """<ir_version: 10, opset_import: ["": 21]>
+    copy (uint8[N] source) => (uint8[N] target) { target = Identity(source) }"""
+    graph: bytes = parser.parse_model(text).SerializeToString()
+    return graph
+
+
+def usable_cores() -> int:
+    """The physical cores, within this process's affinity and its container's CPU limit."""
+    limits = [psutil.cpu_count(logical=False) or 1]
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    with suppress(OSError, ValueError):
+        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
+        limits.append(math.ceil(int(quota) / int(period)))
+    return min(limits)
+
+
+def usable_memory() -> int:
+    """The machine's memory in bytes, within its container's limit."""
+    limits = [psutil.virtual_memory().total]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limits)
+
+
+@functools.cache
+def _cuda_initialises() -> bool:
+    if _PROVIDERS["cuda"] not in onnxruntime.get_available_providers():
+        return False
+    # On a machine without CUDA both calls would print pages of errors about it.
+    onnxruntime.set_default_logger_severity(_FATAL_ONLY)
+    with redirect_stdout(StringIO()):
+        onnxruntime.preload_dlls()
+        try:
+            open_session(copy_graph(), "cuda")
+        except ModelError:
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""From turns to a reply: guard, perceive, plan, generate, choose."""

@@ -1,0 +1,1 @@
+"""Reads the public corpora and the model-written data."""

@@ -1,0 +1,99 @@
+"""The model-written dialogues that teach the bot its voice. docs/voice.md gives their style and format."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError, model_validator
+
+from emotone.engine._emotions import LABELS, Target
+from emotone.engine._errors import TrainingError
+from emotone.engine._protocol import Turn
+
+DATA = Path(__file__).parent.parent / "data"
+_VOICE = DATA / "voice"
+
+
+def _one_label(name: str) -> str:
+    label = Target.parse(name).name
+    if label not in LABELS:
+        raise ValueError("Give one emotion, not a blend.")
+    return label
+
+
+Label = Annotated[str, AfterValidator(_one_label)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Exchange(BaseModel):
+    user: Text
+    replies: dict[Label, Text] = Field(min_length=1)
+    natural: Label | None = None
+    feels: Label | None = None
+    news: Literal["good", "neutral", "bad", "grave"] | None = None
+
+    @property
+    def continuation(self) -> str:
+        """The reply that the chat goes on from."""
+        return self.replies.get(self.natural or "") or next(iter(self.replies.values()))
+
+
+class Chat(BaseModel):
+    topic: str = ""
+    exchanges: list[Exchange] = Field(min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _accept_a_lone_exchange(cls, value: Any) -> Any:
+        return {"exchanges": [value]} if isinstance(value, dict) and "user" in value else value
+
+    def walk(self) -> Iterator[tuple[tuple[Turn, ...], Exchange]]:
+        """Each exchange, with the turns up to and including its message."""
+        turns: tuple[Turn, ...] = ()
+        for exchange in self.exchanges:
+            turns += (Turn("user", exchange.user),)
+            yield turns, exchange
+            turns += (Turn("bot", exchange.continuation),)
+
+
+def training_names() -> list[str]:
+    return [path.stem for path in sorted(_VOICE.glob("*.jsonl")) if path.stem != "test"]
+
+
+def read_chats(names: Sequence[str]) -> list[Chat]:
+    """The chats of the files that ship, by name, or of any JSONL files."""
+    chats = []
+    for name in names:
+        path = Path(name) if Path(name).suffix else _VOICE / f"{name}.jsonl"
+        try:
+            lines = path.read_text(encoding="utf-8-sig").split("\n")
+        except (OSError, UnicodeDecodeError):
+            raise TrainingError(
+                f"Cannot read {name}. Give a JSONL file saved as UTF-8, or one of: {', '.join(training_names())}."
+            ) from None
+        chats += [_parse(line, f"{path}, line {number}") for number, line in enumerate(lines, 1) if line.strip()]
+    return chats
+
+
+def _parse(line: str, where: str) -> Chat:
+    try:
+        return Chat.model_validate_json(line)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(str(part) for part in fault["loc"])
+        raise TrainingError(f"{where}: {key} {fault['msg']} Correct it: a line is one chat, as JSON.") from None
+
+
+def is_validation(text: str) -> bool:
+    """Holds out one message in twenty. A hash keeps a message on its side when the data grows."""
+    return zlib.crc32(text.encode()) % 20 == 0
+
+
+def split(chats: Sequence[Chat]) -> tuple[list[Chat], list[Chat]]:
+    """The chats to train on, and those to validate on."""
+    held_out = [is_validation(chat.exchanges[0].user) for chat in chats]
+    return (
+        [chat for chat, held in zip(chats, held_out, strict=True) if not held],
+        [chat for chat, held in zip(chats, held_out, strict=True) if held],
+    )

@@ -1,0 +1,91 @@
+"""The training loop: seeded, on a time budget, with early stopping and resumable checkpoints."""
+
+import time
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
+
+import torch
+from rich.console import Console
+from rich.progress import Progress
+from torch import Tensor, nn
+
+from emotone.engine._errors import TrainingError
+from emotone.train._recipe import Recipe
+from emotone.train._run import Run, RunState
+
+Batch = TypeVar("Batch")
+
+_WARM_UP = 0.04
+_CHECKPOINT_SECONDS = 60
+
+
+class Task(Protocol[Batch]):
+    @property
+    def model(self) -> nn.Module: ...
+
+    def batches(self) -> Sequence[Batch]:
+        """Every batch of the run, in an order that only the seed decides."""
+
+    def loss(self, batch: Batch, progress: float) -> Tensor: ...
+
+    def validate(self) -> dict[str, float]:
+        """Figures on held-out data. Early stopping follows `loss`."""
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise TrainingError('PyTorch finds no CUDA device. Install its CUDA build, or set device = "cpu".')
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def fastest_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it, which is about four times faster. Emulated, it would be slower."""
+    native = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def fit(task: Task[Batch], recipe: Recipe, run: Run, device: torch.device) -> RunState:
+    """Train until the batches, the minutes or the patience run out. The run keeps the best weights."""
+    batches = task.batches()
+    parameters = {name: parameter for name, parameter in task.model.named_parameters() if parameter.requires_grad}
+    optimizer = torch.optim.AdamW(parameters.values(), betas=(0.9, 0.98), fused=True)
+    state = run.restore(parameters, optimizer)
+    precision = torch.autocast(device.type, torch.bfloat16, enabled=fastest_dtype(device) == torch.bfloat16)
+    started, saved = time.monotonic() - state.seconds, time.monotonic()
+
+    def progress() -> float:
+        # Whichever budget is tighter drives the schedules, so that a run cut short still ends annealed.
+        return max(state.step / len(batches), state.seconds / (60 * recipe.minutes))
+
+    with Progress(console=Console(stderr=True)) as bar:
+        line = bar.add_task("Training", total=1, completed=progress())
+        while progress() < 1 and state.stale < recipe.patience:
+            # Seeding each step makes a resumed run draw what an unbroken one would.
+            torch.manual_seed(recipe.seed * 1_000_003 + state.step)
+            warmth = min(1, (progress() + 1 / len(batches)) / _WARM_UP)
+            optimizer.param_groups[0]["lr"] = recipe.learning_rate * warmth * (1 - progress())
+            task.model.train()
+            with precision:
+                loss = task.loss(batches[state.step], progress())
+            torch.autograd.backward(loss)
+            nn.utils.clip_grad_norm_(parameters.values(), 1.0)
+            optimizer.step()
+            optimizer.zero_grad()
+            state.step += 1
+            state.seconds = time.monotonic() - started
+
+            due = state.step % recipe.validate_every == 0 or progress() >= 1
+            if due:
+                task.model.eval()
+                torch.manual_seed(recipe.seed)
+                with torch.no_grad(), precision:
+                    figures = task.validate()
+                if state.record(figures):
+                    run.keep(parameters, state)
+                summary = ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
+                bar.console.print(f"Step {state.step} of {len(batches)}: {summary}", soft_wrap=True)
+            if due or time.monotonic() - saved > _CHECKPOINT_SECONDS:
+                run.checkpoint(parameters, optimizer, state)
+                saved = time.monotonic()
+            bar.update(line, completed=progress(), description=f"Training, loss {loss.item():.2f}")
+    return state

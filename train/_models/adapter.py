@@ -1,0 +1,29 @@
+"""A frozen pretrained backbone with a small trainable LoRA adapter: only the adapter ships."""
+
+from pathlib import Path
+
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+from peft.tuners.lora import LoraLayer
+from transformers import AutoModel, PreTrainedModel
+
+from emotone.train._recipe import Recipe
+
+ADAPTER_SCALE = 2
+
+
+def adapted_backbone(folder: Path, recipe: Recipe, dtype: torch.dtype) -> PreTrainedModel:
+    # On sequences this short, plain attention trains twice as fast on a CPU as the fused kernel.
+    backbone: PreTrainedModel = AutoModel.from_pretrained(
+        folder, dtype=dtype, use_safetensors=True, attn_implementation="eager"
+    )
+    rank = recipe.adapter_rank
+    adapter = LoraConfig(r=rank, lora_alpha=ADAPTER_SCALE * rank, target_modules=recipe.adapter_modules)
+    inject_adapter_in_model(adapter, backbone)
+    for module in backbone.modules():
+        if isinstance(module, LoraLayer):
+            # The optimiser needs fp32 weights, but autocast would at once undo a cast of the inputs to match.
+            module.lora_A.float()
+            module.lora_B.float()
+            module.cast_input_dtype_enabled = False
+    return backbone

@@ -1,0 +1,101 @@
+"""A run's folder: the best weights so far, their provenance, and a checkpoint to resume from. Nothing is a pickle."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import torch
+from pydantic import BaseModel, ValidationError
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+
+from emotone.engine._errors import ModelError, TrainingError
+from emotone.engine._inference.provenance import PROVENANCE_FILE, WEIGHTS_FILE, Provenance, checksum
+
+_CHECKPOINT_FILE = "checkpoint.safetensors"
+_MOMENTS = ("step", "exp_avg", "exp_avg_sq")
+_MAY_CHANGE_ON_RESUME = ("minutes", "device")
+
+
+class RunState(BaseModel):
+    format: Literal[1] = 1
+    recipe: dict[str, Any]
+    step: int = 0
+    seconds: float = 0
+    best: dict[str, float] = {}
+    stale: int = 0
+    """Validations since the best one."""
+
+    def record(self, figures: dict[str, float]) -> bool:
+        """Note a validation, and say whether it is the best so far."""
+        improved = figures["loss"] < self.best.get("loss", float("inf"))
+        self.best, self.stale = (figures, 0) if improved else (self.best, self.stale + 1)
+        return improved
+
+
+class Run:
+    def __init__(self, folder: Path, provenance: Provenance, *, resume: bool) -> None:
+        self._folder, self._provenance = folder, provenance
+        self._checkpoint = folder / _CHECKPOINT_FILE
+        if self._checkpoint.exists() and not resume:
+            raise TrainingError(f"{folder} already holds a run. Add --resume to go on with it, or choose another --out.")
+        if (folder / WEIGHTS_FILE).exists() and not resume:
+            raise TrainingError(f"{folder} already holds trained weights. Choose another --out.")
+        folder.mkdir(parents=True, exist_ok=True)
+
+    def restore(self, parameters: Mapping[str, nn.Parameter], optimizer: torch.optim.Optimizer) -> RunState:
+        recipe = self._provenance.recipe
+        if not self._checkpoint.exists():
+            return RunState(recipe=recipe)
+        try:
+            with safe_open(self._checkpoint, "pt") as file:
+                state = RunState.model_validate_json(file.metadata()["state"])
+        except (SafetensorError, ValidationError):
+            raise TrainingError(
+                f"{self._checkpoint} is damaged or from a newer Emotone. Upgrade Emotone, or choose another --out."
+            ) from None
+        if changed := [key for key in state.recipe if state.recipe[key] != recipe[key] and key not in _MAY_CHANGE_ON_RESUME]:
+            raise TrainingError(f"This run began with another {', '.join(changed)}. Restore that, or choose another --out.")
+        tensors = load_file(self._checkpoint)
+        for name, parameter in parameters.items():
+            parameter.data.copy_(tensors[name])
+            if f"step/{name}" in tensors:
+                optimizer.state[parameter] = {key: tensors[f"{key}/{name}"].to(parameter.device) for key in _MOMENTS}
+        return state
+
+    def checkpoint(self, parameters: Mapping[str, nn.Parameter], optimizer: torch.optim.Optimizer, state: RunState) -> None:
+        tensors: dict[str, Tensor] = dict(parameters)
+        for name, parameter in parameters.items():
+            tensors |= {f"{key}/{name}": moment for key, moment in optimizer.state.get(parameter, {}).items()}
+        _replace(self._checkpoint, save(tensors, {"state": state.model_dump_json()}))
+
+    def keep(self, parameters: Mapping[str, nn.Parameter], state: RunState) -> None:
+        """Make these weights the run's result."""
+        figures = {name: round(value, 4) for name, value in state.best.items()}
+        _replace(self._folder / WEIGHTS_FILE, save({name: parameter.half() for name, parameter in parameters.items()}))
+        outcome = {
+            "weights_sha256": checksum(self._folder / WEIGHTS_FILE),
+            "steps": state.step,
+            "minutes": round(state.seconds / 60, 1),
+            "validation": figures,
+        }
+        record = self._provenance.model_copy(update=outcome).model_dump_json(indent=2)
+        _replace(self._folder / PROVENANCE_FILE, f"{record}\n".encode())
+
+
+def load_weights(model: nn.Module, run: Path) -> None:
+    """Give every trainable parameter its value from a run."""
+    try:
+        tensors = load_file(run / WEIGHTS_FILE)
+        for name, parameter in model.named_parameters():
+            if parameter.requires_grad:
+                parameter.data.copy_(tensors[name])
+    except (OSError, SafetensorError, KeyError):
+        raise ModelError(f"{run / WEIGHTS_FILE} is missing or damaged. Train again.") from None
+
+
+def _replace(path: Path, content: bytes) -> None:
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(content)
+    partial.replace(path)

@@ -1,0 +1,1 @@
+"""What each kind of recipe trains on, and its loss."""
