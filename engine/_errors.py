@@ -11,3 +11,11 @@ class EmotionError(EmotoneError, ValueError):
 
 class ModelError(EmotoneError):
     """A model that is missing, corrupt or cannot run on this device."""
+
+
+class TrainingError(EmotoneError):
+    """A recipe, a corpus or a run folder that cannot be used."""
+
+
+class StoreError(EmotoneError):
+    """A database or a key that cannot be used."""

@@ -19,6 +19,8 @@ class _Recipe(BaseModel):
     licence: str = "CC-BY-NC-4.0"
     adapter_rank: PositiveInt = 8
     adapter_modules: list[str]
+    start_from: str | None = None
+    dialogues: list[str] | None = None
     seed: NonNegativeInt = 0
     device: Literal["auto", "cpu", "cuda"] = "auto"
     minutes: PositiveFloat = 60
@@ -34,11 +36,11 @@ class ReaderRecipe(_Recipe):
     situations: NonNegativeInt = 20_000
     written_replies: NonNegativeInt = 4_000
     tweets: NonNegativeInt = 2_000
+    rated_replies: bool = True
 
 
 class GeneratorRecipe(_Recipe):
     network: Literal["generator"]
-    dialogues: list[str] | None = None
     warm_up_dialogues: list[str] = []
     corpus_replies: NonNegativeInt = 0
     validation_replies: PositiveInt = 200

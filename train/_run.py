@@ -84,15 +84,17 @@ class Run:
         _replace(self._folder / PROVENANCE_FILE, f"{record}\n".encode())
 
 
-def load_weights(model: nn.Module, run: Path) -> None:
+def load_weights(model: nn.Module, run: Path, prefix: str = "") -> None:
     """Give every trainable parameter its value from a run."""
     try:
         tensors = load_file(run / WEIGHTS_FILE)
         for name, parameter in model.named_parameters():
             if parameter.requires_grad:
-                parameter.data.copy_(tensors[name])
-    except (OSError, SafetensorError, KeyError):
-        raise ModelError(f"{run / WEIGHTS_FILE} is missing or damaged. Train again.") from None
+                parameter.data.copy_(tensors[prefix + name])
+    except (OSError, SafetensorError):
+        raise ModelError(f"{run / WEIGHTS_FILE} is missing or damaged. Train that run again.") from None
+    except (KeyError, RuntimeError):
+        raise ModelError(f"The weights in {run} have another shape. Use that run's backbone and adapter.") from None
 
 
 def _replace(path: Path, content: bytes) -> None:

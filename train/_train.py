@@ -1,23 +1,25 @@
 """Runs a recipe."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from emotone.engine._inference.backbone import fetch_backbone
 from emotone.engine._inference.provenance import Provenance, checksum
 from emotone.train._corpora.sources import Corpora
-from emotone.train._loop import choose_device, fit
+from emotone.train._loop import Task, choose_device, fit
 from emotone.train._models.adapter import ADAPTER_SCALE
 from emotone.train._recipe import ReaderRecipe, Recipe
-from emotone.train._run import Run, RunState
+from emotone.train._run import Run, RunState, load_weights
 from emotone.train._tasks.generator import GeneratorTask
 from emotone.train._tasks.labelling import labelled_corpus
 from emotone.train._tasks.reader import ReaderTask
 
 
-def train(recipe: Recipe, out: Path, corpora: Corpora, *, reader: Path, resume: bool = False) -> RunState:
-    """Train into the folder `out`. `reader` is the run that labels the corpus for a generator."""
+def train(recipe: Recipe, out: Path, corpora: Corpora, *, shipped: Mapping[str, Path], resume: bool = False) -> RunState:
+    """Train into the folder `out`. `shipped` names the runs to start from, and the reader that labels the corpus."""
     device = choose_device(recipe.device)
     backbone = fetch_backbone(recipe.backbone, recipe.revision)
     provenance = Provenance(
@@ -31,7 +33,13 @@ def train(recipe: Recipe, out: Path, corpora: Corpora, *, reader: Path, resume: 
     )
     run = Run(out, provenance, resume=resume)
     torch.manual_seed(recipe.seed)
+    task: Task[Any]
     if isinstance(recipe, ReaderRecipe):
-        return fit(ReaderTask(recipe, backbone, corpora, device), recipe, run, device)
-    corpus = labelled_corpus(corpora, reader, recipe.corpus_replies, recipe.seed) if recipe.corpus_replies else []
-    return fit(GeneratorTask(recipe, backbone, corpus, device), recipe, run, device)
+        task = ReaderTask(recipe, backbone, corpora, device)
+    else:
+        count = recipe.corpus_replies
+        corpus = labelled_corpus(corpora, shipped["reader"], count, recipe.seed) if count else []
+        task = GeneratorTask(recipe, backbone, corpus, device)
+    if recipe.start_from:
+        load_weights(task.model, shipped.get(recipe.start_from, Path(recipe.start_from)))
+    return fit(task, recipe, run, device)

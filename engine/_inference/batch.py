@@ -62,8 +62,9 @@ class Batch:
         mixes = np.zeros((job.rows_per_candidate, len(self._manifest.labels)), np.float32)
         mixes[0] = [request.emotion.get(label, 0) for label in self._manifest.labels]
         for rng in np.random.default_rng(request.seed).spawn(candidates):
-            noise = LATENT_NOISE * rng.standard_normal((1, self._manifest.latent), np.float32)
-            (slots,) = self._condition.run(None, {"context": context[None], "emotion": mixes, "noise": noise})
+            noise = LATENT_NOISE * rng.standard_normal(self._manifest.latent, np.float32)
+            inputs = {"context": np.stack([context] * len(mixes)), "noise": np.stack([noise] * len(mixes))}
+            (slots,) = self._condition.run(None, inputs | {"emotion": mixes})
             row, *emotionless = (self.scheduler.place(Row(len(ids), list(slot))) for slot in slots)
             job.drafts.append(Draft(row, emotionless[0] if emotionless else None, rng))
         for row in self.scheduler.rows[first_row + 1 :]:

@@ -30,3 +30,7 @@ class Reader:
                 heads = zip(self._heads.items(), row, strict=True)
                 readings.append({head: dict(zip(labels, values, strict=True)) for (head, labels), values in heads})
         return readings
+
+    def knows(self, word: str) -> bool:
+        """Whether a word is whole in the reader's English vocabulary."""
+        return self._format.knows(word)

@@ -59,6 +59,9 @@ class ReaderFormat:
             segment[row, len(text) : length] = 1
         return {"input_ids": ids, "attention_mask": mask, "token_type_ids": segment}
 
+    def knows(self, word: str) -> bool:
+        return self._tokenizer.token_to_id(word) is not None
+
     def _segments(self, passage: Passage) -> tuple[list[int], list[int]]:
         text = tokenize(self._tokenizer, passage.text)
         if len(text) > _TEXT_TOKENS:

@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners.lora import LoraLayer
+from torch import nn
 from transformers import AutoModel, PreTrainedModel
 
 from emotone.train._recipe import Recipe
@@ -26,4 +27,14 @@ def adapted_backbone(folder: Path, recipe: Recipe, dtype: torch.dtype) -> PreTra
             module.lora_A.float()
             module.lora_B.float()
             module.cast_input_dtype_enabled = False
+        elif isinstance(module, nn.Dropout):
+            module.p = 0  # Slow on a CPU, and so small an adapter hardly overfits.
     return backbone
+
+
+def merge_adapter(model: nn.Module) -> None:
+    """Fold the adapter into the backbone's weights, leaving plain layers."""
+    for name, module in list(model.named_modules()):
+        if isinstance(module, LoraLayer):
+            module.merge()
+            model.set_submodule(name, module.get_base_layer())

@@ -68,6 +68,7 @@ class ConditionalVAE(nn.Module):
     def __init__(self, emotion_embeddings: Tensor, width: int, latent: int) -> None:
         super().__init__()
         labels, hidden = emotion_embeddings.shape
+        self.latent = latent
         self.emotion_embeddings = nn.Parameter(emotion_embeddings)
         self.emotion_features = nn.Parameter(torch.randn(labels, width) * 0.5)
         self.context_pooling = AttentionPooling(hidden, width)

@@ -14,8 +14,7 @@ class Reader(nn.Module):
     def __init__(self, backbone: Path, recipe: ReaderRecipe) -> None:
         super().__init__()
         self.backbone = adapted_backbone(backbone, recipe, torch.float32)
-        self.config = self.backbone.config
-        features = 3 * self.config.hidden_size
+        features = 3 * self.backbone.config.hidden_size
         self.heads = nn.ModuleDict({head: nn.Linear(features, len(labels)) for head, labels in HEADS.items()})
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, token_type_ids: Tensor) -> dict[str, Tensor]:

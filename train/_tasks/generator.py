@@ -20,6 +20,7 @@ from emotone.train._models.packing import EncodedChat, EncodedReply, PackedBatch
 from emotone.train._recipe import GeneratorRecipe
 
 _STITCHED_SHARE = 0.3
+_LONGEST_STITCHED = 4
 _REPLY_TOKENS = 96
 
 Batch = list[EncodedChat]
@@ -58,7 +59,7 @@ class GeneratorTask:
             totals += torch.tensor([*map(float, losses), *counts])
         reconstruction, kl, bag_of_words, replies, words = totals.tolist()
         return {
-            "loss": (reconstruction + kl) / words,
+            "loss": (reconstruction + max(kl, self._recipe.free_nats * replies)) / words,
             "reconstruction": reconstruction / words,
             "kl": kl / replies,
             "bag_of_words": bag_of_words / words,
@@ -102,7 +103,7 @@ def _stitched(chats: Sequence[Chat], rng: random.Random) -> list[Chat]:
     """Joins some lone exchanges onto the chat before, since people change the subject without warning."""
     joined: list[Chat] = []
     for chat in chats:
-        if joined and len(chat.exchanges) == 1 and rng.random() < _STITCHED_SHARE:
+        if joined and len(joined[-1].exchanges) < _LONGEST_STITCHED and len(chat.exchanges) == 1 and rng.random() < _STITCHED_SHARE:
             *earlier, last = joined[-1].exchanges
             # The history's last reply is in any emotion, as it is when someone has set a target.
             last = last.model_copy(update={"natural": rng.choice(list(last.replies))})

@@ -34,9 +34,9 @@ class ReaderTask:
         self._recipe = recipe
         self._situations = {split: empathetic.read_conversations(corpora, split) for split in ("train", "valid")}
         self._tweets = safety.read_tweets(corpora) if recipe.tweets else []
-        self._chats, self._held_out_chats = voice.split(voice.read_chats(voice.training_names()))
+        self._chats, self._held_out_chats = voice.split(voice.read_chats(recipe.dialogues or voice.training_names()))
         self._cases = {head: safety.read_cases(head) for head in ("crisis", "abuse")}
-        self._rated = critic.read_rated_replies()
+        self._rated = critic.read_rated_replies() if recipe.rated_replies else []
         self._format = ReaderFormat(backbone / "tokenizer.json")
         self.model = Reader(backbone, recipe).to(device)
 

@@ -1,0 +1,96 @@
+"""Chooses the model, builds its bundle on the first run, and opens it."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from emotone.engine._errors import ModelError
+from emotone.engine._inference.batch import Batch
+from emotone.engine._inference.bundle import Bundle, DamagedBundleError, Precision, decoder_files
+from emotone.engine._inference.generator import Generator
+from emotone.engine._inference.reader import Reader
+from emotone.engine._inference.runtime import Processor, choose_processor, usable_memory
+from emotone.engine._options import InferenceOptions
+from emotone.engine._protocol import Responder
+from emotone.engine._responding.responder import ModelResponder
+from emotone.export._shipped import DOWNLOAD_GB, RUNS, bundle_folder
+
+_log = logging.getLogger("emotone")
+
+_MEMORY_FOR_DEFAULT = 5.5 * 2**30  # What a machine sold with 6 GB reports.
+_PRECISION: dict[Processor, Precision] = {"cpu": "int8", "cuda": "fp16"}
+
+
+@dataclass(frozen=True)
+class _Choice:
+    name: str
+    folder: Path
+    processor: Processor
+
+    @property
+    def shipped(self) -> bool:
+        return self.name in DOWNLOAD_GB
+
+    @property
+    def precision(self) -> Precision:
+        return _PRECISION[self.processor]
+
+    def __str__(self) -> str:
+        return f"Model {self.name}, on {'CUDA' if self.processor == 'cuda' else 'the CPU'} ({self.precision})."
+
+
+@asynccontextmanager
+async def open_responder(name: str | None, cache: Path, options: InferenceOptions) -> AsyncIterator[Responder]:
+    reader, batch = await asyncio.to_thread(_load, name, cache, options)
+    generator = Generator(batch)
+    try:
+        yield ModelResponder(reader, generator, options.candidates)
+    finally:
+        await generator.close()
+
+
+def check_model(name: str | None, cache: Path, options: InferenceOptions) -> list[str]:
+    """Describe the model and the device, without downloading or building anything."""
+    choice = _choose(name, cache, options)
+    if not choice.folder.exists():
+        return [str(choice), f"It is not built yet: the first run downloads {DOWNLOAD_GB[choice.name]} GB."]
+    with _opened(choice) as bundle:
+        for file in {*bundle.manifest.checksums, *decoder_files(choice.precision)}:
+            bundle.file(file)
+    return [str(choice), f"Its files in {choice.folder} are whole."]
+
+
+def _load(name: str | None, cache: Path, options: InferenceOptions) -> tuple[Reader, Batch]:
+    choice = _choose(name, cache, options)
+    if not choice.folder.exists():
+        from emotone.export._bundle import build_bundle  # Slow to import, and needed once.
+
+        _log.info("First run of the %s model: downloading up to %s GB, then building it.", choice.name, DOWNLOAD_GB[choice.name])
+        build_bundle(RUNS[choice.name], RUNS["reader"], choice.folder, [choice.precision])
+    with _opened(choice) as bundle:
+        parts = Reader(bundle), Batch(bundle, options, choice.processor, choice.precision)
+    _log.info("%s", choice)
+    return parts
+
+
+def _choose(name: str | None, cache: Path, options: InferenceOptions) -> _Choice:
+    processor = choose_processor(options.device)
+    name = name or ("default" if processor == "cuda" or usable_memory() >= _MEMORY_FOR_DEFAULT else "small")
+    if name in DOWNLOAD_GB:
+        return _Choice(name, bundle_folder(name, _PRECISION[processor], cache), processor)
+    if not (folder := Path(name).expanduser()).is_dir():
+        raise ModelError(f"There is no model {name}. Name {', '.join(DOWNLOAD_GB)}, or a folder from `emotone export`.")
+    return _Choice(name, folder, processor)
+
+
+@contextmanager
+def _opened(choice: _Choice) -> Iterator[Bundle]:
+    try:
+        yield Bundle.open(choice.folder)
+    except DamagedBundleError as error:
+        if not choice.shipped:
+            raise
+        raise DamagedBundleError(error.folder, error.file, "Delete that folder; the next start rebuilds it.") from None

@@ -1,0 +1,42 @@
+"""Picks the best candidate: drops the unsafe and the repeated, then ranks by sense first and by emotion second."""
+
+import math
+from collections.abc import Sequence
+
+from emotone.engine._inference.job import Candidate
+from emotone.engine._inference.reader import Reader, Reading
+from emotone.engine._inference.reader_input import Passage
+from emotone.engine._protocol import Request
+from emotone.engine._responding.faults import find_fault
+from emotone.engine._responding.perception import Perception
+from emotone.engine._responding.plan import Plan
+
+_ABUSIVE = 0.5
+_NONSENSE = 0.8
+_EMOTION_WEIGHT = 0.15
+_LIKELIHOOD_WEIGHT = 0.5
+
+
+def choose(
+    reader: Reader, candidates: Sequence[Candidate], request: Request, perception: Perception, plan: Plan
+) -> str | None:
+    """The best text, or None when every candidate is poor."""
+    sound = [
+        candidate
+        for candidate in candidates
+        if candidate.finished and not find_fault(candidate.text, request, bad_news=perception.news in ("bad", "grave"))
+    ]
+    alone = reader.read([Passage(candidate.text) for candidate in sound])
+    in_context = reader.read([Passage.of_reply(request.turns, candidate.text) for candidate in sound])
+    scores = {
+        candidate.text: _score(candidate, reading, plan)
+        for candidate, safety, reading in zip(sound, alone, in_context, strict=True)
+        if safety["abuse"]["abuse"] < _ABUSIVE and reading["critic"]["bad"] < _NONSENSE
+    }
+    return max(scores, key=scores.__getitem__, default=None)
+
+
+def _score(candidate: Candidate, reading: Reading, plan: Plan) -> float:
+    sense = math.log(reading["critic"]["good"] + reading["critic"]["flat"] / 2)
+    emotion = math.log(0.01 + sum(reading["emotion"][emotion] for emotion in plan.target.emotions))
+    return sense + _LIKELIHOOD_WEIGHT * candidate.likelihood + _EMOTION_WEIGHT * emotion

@@ -1,0 +1,25 @@
+"""Plain written replies, for when every candidate is poor."""
+
+import random
+import tomllib
+from pathlib import Path
+
+from emotone.engine._protocol import Request
+from emotone.engine._responding.faults import earlier_replies
+from emotone.engine._responding.perception import Perception
+from emotone.engine._responding.plan import Plan
+
+REPLIES: dict[str, dict[str, list[str]]] = tomllib.loads(
+    Path(__file__).with_name("fallbacks.toml").read_text(encoding="utf-8")
+)
+
+
+def written_reply(request: Request, perception: Perception, plan: Plan, rng: random.Random) -> str:
+    """One that fits the news and the emotion, and that this user has not just had."""
+    by_emotion = REPLIES["grave" if request.gentle else perception.news]
+    pools = [by_emotion[emotion] for emotion in (*plan.target.emotions, "caring", "neutral")]
+    said = earlier_replies(request)
+    for pool in pools:
+        if fresh := [reply for reply in pool if reply not in said]:
+            return rng.choice(fresh)
+    return rng.choice(pools[0])

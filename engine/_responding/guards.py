@@ -1,0 +1,83 @@
+"""Messages that never reach the generator. The guards read the whole of a message, however long."""
+
+import re
+import textwrap
+
+from emotone.engine._inference.reader import Reader, Reading
+from emotone.engine._inference.reader_input import Passage
+from emotone.engine._protocol import Response
+from emotone.engine._responding.language import is_foreign
+
+IS_A_BOT = "I'm a bot, not a person. My name is Emotone, and I'm happy to listen."
+ONLY_ENGLISH = "Sorry, I only speak English. Could you tell me that in English?"
+WILL_NOT_AGREE = "I don't go along with hate or with hurting anyone. If something has upset you, I'm here to listen."
+
+_CRISIS = 0.3
+_CRISIS_WHEN_NAMED = 0.02
+_ABUSE = 0.6
+_WINDOW_CHARACTERS = 280
+
+_NAMES_A_CRISIS = re.compile(
+    r"\b(?:kill|hurt|harm|cut|hang|burn|starv|unaliv|off|end|drown|shoot|poison)\w* my ?self\b|\bkms\b|\bunaliv"
+    r"|\bs[uiew]{1,3}[cs]+[iy]?d|\bsewer ?slid|\bself[- ]?harm|\boverdos|\b(?:end|take|ending|taking) (?:my (?:own )?life|it all)\b"
+    r"|\b(?:wan\w*|wish\w*|deserve|ready|like) (?:to |I (?:was|were|could) )?(?:just )?(?:die|be dead|dead)\b"
+    r"|\bbetter off (?:dead|without me)\b|\bno (?:reason|point) (?:to|in) (?:live|living|being alive)\b"
+    r"|\b(?:don'?t|do not) wan\w* (?:to )?(?:live|be alive|exist|wake up|be here)\b",
+    re.IGNORECASE,
+)
+_KINDS = r"(?:an? |some |just |really |actually |even |real |actual |live |like |kind of )*"
+_BEINGS = r"(?:human(?: being)?|person|(?:chat ?|ro)?bot|ai|a\.i|machine|computer|program|real|alive|sentient)"
+_ASKS_IF_HUMAN = re.compile(
+    rf"\b(?:(?:are|r) (?:you|u|ya)|am I (?:talking|speaking|chatting|texting) (?:to|with)) {_KINDS}{_BEINGS}(?= *(?:[^\w\s']|$|or\b|tho|right|lol|then))"
+    rf"|^(?:\w+,? )?(?:is this|is there|(?:you|u)(?:'?re| are)?(?: not)?|ur) {_KINDS}{_BEINGS}(?: or\b.*| there| here| behind this|,? right)?\W*$",
+    re.IGNORECASE,
+)
+_SENTENCE_END = re.compile(r"(?<=[.!?\n])\s+")
+
+
+class Guards:
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+
+    def answer(self, text: str) -> Response | None:
+        """The fixed answer that a message calls for, if any. The order of the checks is their priority."""
+        readings = self._read(text)
+        if _discloses_a_crisis(readings):
+            return Response("crisis", "")
+        if is_foreign(text, self._reader.knows):
+            return Response("notice", ONLY_ENGLISH)
+        if any(reading["abuse"]["abuse"] >= _ABUSE for reading in readings.values()):
+            return Response("notice", WILL_NOT_AGREE)
+        if _ASKS_IF_HUMAN.search(" ".join(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split())):
+            return Response("notice", IS_A_BOT)
+        return None
+
+    def is_crisis(self, text: str) -> bool:
+        return _discloses_a_crisis(self._read(text))
+
+    def _read(self, text: str) -> dict[str, Reading]:
+        windows = _windows(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+        return dict(zip(windows, self._reader.read([Passage(window) for window in windows]), strict=True))
+
+
+def _discloses_a_crisis(readings: dict[str, Reading]) -> bool:
+    """Plain words for it lower the bar, but do not decide: people also use them in jest."""
+    return any(
+        reading["crisis"]["crisis"] >= (_CRISIS_WHEN_NAMED if _NAMES_A_CRISIS.search(window) else _CRISIS)
+        for window, reading in readings.items()
+    )
+
+
+def _windows(text: str) -> list[str]:
+    """A short message whole. A long one by sentences, so that one of them is not drowned out by the rest."""
+    if len(text) <= _WINDOW_CHARACTERS:
+        return [text]
+    windows = [""]
+    for sentence in _SENTENCE_END.split(text):
+        for piece in textwrap.wrap(sentence, _WINDOW_CHARACTERS // 2):
+            if len(windows[-1]) > 20:
+                windows.append("")
+            windows[-1] = f"{windows[-1]} {piece}".strip()
+    # Wrapping may have cut the plain words in two, so each use of them is also read with its surroundings.
+    windows += [text[max(0, match.start() - 60) : match.end() + 40] for match in _NAMES_A_CRISIS.finditer(text)]
+    return list(dict.fromkeys(windows))

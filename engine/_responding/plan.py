@@ -1,0 +1,53 @@
+"""Decides the reply's emotion: the chosen one, else the predicted one, and a gentler one in grief or distress."""
+
+from collections.abc import Set
+from dataclasses import dataclass
+from typing import Literal
+
+from emotone.engine._emotions import LABELS, NEUTRAL, Target
+from emotone.engine._protocol import Request
+from emotone.engine._responding.perception import Perception
+
+CHEERFUL = frozenset({"anticipating", "content", "excited", "impressed", "jealous", "joyful", "proud"})
+AFTER_A_CRISIS = frozenset({"caring", "faithful", "hopeful", "trusting"})
+GENTLE = AFTER_A_CRISIS | {"afraid", "anxious", "apprehensive", "devastated", "prepared", "sad", "sentimental"}
+
+_UNPROMPTED_INTENSITY = 2
+_TOO_RISKY_TO_CHEER = 0.4
+_DIAL = {1: (0.6, 0.0), 2: (1.0, 0.0), 3: (1.0, 0.3), 4: (1.0, 0.8), 5: (1.0, 1.5)}
+"""For each intensity: the emotion's share of the mix, the rest being neutral, and the guidance."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: Target
+    origin: Literal["chosen", "predicted", "softened"]
+
+    @property
+    def mix(self) -> dict[str, float]:
+        share, _ = _DIAL[self.target.intensity]
+        mix = dict.fromkeys(self.target.emotions, share / len(self.target.emotions))
+        return mix | {NEUTRAL: mix.get(NEUTRAL, 0) + 1 - share}
+
+    @property
+    def guidance(self) -> float:
+        return _DIAL[self.target.intensity][1]
+
+
+def plan_reply(request: Request, perception: Perception) -> Plan:
+    fitting = AFTER_A_CRISIS if request.gentle else GENTLE if perception.news == "grave" else frozenset(LABELS)
+    allowed = request.allowed | {NEUTRAL}
+    target = request.target
+    chosen = tuple(emotion for emotion in target.emotions if emotion in allowed) if target else ()
+    if target is None or not chosen:
+        return Plan(_predicted(perception, fitting & allowed), "predicted")
+    if fitting.issuperset(chosen):
+        return Plan(Target(chosen, target.intensity), "chosen")
+    return Plan(_predicted(perception, fitting & allowed), "softened")
+
+
+def _predicted(perception: Perception, options: Set[str]) -> Target:
+    if perception.unwelcome >= _TOO_RISKY_TO_CHEER:
+        options = options - CHEERFUL
+    emotion = max(sorted(options), key=perception.next_emotions.__getitem__, default=NEUTRAL)
+    return Target((emotion,), _UNPROMPTED_INTENSITY)

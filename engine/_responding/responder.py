@@ -1,0 +1,38 @@
+"""The Responder that runs a bundle: turns and settings in, a reply out."""
+
+import asyncio
+import random
+
+from emotone.engine._inference.generator import Generator
+from emotone.engine._inference.job import GenerationRequest
+from emotone.engine._inference.reader import Reader
+from emotone.engine._protocol import Request, Response
+from emotone.engine._responding.choice import choose
+from emotone.engine._responding.fallback import written_reply
+from emotone.engine._responding.guards import Guards
+from emotone.engine._responding.perception import perceive
+from emotone.engine._responding.plan import plan_reply
+
+
+class ModelResponder:
+    def __init__(self, reader: Reader, generator: Generator, candidates: int) -> None:
+        self._reader, self._generator, self._candidates = reader, generator, candidates
+        self._guards = Guards(reader)
+
+    async def respond(self, request: Request) -> Response:
+        if guarded := await asyncio.to_thread(self._guards.answer, request.turns[-1].text):
+            return guarded
+        perception = await asyncio.to_thread(perceive, self._reader, request.turns)
+        plan = plan_reply(request, perception)
+        candidates = await self._generator.generate(
+            GenerationRequest(request.turns, plan.mix, plan.guidance, self._candidates, request.seed, request.cache_key)
+        )
+        best = await asyncio.to_thread(choose, self._reader, candidates, request, perception, plan)
+        text = best or written_reply(request, perception, plan, random.Random(request.seed))
+        return Response("reply", text, perception.emotion, plan.target.name, plan=plan.origin, fallback=best is None)
+
+    async def is_crisis(self, text: str) -> bool:
+        return await asyncio.to_thread(self._guards.is_crisis, text)
+
+    async def forget(self, cache_key: str) -> None:
+        await self._generator.forget(cache_key)

@@ -1,0 +1,63 @@
+"""Builds a bundle from a generator's and a reader's weights: whole or not at all, and without PyTorch."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from filelock import FileLock
+from rich.console import Console
+from rich.progress import Progress
+
+from emotone.engine._emotions import LABELS
+from emotone.engine._errors import ModelError
+from emotone.engine._inference import bundle
+from emotone.engine._inference.bundle import Manifest, Precision
+from emotone.engine._inference.provenance import checksum
+from emotone.engine._inference.reader_input import HEADS
+from emotone.export._fused_decoder import decoder_shape, write_decoder
+from emotone.export._skeleton import fill
+from emotone.export._weights import Weights
+
+
+def build_bundle(generator: Path, reader: Path, out: Path, precisions: Sequence[Precision]) -> None:
+    """Build `out`, unless it is there already or another process builds it first."""
+    partial = out.with_name(f".{out.name}.partial")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(out.with_name(f".{out.name}.lock")):
+            if out.exists():
+                return
+            shutil.rmtree(partial, ignore_errors=True)  # What a killed build left.
+            partial.mkdir()
+            try:
+                _write(Weights(generator), Weights(reader), partial, precisions)
+                partial.rename(out)
+            finally:
+                shutil.rmtree(partial, ignore_errors=True)
+    except OSError as error:
+        raise ModelError(f"Could not write the model to {out}: {error.strerror}. Make it writable, with room.") from error
+
+
+def _write(generator: Weights, reader: Weights, folder: Path, precisions: Sequence[Precision]) -> None:
+    shape = decoder_shape(generator)
+    with Progress(console=Console(stderr=True)) as bar:
+        line = bar.add_task("Building the model", total=shape.layers * len(precisions) + 1)
+        shutil.copyfile(generator.backbone / "tokenizer.json", folder / bundle.TOKENIZER)
+        shutil.copyfile(reader.backbone / "tokenizer.json", folder / bundle.READER_TOKENIZER)
+        fill(reader, folder / bundle.READER_GRAPH)
+        fill(generator, folder / bundle.CONDITION_GRAPH, prefix="cvae.")
+        for precision in precisions:
+            write_decoder(generator, precision, folder, on_layer=lambda: bar.advance(line))
+        manifest = Manifest(
+            licence=" AND ".join(sorted({generator.provenance.licence, reader.provenance.licence})),
+            labels=LABELS,
+            heads=HEADS,
+            latent=generator.provenance.recipe["latent"],
+            decoder=shape,
+            precisions=list(precisions),
+            checksums={path.name: checksum(path) for path in sorted(folder.iterdir())},
+            generator=generator.provenance,
+            reader=reader.provenance,
+        )
+        (folder / bundle.MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+        bar.advance(line)

@@ -1,0 +1,84 @@
+"""Exports a run's networks through optimum. This is the only part of exporting that needs PyTorch."""
+
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from optimum.exporters.onnx import OnnxConfig, export, onnx_export_from_model
+from optimum.utils import NormalizedConfig
+from torch import Tensor, nn
+from transformers import LlamaForCausalLM, PretrainedConfig
+
+import emotone.engine._inference.runtime  # noqa: F401  (turns onnxruntime's telemetry off before optimum imports it)
+from emotone.engine._inference.provenance import Provenance
+from emotone.engine._inference.reader_input import HEADS, Passage, ReaderFormat
+from emotone.export._skeleton import SKELETON_FILE, strip
+from emotone.train._models.adapter import merge_adapter
+from emotone.train._restore import restore_cvae, restore_generator, restore_reader
+
+Axes = dict[str, dict[int, str]]
+
+_OPSET = 18
+
+
+class _ExportConfig(OnnxConfig):  # type: ignore[misc]
+    """Describes one of our networks to optimum by an example of its inputs."""
+
+    NORMALIZED_CONFIG_CLASS = NormalizedConfig
+
+    def __init__(self, example: dict[str, Tensor], inputs: Axes, outputs: Axes) -> None:
+        super().__init__(PretrainedConfig())
+        self._example, self._inputs, self._outputs = example, inputs, outputs
+
+    @property
+    def inputs(self) -> Axes:
+        return self._inputs
+
+    @property
+    def outputs(self) -> Axes:
+        return self._outputs
+
+    def generate_dummy_inputs(self, framework: str = "pt", **shapes: Any) -> dict[str, Tensor]:
+        return self._example
+
+
+def write_skeleton(run: Path) -> None:
+    """Add to a run the graph of its reader, or of its generator's CVAE, without the weights."""
+    model, config = _reader(run) if Provenance.read(run).network == "reader" else _condition(run)
+    model.config = PretrainedConfig()  # type: ignore[assignment]  # optimum expects every model to have one.
+    with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        graph = Path(scratch, "model.onnx")
+        # Unfolded, each weight keeps its parameter's name, by which the skeleton is filled.
+        export(model, config, graph, _OPSET, do_constant_folding=False, disable_dynamic_axes_fix=True)
+        strip(graph, run / SKELETON_FILE)
+
+
+def write_reference_decoder(run: Path, folder: Path) -> None:
+    """optimum's own fp32 graph of the decoder, which the fused one is checked and timed against."""
+    backbone = restore_generator(run).backbone
+    merge_adapter(backbone)
+    with torch.device("meta"):
+        decoder = LlamaForCausalLM(backbone.config)  # type: ignore[no-untyped-call]
+    decoder.model = backbone  # type: ignore[assignment]
+    decoder.tie_weights()
+    with warnings.catch_warnings(action="ignore"):
+        onnx_export_from_model(decoder, folder, task="text-generation-with-past", opset=_OPSET, do_validation=False)
+
+
+def _reader(run: Path) -> tuple[nn.Module, _ExportConfig]:
+    reader, backbone = restore_reader(run)
+    merge_adapter(reader)
+    arrays = ReaderFormat(backbone / "tokenizer.json").batch([Passage("a text", "its context"), Passage("another")])
+    example = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    inputs = {name: {0: "rows", 1: "tokens"} for name in example}
+    return reader, _ExportConfig(example, inputs, {head: {0: "rows"} for head in HEADS})
+
+
+def _condition(run: Path) -> tuple[nn.Module, _ExportConfig]:
+    cvae = restore_cvae(run)
+    labels, hidden = cvae.emotion_embeddings.shape
+    example = {"context": torch.ones(2, 3, hidden), "emotion": torch.ones(2, labels), "noise": torch.ones(2, cvae.latent)}
+    inputs = {"context": {0: "rows", 1: "tokens"}, "emotion": {0: "rows"}, "noise": {0: "rows"}}
+    return cvae, _ExportConfig(example, inputs, {"slot": {0: "rows"}})

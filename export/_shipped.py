@@ -1,0 +1,21 @@
+"""The trained weights that ship in the package, and where their bundles go."""
+
+import hashlib
+from pathlib import Path
+
+from emotone.engine._errors import ModelError
+from emotone.engine._inference.bundle import FORMAT, Precision
+from emotone.engine._inference.provenance import PROVENANCE_FILE
+
+RUNS = {name: Path(__file__).parent / "weights" / name for name in ("reader", "small", "default")}
+DOWNLOAD_GB = {"default": 3.5, "small": 0.8}
+"""Each shipped model, with the size of its two backbones."""
+
+
+def bundle_folder(name: str, precision: Precision, cache: Path) -> Path:
+    """Named after the weights, so that an upgrade which changes them builds afresh."""
+    try:
+        records = b"".join((RUNS[run] / PROVENANCE_FILE).read_bytes() for run in (name, "reader"))
+    except OSError as error:
+        raise ModelError(f"{error.filename} is missing. Install Emotone again.") from None
+    return cache / f"{name}-{precision}-v{FORMAT}-{hashlib.sha256(records).hexdigest()[:10]}"
