@@ -1,1 +1,17 @@
 """What people touch: the commands, Discord, Telegram, the terminal and the command line."""
+
+from typing import TYPE_CHECKING
+
+__all__ = ["open_engine"]
+
+if TYPE_CHECKING:
+    from emotone.bot._assembly import open_engine
+else:
+
+    def __getattr__(name):
+        # The command line imports this package too, and should start at once.
+        if name == "open_engine":
+            from emotone.bot import _assembly
+
+            return _assembly.open_engine
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,50 @@
+"""Puts the store, the model and the Engine together."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
+
+from emotone.bot._config import Config
+from emotone.bot._config_loading import load_config
+from emotone.bot._desk import Desk
+from emotone.engine._engine import Engine
+from emotone.engine._protocol import Responder
+from emotone.engine._store import Store, open_store
+
+
+@asynccontextmanager
+async def open_engine(config: str | Path | None = None) -> AsyncIterator[Engine]:
+    """Open an Engine with this config file, or with the one that the command line would find.
+
+    The first use downloads and builds the model. Raises EmotoneError, with the remedy, if anything cannot be opened.
+    """
+    async with open_desk(await asyncio.to_thread(load_config, Path(config) if config else None)) as desk:
+        yield desk.engine
+
+
+@asynccontextmanager
+async def open_desk(config: Config, *, seed: int | None = None, command_prefix: str = "/") -> AsyncIterator[Desk]:
+    # The store comes first, so that a wrong key is reported before a long download.
+    async with (
+        open_configured_store(config) as store,
+        open_model(config) as responder,
+        Engine(responder, store, config.policy(seed)) as engine,
+    ):
+        desk = Desk(engine, store, config, command_prefix)
+        try:
+            yield desk
+        finally:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(desk.drain(), config.limits.deadline_seconds)
+
+
+def open_configured_store(config: Config) -> AbstractAsyncContextManager[Store]:
+    key = config.store.key.get_secret_value() if config.store.key else None
+    return open_store(config.home, config.home / config.store.key_file, key)
+
+
+def open_model(config: Config) -> AbstractAsyncContextManager[Responder]:
+    from emotone.bot._model import open_responder  # Loads onnxruntime.
+
+    return open_responder(config.model.name, config.bundles, config.model.options)

@@ -1,0 +1,66 @@
+"""The form in which a chat command is declared, once for all front ends."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from emotone.bot._config import Config
+from emotone.bot._outlet import Answer, Outlet
+from emotone.engine._conversation import Conversation
+from emotone.engine._engine import Engine
+from emotone.engine._errors import EmotoneError
+from emotone.engine._store import Store
+
+
+class CommandError(EmotoneError):
+    """A mistake in a command, worded for the user who made it."""
+
+
+@dataclass(frozen=True)
+class Call:
+    """One use of a command."""
+
+    engine: Engine
+    store: Store
+    config: Config
+    conversation: Conversation
+    outlet: Outlet
+    event: str | None
+    start_typing: Callable[[], None]
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    description: str
+    required: bool = False
+    numbers: range | None = None
+    """Makes it a whole number in this range. Any other option is text."""
+    choices: tuple[str, ...] = ()
+    suggest: Callable[[str], list[str]] | None = None
+    """At most 25 completions of what has been typed so far."""
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    description: str
+    run: Callable[..., Awaitable[Answer]]
+    """Takes the Call, and the given options by name."""
+    options: tuple[Option, ...] = ()
+    access: Literal["members", "admins", "anyone"] = "members"
+    """`anyone` includes blocked users and places where the bot is off."""
+    talks: bool = False
+    """It asks the model, and its answer is for the whole place."""
+    personal: bool = False
+    """Its answer must never be seen by others."""
+
+    @property
+    def private(self) -> bool:
+        """Whether an interaction is deferred as ephemeral."""
+        return not self.talks
+
+    @property
+    def usage(self) -> str:
+        words = (option.name.upper() if option.required else f"[{option.name.upper()}]" for option in self.options)
+        return " ".join([f"/{self.name}", *words])

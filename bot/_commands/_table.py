@@ -1,0 +1,81 @@
+"""Every chat command."""
+
+import difflib
+
+from emotone.bot._commands import _data, _settings, _talk
+from emotone.bot._commands._declaration import Call, Command, Option
+from emotone.bot._outlet import Answer
+from emotone.engine._conversation import Conversation
+from emotone.engine._emotions import INTENSITIES
+from emotone.engine._notices import first_use
+
+
+async def _help(call: Call) -> Answer:
+    lines = (f"{command.usage}: {command.description}" for command in COMMANDS.values())
+    how = "Just write to me." if call.conversation.private else "Mention me, reply to me, or use /chat."
+    return Answer("\n".join([f"I read how you feel, and answer in a fitting emotion or yours. {how}", "", *lines]))
+
+
+async def _start(call: Call) -> Answer:
+    return Answer(
+        "Hi, I'm Emotone. Tell me how your day is going, and I'll answer in the emotion that fits. "
+        "/emotion picks one for me, and /help lists the rest.",
+        footnote=first_use(call.config.store.history_days),
+    )
+
+
+_ONE_EMOTION = Option("emotion", "An emotion for this reply alone", suggest=_talk.suggest_emotions)
+
+_DECLARED = (
+    Command(
+        "emotion",
+        "Choose the emotion I answer in, or see it",
+        _talk.emotion,
+        (
+            Option("name", "An emotion, a blend such as proud+nostalgic, or auto", suggest=_talk.suggest_targets),
+            Option("intensity", "From 1, a hint, to 5", numbers=INTENSITIES),
+        ),
+    ),
+    Command(
+        "chat",
+        "Talk to me where I can't read messages",
+        _talk.chat,
+        (Option("text", "What you want to say", required=True), _ONE_EMOTION),
+        talks=True,
+    ),
+    Command("retry", "Replace my last reply", _talk.retry, (_ONE_EMOTION,), talks=True),
+    Command("reset", "Start our conversation afresh", _talk.reset),
+    Command("why", "See what I read in your last message, and why I answered so", _talk.why, personal=True),
+    Command("mood", "Get a private chart of your emotions over time", _data.mood, personal=True),
+    Command(
+        "privacy",
+        "See what I keep, or have me keep nothing",
+        _data.privacy,
+        (Option("history", "off erases your history and keeps nothing new", choices=("on", "off")),),
+        access="anyone",
+        personal=True,
+    ),
+    Command("export", "Get all that I keep about you, as a file", _data.export, access="anyone", personal=True),
+    Command("forget", "Erase all that I keep about you", _data.forget, access="anyone"),
+    Command(
+        "settings",
+        "For admins: where and how I talk",
+        _settings.settings,
+        (
+            Option("setting", "What to change. Leave it out to see them all", choices=_settings.SETTINGS),
+            Option("value", "Such as on, off, inherit, 30s, an emotion or a mention"),
+            Option("scope", "The whole server, which is the default, or this channel", choices=_settings.SCOPES),
+        ),
+        access="admins",
+    ),
+    Command("help", "List my commands", _help),
+    Command("start", "Say hello", _start),
+)
+COMMANDS: dict[str, Command] = {command.name: command for command in _DECLARED}
+
+
+def unknown_command(name: str, conversation: Conversation) -> Answer:
+    """In a group it is probably another bot's, so it gets no answer there."""
+    close = difflib.get_close_matches(name.lower()[:40], COMMANDS, n=1)
+    hint = f"Did you mean /{close[0]}?" if close else "/help lists them."
+    return Answer(f"I don't have that command. {hint}", "error", private=True, quiet=not conversation.private)

@@ -1,0 +1,159 @@
+"""The Desk: where every front end hands in its messages, commands and button presses."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from emotone.bot._answers import is_remove, present, read_action
+from emotone.bot._commands import COMMANDS, unknown_command
+from emotone.bot._commands._declaration import Call, Command, CommandError
+from emotone.bot._commands._parsing import parse_arguments
+from emotone.bot._config import Config
+from emotone.bot._delivery import Delivery, typing
+from emotone.bot._outlet import FOOTNOTE_BREAK, Answer, Message, Outlet
+from emotone.engine import _notices as notices
+from emotone.engine._conversation import Conversation, person
+from emotone.engine._engine import Engine
+from emotone.engine._errors import EmotionError
+from emotone.engine._failures import log_failure
+from emotone.engine._locks import Locks
+from emotone.engine._rate import PerMinute
+from emotone.engine._store import Store
+
+Arguments = str | Mapping[str, object]
+"""What was typed after a command's name, or its options by name."""
+
+_WORDS_ONLY = Answer("I can only read words, not pictures, stickers or recordings. Tell me about it?")
+
+
+class Desk:
+    """Call it from one task per event, started in order of arrival. Its handlers log failures and never raise."""
+
+    def __init__(self, engine: Engine, store: Store, config: Config, command_prefix: str = "/") -> None:
+        self.engine = engine
+        self.store = store
+        self.config = config
+        self.on_answer: Callable[[str, str, float], None] = lambda platform, kind, seconds: None
+        self._delivery = Delivery(config.crisis.resources, command_prefix)
+        self._command_rate = PerMinute(config.limits.messages_per_minute, time.monotonic)
+        self._warnings = PerMinute(1, time.monotonic)
+        self._commands_running = Locks()
+        self._handling: set[asyncio.Future[None]] = set()
+
+    async def message(self, message: Message, outlet: Outlet) -> None:
+        conversation = message.conversation
+        overheard = message.mention_free and message.text.strip() and not message.addresses_others
+        if not (message.addressed or overheard):
+            return
+        async with self._handle("answer a message"):
+            started = time.monotonic()
+            await self._after_earlier_commands(conversation)
+            quoted = message.quoted and message.quoted.partition(FOOTNOTE_BREAK)[0]
+            with typing(outlet) as start_typing:
+                reply = await self.engine.reply(
+                    conversation, message.text, event=message.id, quoted=quoted, merge=True, on_accept=start_typing
+                )
+            answer = _WORDS_ONLY if message.attachment and reply == notices.EMPTY else present(reply, conversation)
+            self._observe(conversation, answer, started)
+            await self._delivery.send(conversation, answer, outlet)
+
+    async def command(
+        self, conversation: Conversation, name: str, arguments: Arguments, outlet: Outlet, *, event: str | None = None
+    ) -> None:
+        """`event` is the platform's id of the command, by which a redelivered /chat is known."""
+        async with self._handle("answer a command"):
+            started = time.monotonic()
+            if (command := COMMANDS.get(name.lower())) is None:
+                await self._delivery.send(conversation, unknown_command(name, conversation), outlet)
+                return
+            with typing(outlet) as start_typing:
+                call = Call(self.engine, self.store, self.config, conversation, outlet, event, start_typing)
+                answer = await self._run(command, call, arguments)
+            self._observe(conversation, answer, started)
+            if command.name == "forget":
+                self._delivery.forget(conversation)
+            answer = replace(answer, private=answer.private or command.private)
+            if command.personal and answer.kind != "error" and not answer.reply:
+                await self._delivery.send_personal(conversation, answer, outlet)
+            else:
+                await self._delivery.send(conversation, answer, outlet, in_place=command.name == "retry")
+
+    async def press(self, conversation: Conversation, action: str, outlet: Outlet) -> str | None:
+        """Act on a button or a picker's choice. Return a refusal, if any, to show to the presser alone."""
+        owner, command = read_action(action)
+        if is_remove(action):
+            async with self._handle("remove a reply"):
+                if owner != conversation.user and not await outlet.is_moderator():
+                    return "Only the person I answered, or a moderator, can remove this."
+                await outlet.remove()
+        elif owner != conversation.user:
+            return "That's someone else's button. Use the command to get your own."
+        else:
+            name, _, arguments = command.partition(" ")
+            await self.command(conversation, name, arguments, outlet)
+        return None
+
+    async def drain(self) -> None:
+        """Wait until all that was handed in has been answered and sent."""
+        await asyncio.sleep(0)  # Lets the tasks that were only just created hand theirs in.
+        if self._handling:
+            await asyncio.wait(self._handling)
+
+    async def _run(self, command: Command, call: Call, arguments: Arguments) -> Answer:
+        try:
+            if command.talks:
+                await self._after_earlier_commands(call.conversation)
+                return await self._talk(command, call, arguments)
+            async with self._commands_running[person(call.conversation)]:
+                refusal = await self._refusal(command, call)
+                return refusal or await command.run(call, **parse_arguments(command, arguments))
+        except (CommandError, EmotionError) as error:
+            return Answer(str(error), "error", private=True)
+        except Exception as error:
+            log_failure(f"run /{command.name}", error)
+            return present(notices.FAILED, call.conversation)
+
+    async def _talk(self, command: Command, call: Call, arguments: Arguments) -> Answer:
+        """The Engine applies access and limits to these commands, unless a mistake keeps them from reaching it."""
+        try:
+            return await command.run(call, **parse_arguments(command, arguments))
+        except (CommandError, EmotionError):
+            if refusal := await self._refusal(command, call):
+                return refusal
+            raise
+
+    async def _refusal(self, command: Command, call: Call) -> Answer | None:
+        conversation = call.conversation
+        if command.name != "forget" and not self._command_rate.allow(person(conversation)):
+            quiet = not self._warnings.allow(person(conversation))
+            return present(replace(notices.TOO_FAST, quiet=quiet), conversation)
+        if command.access == "anyone":
+            return None
+        as_admin = command.access == "admins" and not conversation.private and await call.outlet.is_admin()
+        if denial := await self.engine.denial(conversation, as_admin=as_admin):
+            return present(denial, conversation)
+        if command.access == "admins" and not as_admin:
+            return Answer(f"/{command.name} works only in a server or group, for its admins.", private=True)
+        return None
+
+    async def _after_earlier_commands(self, conversation: Conversation) -> None:
+        """A message that follows /emotion at once must find the new emotion set."""
+        async with self._commands_running[person(conversation)]:
+            pass
+
+    def _observe(self, conversation: Conversation, answer: Answer, started: float) -> None:
+        self.on_answer(conversation.platform, "quiet" if answer.quiet else answer.kind, time.monotonic() - started)
+
+    @asynccontextmanager
+    async def _handle(self, doing: str) -> AsyncIterator[None]:
+        done = asyncio.get_running_loop().create_future()
+        self._handling.add(done)
+        try:
+            yield
+        except Exception as error:
+            log_failure(doing, error)
+        finally:
+            self._handling.remove(done)
+            done.set_result(None)

@@ -1,0 +1,100 @@
+"""What passes between the Desk and a front end."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from emotone.bot._split import split_text
+from emotone.engine._conversation import Conversation
+from emotone.engine._reply import Kind, Reply
+
+FOOTNOTE_BREAK = "\n\n"
+
+
+@dataclass(frozen=True)
+class Message:
+    """Something a user wrote, other than a command. Edits and bots' messages are not passed on."""
+
+    conversation: Conversation
+    id: str | None
+    """The platform's own, by which a redelivery is known."""
+    text: str = field(repr=False)
+    """Without the mention of the bot. For an attachment, its caption."""
+    addressed: bool = True
+    """It is private, mentions the bot by name, or replies to it."""
+    mention_free: bool = False
+    """The channel needs no mention."""
+    addresses_others: bool = False
+    """It mentions or replies to another member, a role or everyone."""
+    attachment: bool = False
+    """It holds a sticker, a picture, a recording or a file."""
+    quoted: str | None = field(default=None, repr=False)
+    """The unescaped text of the bot's message that it replies to, if that has a button for which `is_remove` holds."""
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    action: str
+    """At most 64 bytes, for `Desk.press`. It holds all the state, so buttons outlive a restart."""
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    content: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """Plain text, never markup, with what goes beside it."""
+
+    text: str = field(repr=False)
+    kind: Kind = "notice"
+    footnote: str = ""
+    private: bool = False
+    """Show it to the user alone, if the outlet is an interaction."""
+    quiet: bool = False
+    buttons: tuple[Button, ...] = ()
+    """At most five."""
+    picker: tuple[Button, ...] = ()
+    """More choices than one Discord menu holds: a keyboard, or two menus."""
+    file: File | None = None
+    reply: Reply | None = None
+    """What the Engine said, if this is that."""
+
+    def parts(self, limit: int, escape: Callable[[str], str] = str) -> list[str]:
+        """The messages to send. Buttons and the file go with the last."""
+        return split_text(f"{self.text}{FOOTNOTE_BREAK}{self.footnote}", limit, escape)
+
+
+class Outlet(Protocol):
+    """The way back to the place that one event came from.
+
+    A method may raise. An EmotoneError is logged as one line, so use it for a missing permission.
+    """
+
+    @property
+    def is_interaction(self) -> bool:
+        """The event must be answered, and an answer can be shown to its user alone."""
+
+    async def typing(self) -> None:
+        """Show "typing" once. The Desk renews it."""
+
+    async def send(self, answer: Answer) -> str | None:
+        """Return the message's id, if it can be edited later."""
+
+    async def edit(self, message_id: str, answer: Answer) -> bool:
+        """Return False if the message is gone, or the answer does not fit in it."""
+
+    async def whisper(self, answer: Answer) -> bool:
+        """Send it for the user's eyes alone, and return False if they cannot be reached that way."""
+
+    async def remove(self) -> None:
+        """Delete the message whose button was pressed."""
+
+    async def is_admin(self) -> bool:
+        """Whether the user may manage this server or group, right now."""
+
+    async def is_moderator(self) -> bool:
+        """Whether the user may delete other people's messages here, right now."""

@@ -1,0 +1,89 @@
+"""The answer to a disclosure of suicidal thoughts or self-harm, and the gentleness that follows it."""
+
+import asyncio
+
+from cachetools import TTLCache
+
+from emotone.engine._conversation import Conversation, person
+from emotone.engine._errors import StoreError
+from emotone.engine._failures import log_failure
+from emotone.engine._locks import Locks
+from emotone.engine._policy import Policy
+from emotone.engine._protocol import Responder
+from emotone.engine._rate import MAX_TRACKED, Clock, PerMinute
+from emotone.engine._records import Concern, Memory
+from emotone.engine._reply import Reply
+from emotone.engine._store import Store
+
+GENTLE_TURNS = 5
+GENTLE_SECONDS = 3600
+_ANSWERS_PAST_A_LIMIT = 3
+_SCREENING_SECONDS = 20
+
+
+class Care:
+    def __init__(self, responder: Responder, store: Store, policy: Policy, clock: Clock) -> None:
+        self._responder = responder
+        self._history = store.history
+        self._crisis = policy.crisis
+        self._readable = policy.limits.message_characters
+        self._clock = clock
+        self._screening = Locks()
+        self._bypasses = PerMinute(_ANSWERS_PAST_A_LIMIT, clock)
+        # For users who have the history off, and for when the disk is full.
+        self._recent = TTLCache[Conversation, Concern](MAX_TRACKED, GENTLE_SECONDS, clock)
+
+    async def screen(self, conversation: Conversation, text: str) -> Reply | None:
+        """Look for a crisis in a message that is getting no reply."""
+        try:
+            # One at a time per user, so that a flood cannot take over the classifier.
+            async with asyncio.timeout(_SCREENING_SECONDS), self._screening[person(conversation)]:
+                for end in dict.fromkeys([text[: self._readable], text[-self._readable :]]):
+                    if await self._responder.is_crisis(end):
+                        break
+                else:
+                    return None
+        except Exception as error:
+            log_failure("check a refused message for a crisis", error)
+            return None
+        return await self.answer(conversation, quiet=not self._bypasses.allow(conversation))
+
+    async def answer(self, conversation: Conversation, *, quiet: bool = False) -> Reply:
+        """The full message, or within its cooldown a reminder, which alone may be quiet."""
+        if not await self._note_disclosure(conversation):
+            return Reply("crisis", self._crisis.reminder, quiet=quiet)
+        full = f"{self._crisis.message}\n\n{self._crisis.resources}"
+        if conversation.private:
+            return Reply("crisis", full)
+        return Reply("crisis", self._crisis.public_message, private_text=full)
+
+    def concern(self, conversation: Conversation, memory: Memory) -> Concern | None:
+        return self._recent.get(conversation, memory.concern)
+
+    def is_gentle(self, conversation: Conversation, memory: Memory) -> bool:
+        """Gentleness lasts both an hour and some turns, so neither fast typing nor a night's sleep ends it."""
+        if (concern := self.concern(conversation, memory)) is None:
+            return False
+        turns_since = sum(exchange.at >= concern.disclosed_at for exchange in memory.exchanges)
+        return turns_since < GENTLE_TURNS or self._clock() < concern.disclosed_at + GENTLE_SECONDS
+
+    def forget(self, conversation: Conversation) -> None:
+        for known in [known for known in self._recent if person(known) == person(conversation)]:
+            self._recent.pop(known, None)
+
+    async def _note_disclosure(self, conversation: Conversation) -> bool:
+        """Return whether the resources are due. A failing store must not keep them from the user."""
+        stored = None
+        try:
+            stored = (await self._history.recall(conversation)).concern
+        except StoreError as error:
+            log_failure("recall an earlier crisis", error)
+        now, last = self._clock(), self._recent.get(conversation, stored)
+        cooling = last if last and now < last.helped_at + 60 * self._crisis.cooldown_minutes else None
+        concern = Concern(disclosed_at=now, helped_at=cooling.helped_at if cooling else now)
+        self._recent[conversation] = concern
+        try:
+            await self._history.set_concern(conversation, concern)
+        except StoreError as error:
+            log_failure("note a crisis", error)
+        return cooling is None

@@ -1,0 +1,46 @@
+"""What a server's or group's admins decide."""
+
+from collections.abc import Iterable
+
+from pydantic import BaseModel
+
+from emotone.engine._emotions import LABELS, NEUTRAL, Target
+from emotone.engine._records import Choice
+
+MAX_COOLDOWN_SECONDS = 3600
+
+
+class PlaceSettings(BaseModel, frozen=True):
+    """The settings of one server, channel or thread. None inherits from the place around it."""
+
+    talk: bool | None = None
+    emotion: Choice = None
+    emotions: frozenset[str] | None = None
+    tag: bool | None = None
+    cooldown_seconds: int | None = None
+    paused_until: float = 0
+    blocked_users: frozenset[str] = frozenset()
+    blocked_roles: frozenset[str] = frozenset()
+
+    @property
+    def allowed(self) -> frozenset[str]:
+        return frozenset(LABELS) if self.emotions is None else self.emotions | {NEUTRAL}
+
+    @property
+    def default_target(self) -> Target | None:
+        return self.emotion if isinstance(self.emotion, Target) and self.allows(self.emotion) else None
+
+    def allows(self, target: Target) -> bool:
+        return self.allowed.issuperset(target.emotions)
+
+
+def inherit(widest_first: Iterable[PlaceSettings]) -> PlaceSettings:
+    """The narrowest setting wins, except that a channel cannot lift its server's pause or blocks."""
+    merged = PlaceSettings()
+    for place in widest_first:
+        changes = {name: value for name, value in place if value is not None}
+        changes["paused_until"] = max(merged.paused_until, place.paused_until)
+        changes["blocked_users"] = merged.blocked_users | place.blocked_users
+        changes["blocked_roles"] = merged.blocked_roles | place.blocked_roles
+        merged = merged.model_copy(update=changes)
+    return merged

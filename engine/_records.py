@@ -1,0 +1,73 @@
+"""What is remembered of a conversation. Each model is stored as encrypted JSON, so new fields need defaults."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from emotone.engine._emotions import DEFAULT_INTENSITY, Target
+
+Choice = Target | Literal["auto"] | None
+"""A user's standing wish. `auto` overrides the place's default emotion; None accepts it."""
+
+Chooser = Literal["message", "user", "admin", "model"]
+
+
+def parse_choice(name: str, intensity: int = DEFAULT_INTENSITY) -> Choice:
+    return "auto" if name.strip().casefold() == "auto" else Target.parse(name, intensity)
+
+
+class Words(BaseModel, frozen=True, hide_input_in_errors=True):
+    message: str
+    reply: str
+    events: tuple[str, ...] = ()
+    """The platform's ids of the message's fragments, by which a replay after a crash is known."""
+    rejected: tuple[str, ...] = ()
+    """Earlier replies that the user retried."""
+
+
+class Reading(BaseModel, frozen=True):
+    """What was read in a message, and how the reply's emotion came about."""
+
+    user_emotion: str | None
+    reply_emotion: str | None
+    act: str | None
+    target: Target | None
+    chooser: Chooser
+    softened: bool
+    fallback: bool
+
+
+class Concern(BaseModel, frozen=True):
+    """When the user last disclosed a crisis, and when they were last given the resources."""
+
+    disclosed_at: float
+    helped_at: float
+
+
+@dataclass(frozen=True)
+class Exchange:
+    id: int
+    at: float
+    words: Words
+    reading: Reading
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What holds for a user across a platform."""
+
+    told: bool = False
+    """They have seen the first-use notice."""
+    keep_history: bool = True
+
+
+@dataclass(frozen=True)
+class Memory:
+    """All that a reply needs from the store."""
+
+    id: int | None
+    profile: Profile
+    choice: Choice = None
+    concern: Concern | None = None
+    exchanges: tuple[Exchange, ...] = ()

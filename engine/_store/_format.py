@@ -1,0 +1,41 @@
+"""Brings a database to the present format, once the key is known to fit."""
+
+from pathlib import Path
+
+from sqlalchemy import Connection, insert, inspect, select, text
+
+from emotone.engine._errors import StoreError
+from emotone.engine._store._cipher import Cipher
+from emotone.engine._store._tables import notes
+
+FORMAT = 1
+"""The newest migration's revision."""
+
+_KEY_CHECK = "key check"
+
+
+def is_blank(connection: Connection) -> bool:
+    return not inspect(connection).has_table("alembic_version")
+
+
+def prepare(connection: Connection, cipher: Cipher) -> None:
+    if is_blank(connection):
+        _migrate(connection)
+        connection.execute(insert(notes).values(name=_KEY_CHECK, value=cipher.seal(_KEY_CHECK)))
+        return
+    found = int(connection.execute(text("SELECT version_num FROM alembic_version")).scalar_one())
+    if found > FORMAT:
+        raise StoreError(f"The database has format {found}, and this Emotone reads up to {FORMAT}. Upgrade Emotone.")
+    cipher.open_text(connection.execute(select(notes.c.value).filter_by(name=_KEY_CHECK)).scalar_one())
+    if found < FORMAT:
+        _migrate(connection)
+
+
+def _migrate(connection: Connection) -> None:
+    # Alembic is slow to import, and most starts do not need it.
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -1,0 +1,99 @@
+"""One conversation's exchanges and state."""
+
+from pydantic import RootModel
+from sqlalchemy import Connection, func, insert, select, update
+
+from emotone.engine._conversation import Conversation
+from emotone.engine._records import Choice, Concern, Exchange, Memory, Profile, Reading, Words
+from emotone.engine._store._part import Part
+from emotone.engine._store._tables import conversations, exchanges, place_columns, users
+
+HISTORY_STEP = 32
+"""Old exchanges leave the context this many at a time: a sliding window would miss the prefix cache on every turn."""
+
+StoredChoice = RootModel[Choice]
+
+
+class History(Part):
+    async def recall(self, conversation: Conversation, *, create: bool = False) -> Memory:
+        """With `create`, a new conversation gets its id, unless the user has the history off."""
+
+        def read(connection: Connection) -> Memory:
+            profile = self._profile(connection, conversation)
+            row = connection.execute(select(conversations).filter_by(**self._key(conversation))).first()
+            if row is None:
+                wanted = create and profile.keep_history
+                return Memory(self._save(connection, conversation) if wanted else None, profile)
+            return Memory(
+                row.id,
+                profile,
+                self._cipher.open(row.choice, StoredChoice).root if row.choice else None,
+                self._cipher.open(row.concern, Concern) if row.concern else None,
+                self._exchanges(connection, row.id),
+            )
+
+        return await self._database.transact(read)
+
+    async def remember(self, conversation_id: int, words: Words, reading: Reading, replaces: int | None = None) -> None:
+        now, sealed = self._clock(), {"words": self._cipher.seal(words), "reading": self._cipher.seal(reading)}
+
+        def write(connection: Connection) -> None:
+            if not connection.execute(update(conversations).filter_by(id=conversation_id).values(used_at=now)).rowcount:
+                return  # Another process has erased the user meanwhile.
+            if replaces is None:
+                connection.execute(insert(exchanges).values(conversation=conversation_id, at=now, **sealed))
+            else:
+                connection.execute(update(exchanges).filter_by(id=replaces).values(**sealed))
+
+        await self._database.transact(write)
+
+    async def reset(self, conversation: Conversation) -> list[int]:
+        """Erase the text, and return the conversation's id if it has one."""
+
+        def erase(connection: Connection) -> list[int]:
+            ids = list(connection.scalars(select(conversations.c.id).filter_by(**self._key(conversation))))
+            connection.execute(update(exchanges).where(exchanges.c.conversation.in_(ids)).values(words=None))
+            return ids
+
+        return await self._database.transact(erase)
+
+    async def set_choice(self, conversation: Conversation, choice: Choice) -> None:
+        sealed = self._cipher.seal(StoredChoice(choice))
+        await self._database.transact(lambda connection: self._save(connection, conversation, choice=sealed))
+
+    async def set_concern(self, conversation: Conversation, concern: Concern) -> None:
+        def write(connection: Connection) -> None:
+            if self._profile(connection, conversation).keep_history:
+                self._save(connection, conversation, concern=self._cipher.seal(concern))
+
+        await self._database.transact(write)
+
+    async def mark_told(self, conversation: Conversation) -> None:
+        def write(connection: Connection) -> None:
+            if not self._profile(connection, conversation).told:
+                connection.execute(insert(users).values(owner=self._cipher.owner(conversation), keep_history=True))
+
+        await self._database.transact(write)
+
+    def _key(self, conversation: Conversation) -> dict[str, str]:
+        return {"owner": self._cipher.owner(conversation), **place_columns(conversation)}
+
+    def _profile(self, connection: Connection, conversation: Conversation) -> Profile:
+        """A user has a row from the moment that they are told what is stored."""
+        keep = connection.scalar(select(users.c.keep_history).filter_by(owner=self._cipher.owner(conversation)))
+        return Profile() if keep is None else Profile(told=True, keep_history=keep)
+
+    def _save(self, connection: Connection, conversation: Conversation, **sealed: bytes) -> int:
+        key, values = self._key(conversation), {"used_at": self._clock(), **sealed}
+        if not connection.execute(update(conversations).filter_by(**key).values(values)).rowcount:
+            connection.execute(insert(conversations).values({**key, **values}))
+        return int(connection.execute(select(conversations.c.id).filter_by(**key)).scalar_one())
+
+    def _exchanges(self, connection: Connection, conversation_id: int) -> tuple[Exchange, ...]:
+        live = (exchanges.c.conversation == conversation_id) & exchanges.c.words.is_not(None)
+        count = connection.execute(select(func.count()).where(live)).scalar_one()
+        skipped = max(0, count // HISTORY_STEP - 1) * HISTORY_STEP
+        return tuple(
+            Exchange(row.id, row.at, self._cipher.open(row.words, Words), self._cipher.open(row.reading, Reading))
+            for row in connection.execute(select(exchanges).where(live).order_by(exchanges.c.id).offset(skipped))
+        )

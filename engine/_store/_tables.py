@@ -1,0 +1,90 @@
+"""The schema. A change here needs a migration and a new FORMAT. Every binary column is encrypted."""
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    UniqueConstraint,
+)
+
+from emotone.engine._conversation import Conversation
+
+metadata = MetaData()
+
+users = Table(
+    "users",
+    metadata,
+    Column("owner", String, primary_key=True),
+    Column("keep_history", Boolean, nullable=False),
+)
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("owner", String, nullable=False),
+    Column("platform", String, nullable=False),
+    Column("server", String, nullable=False),
+    Column("channel", String, nullable=False),
+    Column("thread", String, nullable=False),
+    Column("choice", LargeBinary),
+    Column("concern", LargeBinary),
+    Column("used_at", Double, nullable=False),
+    UniqueConstraint("owner", "server", "channel", "thread", name="one_per_place"),
+    sqlite_autoincrement=True,
+)
+
+exchanges = Table(
+    "exchanges",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("conversation", ForeignKey("conversations.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("at", Double, nullable=False, index=True),
+    Column("words", LargeBinary),
+    Column("reading", LargeBinary, nullable=False),
+)
+
+places = Table(
+    "places",
+    metadata,
+    Column("platform", String, primary_key=True),
+    Column("server", String, primary_key=True),
+    Column("channel", String, primary_key=True),
+    Column("thread", String, primary_key=True),
+    Column("settings", LargeBinary, nullable=False),
+)
+
+inbox = Table(
+    "inbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("platform", String, nullable=False),
+    Column("event", String, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("owner", String),
+    Column("payload", LargeBinary),
+    UniqueConstraint("platform", "event", name="one_per_event"),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
+)
+
+
+def place_columns(conversation: Conversation) -> dict[str, str]:
+    """An absent part is empty rather than NULL, which a unique constraint would not compare."""
+    return {
+        "platform": conversation.platform,
+        "server": conversation.server or "",
+        "channel": conversation.channel or "",
+        "thread": conversation.thread or "",
+    }

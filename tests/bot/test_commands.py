@@ -1,0 +1,162 @@
+import io
+import json
+from contextlib import suppress
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image
+
+from emotone.bot._commands import COMMANDS
+from emotone.bot._commands._declaration import CommandError
+from emotone.bot._commands._parsing import parse_arguments
+from emotone.bot._commands._talk import suggest_targets
+from emotone.bot._mood_chart import draw_mood_chart
+from emotone.engine._emotions import LABELS
+from emotone.engine._protocol import Response
+from tests.bot.outlet import DM, GROUP, NEIGHBOUR, RecordingOutlet, say
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "options"),
+    [
+        ("emotion", "proud + nostalgic 4", {"name": "proud + nostalgic", "intensity": 4}),
+        ("emotion", "2", {"intensity": 2}),
+        ("chat", "I feel so sad", {"text": "I feel so sad"}),
+        ("chat", "one\n  two emotion:proud", {"text": "one\n  two", "emotion": "proud"}),
+        ("chat", '"I got it" proud', {"text": "I got it", "emotion": "proud"}),
+        ("chat", '"Jaws" tonight?', {"text": '"Jaws" tonight?'}),
+        ("settings", "Emotions sad, proud HERE", {"setting": "emotions", "value": "sad, proud", "scope": "here"}),
+    ],
+)
+def test_typed_options(name, line, options):
+    assert parse_arguments(COMMANDS[name], line) == options
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(st.sampled_from(list(COMMANDS.values())), st.text(max_size=30))
+def test_any_line_is_read_or_refused_and_suggestions_fit_discord(command, line):
+    with suppress(CommandError):
+        assert set(parse_arguments(command, line)) <= {option.name for option in command.options}
+    assert len(suggest_targets(line)) <= 25
+
+
+def test_suggestions_know_synonyms_and_blends():
+    assert suggest_targets("happ") == ["joyful"]
+    assert suggest_targets("proud+nos") == ["proud+nostalgic"]
+
+
+@pytest.mark.parametrize(
+    ("line", "remedy"),
+    [
+        ("/emotion prowd", "Did you mean proud?"),
+        ("/emotion proud 9", "from 1 to 5"),
+        ("/emotion 4", "Name an emotion"),
+        ("/emoton", "Did you mean /emotion?"),
+        ("/chat", "/chat TEXT [EMOTION]"),
+        ("/privacy maybe", "on, off"),
+        ("/forget me not", "/forget"),
+        ("/settings colour red", "talk, emotion"),
+        ("/settings cooldown 2h", "up to 1h"),
+        ("/settings block @someone", "numeric id"),
+        ("/settings emotions", "Choose one of"),
+    ],
+)
+async def test_a_mistake_names_its_remedy(desk, line, remedy):
+    [answer] = (await say(desk, GROUP, line, admin=True, is_interaction=True)).sent
+    assert (answer.kind, answer.private) == ("error", True)
+    assert remedy in answer.text
+
+
+async def test_the_picker_works_for_its_owner_alone(desk):
+    owner = replace(GROUP, user="9" * 20)
+    picker = {choice.label: choice.action for choice in (await say(desk, owner, "/emotion")).sent[0].picker}
+    assert list(picker) == ["auto", *LABELS]
+    assert max(len(action.encode()) for action in picker.values()) <= 64
+    assert "someone else's" in await desk.press(NEIGHBOUR, picker["sad"], RecordingOutlet())
+    assert await desk.press(owner, picker["proud"], RecordingOutlet()) is None
+    assert (await say(desk, owner, "hi")).text == "proud: hi"
+
+
+async def test_retry_edits_in_place_or_else_sends(desk):
+    await say(desk, DM, "hi")
+    outlet = await say(desk, DM, "/retry sad")
+    assert (outlet.edited, outlet.sent) == ([("sent-id", "sad: hi")], [])
+    assert (await say(desk, DM, "/retry proud", reachable=False)).text == "proud: hi"
+
+
+async def test_why_tells_the_whole_story(desk, responder):
+    await say(desk, DM, "/emotion joyful 4")
+    responder.script = [Response("reply", "Oh no.", "devastated", "caring", "inform", "softened", fallback=True)]
+    await say(desk, DM, "my dog died")
+    text = (await say(desk, DM, "/why")).text
+    for fact in ("as devastated", "as caring", "You chose joyful (intensity 4", "softened", "written reply"):
+        assert fact in text
+
+
+@pytest.mark.parametrize("command", ["/why", "/mood", "/export", "/privacy"])
+async def test_personal_answers_never_reach_a_group(desk, command):
+    await say(desk, GROUP, "hi")
+    whispered, stuck = await say(desk, GROUP, command), await say(desk, GROUP, command, reachable=False)
+    assert "direct message" in whispered.text
+    assert len(whispered.whispered) == 1
+    assert "Open a direct chat" in stuck.text
+    assert (await say(desk, GROUP, command, is_interaction=True)).sent[0].private
+
+
+async def test_export_and_mood_hold_the_user_s_own_data(desk):
+    await say(desk, GROUP, "café")
+    await say(desk, NEIGHBOUR, "not theirs")
+    [conversation] = json.loads((await say(desk, DM, "/export")).sent[0].file.content)["conversations"]
+    assert [(e["message"], e["user_emotion"]) for e in conversation["exchanges"]] == [("café", "hopeful")]
+    [mood] = (await say(desk, DM, "/mood")).sent
+    assert "hopeful (1)" in mood.text
+    assert Image.open(io.BytesIO(mood.file.content)).format == "PNG"
+
+
+def test_the_chart_stays_small_with_every_emotion():
+    chart = draw_mood_chart([(3600.0 * hour, label) for hour, label in enumerate(LABELS)])
+    assert Image.open(io.BytesIO(chart)).height < 700
+
+
+async def test_settings_are_for_admins_who_cannot_lock_themselves_out(desk):
+    assert "admins" in (await say(desk, GROUP, "/settings talk off")).text
+    assert "talk: off" in (await say(desk, GROUP, "/settings talk off", admin=True)).text
+    assert (await say(desk, NEIGHBOUR, "hi")).sent == (await say(desk, NEIGHBOUR, "/help")).sent == []
+    await say(desk, GROUP, "/settings talk on here", admin=True)
+    assert (await say(desk, NEIGHBOUR, "hi")).sent
+    assert (await say(desk, replace(NEIGHBOUR, channel="501"), "hi")).sent == []
+    assert "talk: off" in (await say(desk, GROUP, "/settings talk inherit here", admin=True)).text
+
+
+@pytest.mark.parametrize(
+    ("change", "shown"),
+    [
+        ("emotion happy 5", "emotion: joyful (intensity 5 of 5)"),
+        ("emotions happy, sad", "emotions: joyful, neutral, sad"),
+        ("cooldown 2 min", "cooldown: 120s"),
+        ("pause 2h", "pause: 120m left"),
+        ("block-role <@&77>", "blocked roles: 77"),
+    ],
+)
+async def test_each_setting_is_saved(desk, change, shown):
+    await say(desk, GROUP, f"/settings {change}", admin=True)
+    assert shown in (await say(desk, GROUP, "/settings", admin=True)).text
+
+
+async def test_a_blocked_user_can_still_forget(desk):
+    await say(desk, NEIGHBOUR, "hi")
+    await say(desk, GROUP, "/settings block <@2>", admin=True)
+    assert (await say(desk, NEIGHBOUR, "/chat")).sent == []
+    assert "An admin" in (await say(desk, NEIGHBOUR, "/chat hi", is_interaction=True)).text
+    assert "Done" in (await say(desk, NEIGHBOUR, "/forget")).text
+    assert await desk.engine.mood(NEIGHBOUR) == []
+    await say(desk, GROUP, "/settings unblock 2", admin=True)
+    assert (await say(desk, NEIGHBOUR, "hi")).sent
+
+
+async def test_commands_are_rate_limited_except_forget(make_desk):
+    desk = await make_desk(limits={"messages_per_minute": 1})
+    assert [len((await say(desk, DM, "/help")).sent) for _ in range(3)] == [1, 1, 0]
+    assert "Done" in (await say(desk, DM, "/forget")).text

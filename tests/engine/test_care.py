@@ -1,0 +1,64 @@
+from emotone.engine import _notices as notices
+from emotone.engine._care import GENTLE_SECONDS, GENTLE_TURNS
+from emotone.engine._policy import Crisis
+from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, set_place, start
+from tests.support.responder import CRISIS
+
+TEXTS = Crisis()
+
+
+async def test_resources_have_a_cooldown(engine, clock):
+    assert TEXTS.resources in (await engine.reply(ANN, CRISIS, emotion="joyful")).text
+    assert (await engine.reply(ANN, CRISIS)).text == TEXTS.reminder
+    assert await engine.why(ANN) == "crisis"
+    clock.now += 60 * TEXTS.cooldown_minutes
+    assert TEXTS.resources in (await engine.reply(ANN, CRISIS)).text
+
+
+async def test_in_public_the_answer_is_brief_and_the_resources_private(engine):
+    reply = await engine.reply(ANN_IN_PUBLIC, CRISIS)
+    assert (reply.kind, reply.text) == ("crisis", TEXTS.public_message)
+    assert TEXTS.resources in reply.private_text
+
+
+async def test_a_crisis_passes_the_rate_limit_but_cannot_make_the_bot_flood(make_engine):
+    engine = await make_engine(messages_per_minute=1)
+    await engine.reply(ANN, "hi")
+    replies = [await engine.reply(ANN, CRISIS) for _ in range(5)]
+    assert {reply.kind for reply in replies} == {"crisis"}
+    assert [reply.quiet for reply in replies] == [False, False, False, True, True]
+
+
+async def test_a_crisis_passes_a_full_queue_the_length_limit_and_the_deadline(make_engine, responder):
+    engine = await make_engine(queued_messages=1)
+    responder.hold()
+    other = start(engine, BOB, "hi")
+    await responder.asked(1)
+    assert (await engine.reply(ANN, CRISIS)).kind == "crisis"
+    assert (await engine.reply(ANN, "x" * 7000 + CRISIS)).kind == "crisis"
+    assert (await (await make_engine(deadline_seconds=0.01)).reply(ANN, CRISIS)).kind == "crisis"
+    responder.release()
+    await other
+
+
+async def test_a_crisis_does_not_pass_a_block(engine, store):
+    await set_place(store, ANN_IN_PUBLIC, blocked_users=frozenset([ANN.user]))
+    assert await engine.reply(ANN_IN_PUBLIC, CRISIS) == notices.BLOCKED
+
+
+async def test_the_following_turns_are_gentle_even_after_a_restart_and_a_reset(make_engine, responder, clock):
+    await (await make_engine()).reply(ANN, CRISIS)
+    clock.now += GENTLE_SECONDS
+    engine = await make_engine()
+    await engine.reset(ANN)
+    for _ in range(GENTLE_TURNS + 1):
+        await engine.reply(ANN, "hi")
+    assert [request.gentle for request in responder.requests[1:]] == [True] * GENTLE_TURNS + [False]
+
+
+async def test_with_the_history_off_care_is_kept_in_memory_alone(engine, responder):
+    await engine.keep_history(ANN, False)
+    await engine.reply(ANN, CRISIS)
+    await engine.reply(ANN, "hi")
+    assert responder.requests[-1].gentle
+    assert (await engine.export(ANN))["conversations"] == []

@@ -1,0 +1,10 @@
+"""`python -m tests.support.cli` is the real command line, with the scripted Responder for a model."""
+
+from contextlib import nullcontext
+
+from emotone.bot import _assembly, _cli
+from tests.support.responder import ScriptedResponder
+
+if __name__ == "__main__":
+    _assembly.open_model = lambda config: nullcontext(ScriptedResponder())
+    _cli.main()

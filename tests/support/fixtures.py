@@ -1,0 +1,85 @@
+"""Real stores, Engines and Desks around the scripted Responder."""
+
+import os
+from contextlib import AsyncExitStack, nullcontext
+
+import pytest
+
+from emotone.bot import _assembly
+from emotone.bot._config_loading import build_config
+from emotone.engine._engine import Engine
+from emotone.engine._policy import Limits, Policy
+from emotone.engine._store import open_store
+from tests.support.responder import ScriptedResponder
+
+
+class Clock:
+    now = 1_800_000_000.0
+
+    def __call__(self):
+        return self.now
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty EMOTONE_HOME, with none of the developer's own config in reach."""
+    for name in [name for name in os.environ if name.startswith("EMOTONE_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("EMOTONE_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def responder(monkeypatch):
+    """Also the model of whatever `open_engine` and `open_desk` open."""
+    scripted = ScriptedResponder()
+    monkeypatch.setattr(_assembly, "open_model", lambda config: nullcontext(scripted))
+    return scripted
+
+
+@pytest.fixture
+async def store(home, clock):
+    async with open_store(home, home / "emotone.key", clock=clock) as opened:
+        yield opened
+
+
+@pytest.fixture
+async def make_engine(responder, store, clock):
+    """`await make_engine(queued_messages=4)`: keywords are limits."""
+    async with AsyncExitStack() as stack:
+
+        async def make(access=None, **limits):
+            policy = Policy(Limits(**limits), access={"test": access} if access else {})
+            return await stack.enter_async_context(Engine(responder, store, policy, clock))
+
+        yield make
+        responder.release()
+
+
+@pytest.fixture
+async def engine(make_engine):
+    return await make_engine()
+
+
+@pytest.fixture
+async def make_desk(responder, home):
+    """`await make_desk(discord={"token": "x"})`: keywords are sections of the config."""
+    async with AsyncExitStack() as stack:
+
+        async def make(command_prefix="/", **sections):
+            config = build_config(sections, "the test")
+            return await stack.enter_async_context(_assembly.open_desk(config, command_prefix=command_prefix))
+
+        yield make
+        responder.release()
+
+
+@pytest.fixture
+async def desk(make_desk):
+    return await make_desk()
