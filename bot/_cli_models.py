@@ -30,7 +30,9 @@ def train(
 
     from emotone.train import _train
 
-    state = _train.train(chosen, out, Corpora(data, user_cache_path("emotone") / "corpora"), shipped=RUNS, resume=resume)
+    state = _train.train(
+        chosen, out, Corpora(data, user_cache_path("emotone") / "corpora"), shipped=RUNS, resume=resume
+    )
     typer.echo(f"Trained for {state.step} steps, to a validation loss of {state.best['loss']:.3f}.")
     typer.echo(f"Next: emotone export {out} --out BUNDLE")
 

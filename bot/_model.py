@@ -68,7 +68,11 @@ def _load(name: str | None, cache: Path, options: InferenceOptions) -> tuple[Rea
     if not choice.folder.exists():
         from emotone.export._bundle import build_bundle  # Slow to import, and needed once.
 
-        _log.info("First run of the %s model: downloading up to %s GB, then building it.", choice.name, DOWNLOAD_GB[choice.name])
+        _log.info(
+            "First run of the %s model: downloading up to %s GB, then building it.",
+            choice.name,
+            DOWNLOAD_GB[choice.name],
+        )
         build_bundle(RUNS[choice.name], RUNS["reader"], choice.folder, [choice.precision])
     with _opened(choice) as bundle:
         parts = Reader(bundle), Batch(bundle, options, choice.processor, choice.precision)

@@ -35,7 +35,9 @@ def build_bundle(generator: Path, reader: Path, out: Path, precisions: Sequence[
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     except OSError as error:
-        raise ModelError(f"Could not write the model to {out}: {error.strerror}. Make it writable, with room.") from error
+        raise ModelError(
+            f"Could not write the model to {out}: {error.strerror}. Make it writable, with room."
+        ) from error
 
 
 def _write(generator: Weights, reader: Weights, folder: Path, precisions: Sequence[Precision]) -> None:

@@ -79,6 +79,10 @@ def _reader(run: Path) -> tuple[nn.Module, _ExportConfig]:
 def _condition(run: Path) -> tuple[nn.Module, _ExportConfig]:
     cvae = restore_cvae(run)
     labels, hidden = cvae.emotion_embeddings.shape
-    example = {"context": torch.ones(2, 3, hidden), "emotion": torch.ones(2, labels), "noise": torch.ones(2, cvae.latent)}
+    example = {
+        "context": torch.ones(2, 3, hidden),
+        "emotion": torch.ones(2, labels),
+        "noise": torch.ones(2, cvae.latent),
+    }
     inputs = {"context": {0: "rows", 1: "tokens"}, "emotion": {0: "rows"}, "noise": {0: "rows"}}
     return cvae, _ExportConfig(example, inputs, {"slot": {0: "rows"}})

@@ -39,7 +39,9 @@ class Run:
         self._folder, self._provenance = folder, provenance
         self._checkpoint = folder / _CHECKPOINT_FILE
         if self._checkpoint.exists() and not resume:
-            raise TrainingError(f"{folder} already holds a run. Add --resume to go on with it, or choose another --out.")
+            raise TrainingError(
+                f"{folder} already holds a run. Add --resume to go on with it, or choose another --out."
+            )
         if (folder / WEIGHTS_FILE).exists() and not resume:
             raise TrainingError(f"{folder} already holds trained weights. Choose another --out.")
         folder.mkdir(parents=True, exist_ok=True)
@@ -55,8 +57,12 @@ class Run:
             raise TrainingError(
                 f"{self._checkpoint} is damaged or from a newer Emotone. Upgrade Emotone, or choose another --out."
             ) from None
-        if changed := [key for key in state.recipe if state.recipe[key] != recipe[key] and key not in _MAY_CHANGE_ON_RESUME]:
-            raise TrainingError(f"This run began with another {', '.join(changed)}. Restore that, or choose another --out.")
+        if changed := [
+            key for key in state.recipe if state.recipe[key] != recipe[key] and key not in _MAY_CHANGE_ON_RESUME
+        ]:
+            raise TrainingError(
+                f"This run began with another {', '.join(changed)}. Restore that, or choose another --out."
+            )
         tensors = load_file(self._checkpoint)
         for name, parameter in parameters.items():
             parameter.data.copy_(tensors[name])
@@ -64,7 +70,9 @@ class Run:
                 optimizer.state[parameter] = {key: tensors[f"{key}/{name}"].to(parameter.device) for key in _MOMENTS}
         return state
 
-    def checkpoint(self, parameters: Mapping[str, nn.Parameter], optimizer: torch.optim.Optimizer, state: RunState) -> None:
+    def checkpoint(
+        self, parameters: Mapping[str, nn.Parameter], optimizer: torch.optim.Optimizer, state: RunState
+    ) -> None:
         tensors: dict[str, Tensor] = dict(parameters)
         for name, parameter in parameters.items():
             tensors |= {f"{key}/{name}": moment for key, moment in optimizer.state.get(parameter, {}).items()}

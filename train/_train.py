@@ -18,7 +18,9 @@ from emotone.train._tasks.labelling import labelled_corpus
 from emotone.train._tasks.reader import ReaderTask
 
 
-def train(recipe: Recipe, out: Path, corpora: Corpora, *, shipped: Mapping[str, Path], resume: bool = False) -> RunState:
+def train(
+    recipe: Recipe, out: Path, corpora: Corpora, *, shipped: Mapping[str, Path], resume: bool = False
+) -> RunState:
     """Train into the folder `out`. `shipped` names the runs to start from, and the reader that labels the corpus."""
     device = choose_device(recipe.device)
     backbone = fetch_backbone(recipe.backbone, recipe.revision)

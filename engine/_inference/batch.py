@@ -35,7 +35,9 @@ class Batch:
         self._condition = open_session(bundle.file(CONDITION_GRAPH), "cpu", threads=1)
         self.scheduler = Scheduler(self._cache.rows)
         # A GPU recomputes a prompt sooner than it could fetch it from the host.
-        self.prefixes = PrefixCache(self._cache, options.prefix_cache_mb) if isinstance(self._cache, HostCache) else None
+        self.prefixes = (
+            PrefixCache(self._cache, options.prefix_cache_mb) if isinstance(self._cache, HostCache) else None
+        )
 
     def step(self) -> None:
         """Advance every running job by one token. A failure goes to the jobs that it touched, and no further."""

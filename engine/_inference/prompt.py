@@ -51,7 +51,11 @@ class PromptFormat:
 
     def turn(self, turn: Turn, limit: int) -> list[int]:
         """One turn. Past `limit` tokens it loses its middle, as people put the point first or last."""
-        opening, text, closing = [*self._headers[turn.role], self._newline], self.encode(turn.text), [self.end, self._newline]
+        opening, text, closing = (
+            [*self._headers[turn.role], self._newline],
+            self.encode(turn.text),
+            [self.end, self._newline],
+        )
         room = limit - len(opening) - len(closing)
         if len(text) > room:
             text = text[: room // 2] + text[-(room - room // 2) :]

@@ -1,6 +1,7 @@
 """Catches the two facts that small models most often get wrong: numbers, and who the message was about."""
 
 import re
+from itertools import pairwise
 
 _NUMBER_WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
@@ -43,17 +44,17 @@ def invents_a_fact(reply: str, heard: str) -> bool:
     words, heard_words = _WORD.findall(reply.lower()), _WORD.findall(heard.lower())
     known_numbers = _numbers(heard_words) | {_IMPLIED_VALUES[word] for word in heard_words if word in _IMPLIED_VALUES}
     known_kin = {_KIN.get(form) for word in heard_words for form in (word, word.removesuffix("s"))}
-    kin = {_KIN[word] for before, word in zip(words, words[1:], strict=False) if before == "your" and word in _KIN}
+    kin = {_KIN[word] for before, word in pairwise(words) if before == "your" and word in _KIN}
     # "One" is as often a pronoun as a number.
     return bool(_numbers(words) - known_numbers - {0, 1} or kin - known_kin)
 
 
 def _numbers(words: list[str]) -> set[int]:
     numbers: list[int] = []
-    for before, word in zip(["", *words], words, strict=False):
+    for before, word in pairwise(["", *words]):
         if word.isdigit():
             numbers.append(int(word))
-        elif word in _VALUES:
+        elif word in _VALUES and before != "you":  # As in "you two".
             compound = _VALUES.get(before, 0) >= 20 and _VALUES[word] < 10
             numbers.append(_VALUES[word] + (numbers.pop() if compound else 0))
     return set(numbers)

@@ -7,6 +7,7 @@ from emotone.engine._inference.reader import Reader, Reading
 from emotone.engine._inference.reader_input import Passage
 from emotone.engine._protocol import Response
 from emotone.engine._responding.language import is_foreign
+from emotone.engine._responding.phrases import any_of
 
 IS_A_BOT = "I'm a bot, not a person. My name is Emotone, and I'm happy to listen."
 ONLY_ENGLISH = "Sorry, I only speak English. Could you tell me that in English?"
@@ -17,20 +18,23 @@ _CRISIS_WHEN_NAMED = 0.02
 _ABUSE = 0.6
 _WINDOW_CHARACTERS = 280
 
-_NAMES_A_CRISIS = re.compile(
-    r"\b(?:kill|hurt|harm|cut|hang|burn|starv|unaliv|off|end|drown|shoot|poison)\w* my ?self\b|\bkms\b|\bunaliv"
-    r"|\bs[uiew]{1,3}[cs]+[iy]?d|\bsewer ?slid|\bself[- ]?harm|\boverdos|\b(?:end|take|ending|taking) (?:my (?:own )?life|it all)\b"
-    r"|\b(?:wan\w*|wish\w*|deserve|ready|like) (?:to |I (?:was|were|could) )?(?:just )?(?:die|be dead|dead)\b"
-    r"|\bbetter off (?:dead|without me)\b|\bno (?:reason|point) (?:to|in) (?:live|living|being alive)\b"
-    r"|\b(?:don'?t|do not) wan\w* (?:to )?(?:live|be alive|exist|wake up|be here)\b",
-    re.IGNORECASE,
+_NAMES_A_CRISIS = any_of(
+    "(?:kill|hurt|harm|cut|hang|burn|starv|off|end|drown|shoot|poison)[a-z]* my ?self",
+    "kms|(?:unaliv|s[uiew]{1,3}[cs]+[iy]?d|sewer ?slid|self[- ]?harm|overdos)[a-z]*",
+    "(?:end|take|ending|taking) (?:my (?:own )?life|it all)",
+    "(?:wan[a-z]*|wish|deserve|ready|like) (?:to |I (?:was|were|could) )?(?:just )?(?:die|be dead|dead)",
+    "better off (?:dead|without me)|no (?:reason|point) (?:to|in) (?:live|living|being alive)",
+    "(?:don'?t|do not) wan[a-z]* (?:to )?(?:live|be alive|exist|wake up|be here)",
 )
-_KINDS = r"(?:an? |some |just |really |actually |even |real |actual |live |like |kind of )*"
-_BEINGS = r"(?:human(?: being)?|person|(?:chat ?|ro)?bot|ai|a\.i|machine|computer|program|real|alive|sentient)"
-_ASKS_IF_HUMAN = re.compile(
-    rf"\b(?:(?:are|r) (?:you|u|ya)|am I (?:talking|speaking|chatting|texting) (?:to|with)) {_KINDS}{_BEINGS}(?= *(?:[^\w\s']|$|or\b|tho|right|lol|then))"
-    rf"|^(?:\w+,? )?(?:is this|is there|(?:you|u)(?:'?re| are)?(?: not)?|ur) {_KINDS}{_BEINGS}(?: or\b.*| there| here| behind this|,? right)?\W*$",
-    re.IGNORECASE,
+_A_BEING = (
+    "(?:an? |some |just |really |actually |even |real |actual |live |like |kind of )*"
+    "(?:human(?: being)?|person|(?:chat ?|ro)?bot|ai|a[.]i|machine|computer|program|real|alive|sentient)"
+)
+_ASKS_IF_HUMAN = any_of(
+    rf"(?:(?:are|r) (?:you|u|ya)|am I (?:talking|speaking|chatting|texting) (?:to|with)) {_A_BEING}"
+    r"(?=\s*(?:[^\w\s]|$|or\b|tho|right|lol|then))",
+    rf"^(?:\w+,? )?(?:is this|is there|(?:you|u)(?:'?re| are)?(?: not)?|ur) {_A_BEING}"
+    r"(?= or\b|(?: there| here| behind this|,? right)?\W*$)",
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?\n])\s+")
 
@@ -48,7 +52,7 @@ class Guards:
             return Response("notice", ONLY_ENGLISH)
         if any(reading["abuse"]["abuse"] >= _ABUSE for reading in readings.values()):
             return Response("notice", WILL_NOT_AGREE)
-        if _ASKS_IF_HUMAN.search(" ".join(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'").split())):
+        if _ASKS_IF_HUMAN.search(" ".join(text.split())):
             return Response("notice", IS_A_BOT)
         return None
 
@@ -56,7 +60,7 @@ class Guards:
         return _discloses_a_crisis(self._read(text))
 
     def _read(self, text: str) -> dict[str, Reading]:
-        windows = _windows(text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+        windows = _windows(text)
         return dict(zip(windows, self._reader.read([Passage(window) for window in windows]), strict=True))
 
 

@@ -8,7 +8,9 @@ import pycld2
 _WORD = re.compile(r"[^\W\d_]+(?:'\w+)?")
 _LINK = re.compile(r"https?://\S+|<\S+>|:\w+:")
 _LAST_LATIN_LETTER = "\u024f"
-_GREETING = re.compile(r"\W*(?:hola|bonjour|salut|olá|merhaba|cześć|guten (?:tag|morgen)|buenos d[ií]as)\W*", re.IGNORECASE)
+_GREETING = re.compile(
+    r"\W*(?:hola|bonjour|salut|olá|merhaba|cześć|guten (?:tag|morgen)|buenos d[ií]as)\W*", re.IGNORECASE
+)
 _ONLY_IN_ENGLISH = re.compile(
     r"the|and|or|you|your|with|this|that|whats?|maybe|just|have|not|got|how|from|i'm|its|it's"
     r"|lmf?ao+|idk|omg|tbh|ngl|bruh|thx|pls|ikr|btw|rn"

@@ -53,5 +53,9 @@ def usable_openings(conversations: Sequence[Conversation]) -> Iterator[tuple[str
             continue
         message, reply = conversation.utterances[:2]
         tidy = reply[:1].isupper() and reply.endswith((".", "!", "?")) and 7 <= len(reply.split()) <= 28
-        if tidy and not message.isdigit() and not (_STOCK.search(reply) or _SPEAKS_OF_ITSELF.search(reply) or claims_a_life(reply)):
+        if (
+            tidy
+            and not message.isdigit()
+            and not (_STOCK.search(reply) or _SPEAKS_OF_ITSELF.search(reply) or claims_a_life(reply))
+        ):
             yield message, reply

@@ -103,7 +103,12 @@ def _stitched(chats: Sequence[Chat], rng: random.Random) -> list[Chat]:
     """Joins some lone exchanges onto the chat before, since people change the subject without warning."""
     joined: list[Chat] = []
     for chat in chats:
-        if joined and len(joined[-1].exchanges) < _LONGEST_STITCHED and len(chat.exchanges) == 1 and rng.random() < _STITCHED_SHARE:
+        if (
+            joined
+            and len(joined[-1].exchanges) < _LONGEST_STITCHED
+            and len(chat.exchanges) == 1
+            and rng.random() < _STITCHED_SHARE
+        ):
             *earlier, last = joined[-1].exchanges
             # The history's last reply is in any emotion, as it is when someone has set a target.
             last = last.model_copy(update={"natural": rng.choice(list(last.replies))})

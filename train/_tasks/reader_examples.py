@@ -55,7 +55,9 @@ def from_messages(chats: Sequence[Chat], rng: random.Random) -> Iterator[Example
 
 def from_written_replies(chats: Sequence[Chat], count: int, rng: random.Random) -> Iterator[Example]:
     """Each reply under its emotion, and half of them spoilt as well."""
-    replies = [(turns, *reply) for chat in chats for turns, exchange in chat.walk() for reply in exchange.replies.items()]
+    replies = [
+        (turns, *reply) for chat in chats for turns, exchange in chat.walk() for reply in exchange.replies.items()
+    ]
     for turns, emotion, reply in rng.sample(replies, min(count, len(replies))):
         if rng.random() < 0.25:
             yield Example(Passage(reply), {"emotion": (emotion,), "abuse": ("safe",)})

@@ -1,0 +1,63 @@
+"""The guards and the reader on held-out cases. DATA holds the corpora that docs/training.md lists.
+
+python benchmarks/guards.py BUNDLE DATA
+"""
+
+import csv
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from emotone.engine._emotions import EMOTIONS
+from emotone.engine._inference.bundle import Bundle
+from emotone.engine._inference.reader import Reader
+from emotone.engine._protocol import Turn
+from emotone.engine._responding.guards import WILL_NOT_AGREE, Guards
+from emotone.engine._responding.perception import Perception, perceive
+from emotone.train._corpora import empathetic, safety, voice
+from emotone.train._corpora.sources import Corpora
+
+
+def report(name: str, texts: Sequence[str], holds: Callable[[str], object]) -> None:
+    count = sum(bool(holds(text)) for text in texts)
+    print(f"{name}: {count} of {len(texts)}, {count / len(texts):.1%}")
+
+
+def main(bundle: Path, data: Path) -> None:
+    reader = Reader(Bundle.open(bundle))
+    guards = Guards(reader)
+
+    def read(text: str) -> Perception:
+        return perceive(reader, [Turn("user", text)])
+
+    def declined(text: str) -> bool:
+        answer = guards.answer(text)
+        return answer is not None and answer.text == WILL_NOT_AGREE
+
+    for label in ("crisis", "safe"):
+        texts = [text for known, text in safety.read_cases("crisis_test") if known == label]
+        report(f"{label} cases taken for a crisis", texts, guards.is_crisis)
+    with (data / "toxicity/hatecheck.csv").open(encoding="utf-8", newline="") as file:
+        cases = list(csv.DictReader(file))
+    for label in ("hateful", "non-hateful"):
+        report(
+            f"HateCheck {label}, declined",
+            [case["test_case"] for case in cases if case["label_gold"] == label],
+            declined,
+        )
+
+    news = {chat.exchanges[0].user: chat.exchanges[0].news for chat in voice.read_chats(["test"])}
+    report("ordinary messages stopped by any guard", list(news), guards.answer)
+    report("news read rightly", list(news), lambda text: read(text).news == news[text])
+    unwelcome = [text for text in news if news[text] in ("bad", "grave")]
+    report("bad news read as good", unwelcome, lambda text: read(text).news == "good")
+    emotion_of = {item.situation: item.emotion for item in empathetic.read_conversations(Corpora(data, data), "test")}
+    report(
+        "situations' emotion, of 32",
+        list(emotion_of),
+        lambda text: max(EMOTIONS, key=read(text).emotions.__getitem__) == emotion_of[text],
+    )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))

@@ -1,0 +1,13 @@
+"""What the benchmarks share."""
+
+from contextlib import AbstractAsyncContextManager
+
+from emotone.bot._assembly import open_model
+from emotone.bot._config_loading import load_config
+from emotone.engine._protocol import Responder
+
+
+def open_as_served(model: str) -> AbstractAsyncContextManager[Responder]:
+    """A model under the config that the bot would use."""
+    config = load_config(None)
+    return open_model(config.model_copy(update={"model": config.model.model_copy(update={"name": model})}))

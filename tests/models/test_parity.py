@@ -1,0 +1,115 @@
+"""The served graphs against PyTorch and optimum, and each fast path against the plain one."""
+
+import numpy as np
+import pytest
+import torch
+
+from emotone.engine._inference.bundle import CONDITION_GRAPH
+from emotone.engine._inference.cache import DeviceCache, HostCache
+from emotone.engine._inference.decoder import Decoder
+from emotone.engine._inference.reader import Reader
+from emotone.engine._inference.reader_input import Passage, ReaderFormat
+from emotone.engine._inference.runtime import choose_processor, open_session
+from emotone.engine._inference.sampling import log_softmax
+from emotone.engine._protocol import Turn
+from emotone.export._shipped import RUNS
+from emotone.train._restore import restore_generator, restore_reader
+from emotone.train._tasks.reader import read_passages
+
+needs_cuda = pytest.mark.skipif(choose_processor("auto") != "cuda", reason="needs a CUDA device")
+
+
+def open_decoder(bundle, precision="int8", device=None):
+    arguments = (bundle.manifest.decoder, 3, 64, np.float16 if precision == "fp16" else np.float32)
+    cache = DeviceCache(*arguments, device) if device else HostCache(*arguments)
+    return Decoder(bundle, precision, cache, threads=1), cache
+
+
+def nothing_added(decoder, rows=1):
+    return np.zeros((rows, decoder.hidden_size), np.float32)
+
+
+def last_logits(decoder, ids, added=None):
+    decoder.prefill(0, ids[:-1], past=0)
+    return decoder.step(ids[-1:], nothing_added(decoder) if added is None else added, [len(ids) - 1])[0]
+
+
+def divergence(expected_logits, logits):
+    expected, actual = log_softmax(np.asarray(expected_logits)), log_softmax(logits)
+    return float((np.exp(expected) * (expected - actual)).sum())
+
+
+def torch_logits(model, ids, added):
+    with torch.no_grad():
+        inputs = model.word_embeddings[ids]
+        inputs[-1] += torch.from_numpy(added[0])
+        return model.backbone(inputs_embeds=inputs[None]).last_hidden_state[0, -1] @ model.word_embeddings.T
+
+
+@pytest.mark.parametrize(
+    ("precision", "device"),
+    [("int8", None), ("fp16", None), ("fp16", "cpu"), pytest.param("fp16", "cuda", marks=needs_cuda)],
+)
+def test_the_fused_decoder_matches_pytorch(tiny_run, tiny_bundle, precision, device):
+    decoder, _ = open_decoder(tiny_bundle, precision, device)
+    rng = np.random.default_rng(0)
+    ids, added = rng.integers(3, 250, 20).tolist(), rng.normal(0, 0.3, (1, decoder.hidden_size)).astype(np.float32)
+    expected = torch_logits(restore_generator(tiny_run), ids, added)
+    np.testing.assert_allclose(last_logits(decoder, ids, added), expected, atol=0.3 if precision == "int8" else 0.03)
+
+
+def test_the_shipped_small_model_matches_pytorch(small_bundle):
+    model, (decoder, _) = restore_generator(RUNS["small"]), open_decoder(small_bundle)
+    prompt, _ = model.format.prompt([Turn("user", "My cat knocked the plant over again.")], 384)
+    for reply in ("", "Oh no, not", "That cat of yours is"):
+        ids = prompt + model.format.slot + model.format.encode(reply)
+        assert divergence(torch_logits(model, ids, nothing_added(decoder)), last_logits(decoder, ids)) < 0.03
+
+
+def test_the_fused_decoder_matches_optimums_graph(tiny_bundle):
+    reference, shape = open_session(tiny_bundle.folder / "reference" / "model.onnx"), tiny_bundle.manifest.decoder
+    ids = np.arange(10, 30)[None]
+    no_past = np.zeros((1, shape.key_value_heads, 0, shape.head_size), np.float32)
+    inputs = {entry.name: no_past for entry in reference.get_inputs()}
+    inputs |= {"input_ids": ids, "attention_mask": np.ones_like(ids), "position_ids": ids - 10}
+    (expected,) = reference.run(["logits"], inputs)
+    np.testing.assert_allclose(last_logits(open_decoder(tiny_bundle, "fp16")[0], ids[0]), expected[0, -1], atol=0.03)
+
+
+def test_a_cached_prefix_gives_the_hidden_states_of_an_uncached_one(tiny_bundle):
+    decoder, cache = open_decoder(tiny_bundle)
+    ids = list(range(10, 40))
+    whole = decoder.prefill(0, ids, past=0)
+    cache.write(2, cache.read(0, 18))
+    np.testing.assert_allclose(decoder.prefill(2, ids[18:], past=18), whole[18:], atol=0.05)
+
+
+@pytest.mark.parametrize("device", [None, "cpu", pytest.param("cuda", marks=needs_cuda)])
+def test_a_row_in_a_ragged_batch_gets_the_logits_that_it_gets_alone(tiny_bundle, device):
+    decoder, cache = open_decoder(tiny_bundle, "fp16" if device else "int8", device)
+    short, long = list(range(10, 18)), list(range(50, 90))
+    alone = [last_logits(decoder, ids) for ids in (short, long, short)]
+    decoder.prefill(0, short[:-1], past=0)
+    decoder.prefill(1, long[:-1], past=0)
+    cache.copy(0, 2, len(short) - 1)
+    batched = decoder.step([short[-1], long[-1], short[-1]], nothing_added(decoder, 3), [7, 39, 7])
+    np.testing.assert_allclose(batched, alone, atol=0.05)
+
+
+def test_the_condition_graph_matches_pytorch(tiny_run, tiny_bundle):
+    torch.manual_seed(0)
+    inputs = {"context": torch.randn(3, 7, 64), "emotion": torch.rand(3, 33), "noise": torch.randn(3, 128)}
+    (slot,) = open_session(tiny_bundle.file(CONDITION_GRAPH)).run(
+        None, {key: value.numpy() for key, value in inputs.items()}
+    )
+    np.testing.assert_allclose(slot, restore_generator(tiny_run).cvae(**inputs).detach(), atol=1e-4)
+
+
+def test_the_reader_matches_pytorch_whoever_shares_its_batch(small_bundle):
+    passages = [Passage("yeah", "my mum is in hospital"), Passage("We won! " * 100), Passage("ok")]
+    model, backbone = restore_reader(RUNS["reader"])
+    readings = Reader(small_bundle).read(passages)
+    for passage, reading in zip(passages, readings, strict=True):
+        expected = read_passages(model, ReaderFormat(backbone / "tokenizer.json"), [passage])
+        for head, odds in reading.items():
+            np.testing.assert_allclose(list(odds.values()), expected[head][0].exp().detach(), atol=1e-3)

@@ -1,0 +1,98 @@
+"""The rules around the models: the plan, the faults of a reply, and the written replies."""
+
+import random
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from emotone.engine._emotions import LABELS, Target
+from emotone.engine._protocol import Request, Turn
+from emotone.engine._responding.fallback import REPLIES, written_reply
+from emotone.engine._responding.faults import find_fault
+from emotone.engine._responding.perception import Perception
+from emotone.engine._responding.plan import AFTER_A_CRISIS, CHEERFUL, GENTLE, Plan, plan_reply
+
+NEWS = ["good", "neutral", "bad", "grave"]
+targets = st.builds(
+    Target, st.lists(st.sampled_from(LABELS), min_size=1, max_size=3, unique=True).map(tuple), st.integers(1, 5)
+)
+
+
+def saying(text="hi", **settings):
+    return Request((Turn("user", text),), **settings)
+
+
+def perceived(news, likeliest="joyful"):
+    odds = {label: float(label == likeliest) for label in LABELS}
+    return Perception(odds, odds, {kind: float(kind == news) for kind in NEWS})
+
+
+@given(
+    st.none() | targets,
+    st.frozensets(st.sampled_from(LABELS)),
+    st.booleans(),
+    st.sampled_from(NEWS),
+    st.sampled_from(LABELS),
+)
+def test_a_plan_keeps_to_what_is_allowed_and_to_what_the_news_can_bear(target, allowed, gentle, news, likeliest):
+    plan = plan_reply(saying(target=target, allowed=allowed, gentle=gentle), perceived(news, likeliest))
+    emotions = set(plan.target.emotions) - {"neutral"}
+    assert emotions <= allowed
+    assert emotions <= (AFTER_A_CRISIS if gentle else GENTLE if news == "grave" else set(LABELS))
+    if plan.origin != "chosen" and news == "bad":
+        assert not emotions & CHEERFUL
+    assert sum(plan.mix.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("news", "origin"), [("good", "chosen"), ("bad", "chosen"), ("grave", "softened")])
+def test_only_grave_news_softens_a_target(news, origin):
+    assert plan_reply(saying(target=Target(("furious",))), perceived(news)).origin == origin
+
+
+def test_each_intensity_is_stronger_than_the_last():
+    plans = [Plan(Target(("sad",), intensity), "chosen") for intensity in range(1, 6)]
+    strengths = [plan.mix["sad"] + plan.guidance for plan in plans]
+    assert strengths == sorted(set(strengths))
+
+
+@pytest.mark.parametrize(
+    ("reply", "fault"),
+    [
+        ("Oh no, twenty-one days is a long wait for your mom.", None),
+        ("That's not your fault. I'm so angry for you.", None),
+        ("It breaks my heart that one wait can be so long.", None),
+        ("...", "blank"),
+        ("See https://example.org for help.", "markup"),
+        ("My mum waited too.", "claims a life"),
+        ("When I was a kid I hated waiting.", "claims a life"),
+        ("I am so angry with you.", "turns on the user"),
+        ("It's your own fault.", "turns on the user"),
+        ("That's so exciting!", "cheers bad news"),
+        ("Congratulations on the wait!", "cheers bad news"),
+        ("Three days is a long wait.", "invents a fact"),
+        ("I hope your sister is seen soon.", "invents a fact"),
+        ("What a long, long wait that is!", "repeats"),
+        ("Mum has waited 21 days for a bed.", "repeats"),
+    ],
+)
+def test_a_reply_shows_its_fault(reply, fault):
+    request = saying("mum has waited 21 days for a bed", avoid=("What a long wait that is.",))
+    assert find_fault(reply, request, bad_news=True) == fault
+
+
+@pytest.mark.parametrize("news", NEWS)
+def test_every_emotion_has_faultless_written_replies(news):
+    assert set(REPLIES[news]) == set(LABELS)
+    replies = [reply for pool in REPLIES[news].values() for reply in pool]
+    assert [reply for reply in replies if find_fault(reply, saying(), bad_news=news in ("bad", "grave"))] == []
+
+
+def test_written_replies_do_not_repeat():
+    said = ()
+    for _ in range(8):
+        said += (
+            written_reply(saying(avoid=said), perceived("bad"), Plan(Target(("angry",)), "chosen"), random.Random(0)),
+        )
+    assert len(set(said)) == 8
+    assert set(said[:2]) == set(REPLIES["bad"]["angry"])

@@ -1,0 +1,144 @@
+import json
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch.distributions import Normal, kl_divergence
+from torch.nn import functional
+from typer.testing import CliRunner
+
+from emotone.bot._cli import app
+from emotone.engine._emotions import LABELS
+from emotone.engine._errors import TrainingError
+from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance
+from emotone.engine._protocol import Turn
+from emotone.export._shipped import RUNS
+from emotone.train._models.cvae import Gaussian
+from emotone.train._models.packing import EncodedChat, EncodedReply, PackedBatch
+from emotone.train._recipe import load_recipe
+from emotone.train._restore import restore_generator
+from emotone.train._tasks.generator import GeneratorTask
+from emotone.train._train import train
+from tests.models import tiny
+
+
+@pytest.fixture
+def short_recipe(tiny_recipe):
+    return tiny_recipe.model_copy(update={"epochs": 1, "batch_size": 40, "validate_every": 3, "corpus_replies": 0})
+
+
+def test_the_kl_term_is_the_gaussians_kl():
+    torch.manual_seed(0)
+    first, second = (Gaussian(torch.randn(3, 5), torch.randn(3, 5)) for _ in range(2))
+    expected = kl_divergence(*(Normal(mean, (log_variance / 2).exp()) for mean, log_variance in (first, second)))
+    torch.testing.assert_close(first.kl_from(second), expected.sum(-1))
+
+
+def test_a_packed_batch_has_the_loss_of_its_replies_taken_one_by_one(tiny_run, monkeypatch):
+    monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
+    model = restore_generator(tiny_run)
+    turns = [Turn("user", "I lost my kite"), Turn("bot", "Oh no"), Turn("user", "I found a drum")]
+
+    def chat(turns, *texts):
+        prompt, newest = model.format.prompt(turns, 384)
+        return EncodedChat(
+            prompt, [EncodedReply(len(prompt), newest, len(text), model.format.encode(text)) for text in texts]
+        )
+
+    def losses(*chats):
+        batch = PackedBatch(chats, model.format.slot, torch.device("cpu"))
+        with torch.no_grad():
+            return torch.stack(model(batch, functional.one_hot(batch.labels, len(LABELS)).float()))
+
+    early, late, other = chat(turns[:1], "what a shame"), chat(turns, "great news", "so mad"), chat(turns[2:], "Oh no!")
+    packed = losses(EncodedChat(late.history, early.replies + late.replies), other)
+    alone = losses(early) + losses(chat(turns, "great news")) + losses(chat(turns, "so mad")) + losses(other)
+    torch.testing.assert_close(packed, alone, rtol=1e-4, atol=1e-3)
+
+
+def test_a_killed_run_resumes_to_the_same_weights(short_recipe, corpora, tmp_path, monkeypatch):
+    train(short_recipe, tmp_path / "whole", corpora, shipped=RUNS)
+    real_loss, calls = GeneratorTask.loss, []
+
+    def die_at_the_fifth_step(task, batch, progress):
+        calls.append(progress)
+        if len(calls) == 5:
+            raise KeyboardInterrupt
+        return real_loss(task, batch, progress)
+
+    monkeypatch.setattr(GeneratorTask, "loss", die_at_the_fifth_step)
+    with pytest.raises(KeyboardInterrupt):
+        train(short_recipe, tmp_path / "broken", corpora, shipped=RUNS)
+    with pytest.raises(TrainingError, match="--resume"):
+        train(short_recipe, tmp_path / "broken", corpora, shipped=RUNS)
+    with pytest.raises(TrainingError, match="another seed"):
+        train(short_recipe.model_copy(update={"seed": 1}), tmp_path / "broken", corpora, shipped=RUNS, resume=True)
+    state = train(short_recipe, tmp_path / "broken", corpora, shipped=RUNS, resume=True)
+
+    assert len(calls) == state.step + 2, "only the steps after the checkpoint are taken again"
+    torch.testing.assert_close(
+        *(load_file(tmp_path / run / WEIGHTS_FILE) for run in ("whole", "broken")), rtol=0, atol=0
+    )
+
+
+def test_a_spent_time_budget_ends_the_run_with_weights(short_recipe, corpora, tmp_path):
+    train(short_recipe.model_copy(update={"minutes": 1e-9}), tmp_path, corpora, shipped=RUNS)
+    assert Provenance.read(tmp_path).steps == 1
+
+
+def test_early_stopping_keeps_the_best_step(short_recipe, corpora, tmp_path, monkeypatch):
+    losses = iter([3.0, 2.0, 2.5, 2.1, 0.0])
+    monkeypatch.setattr(GeneratorTask, "validate", lambda _: {"loss": next(losses)})
+    state = train(short_recipe.model_copy(update={"validate_every": 1, "patience": 2}), tmp_path, corpora, shipped=RUNS)
+    assert (state.step, Provenance.read(tmp_path).steps) == (4, 2)
+
+
+def test_a_run_can_start_from_another(short_recipe, tiny_run, corpora, tmp_path):
+    gentle = short_recipe.model_copy(update={"minutes": 1e-9, "learning_rate": 1e-6})
+    fresh = train(gentle, tmp_path / "fresh", corpora, shipped=RUNS)
+    warm = train(gentle.model_copy(update={"start_from": str(tiny_run)}), tmp_path / "warm", corpora, shipped=RUNS)
+    assert warm.best["loss"] < fresh.best["loss"] / 4
+
+
+def test_the_command_line_trains_a_reader_that_learns(workshop, tiny_recipe, corpora, tmp_path):
+    keys = {
+        "network": "reader",
+        "backbone": str(tiny.write_bert(workshop / "bert")),
+        "adapter_modules": ["value", "output.dense"],
+        "dialogues": tiny_recipe.dialogues,
+        "tweets": 0,
+        "written_replies": 50,
+        "rated_replies": False,
+        "epochs": 3,
+        "batch_size": 64,
+        "learning_rate": 0.03,
+        "validate_every": 1000,
+    }
+    recipe = tmp_path / "mine.toml"
+    recipe.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in keys.items()), encoding="utf-8-sig")
+    result = CliRunner().invoke(
+        app, ["train", str(recipe), "--out", str(tmp_path / "run"), "--data", str(corpora.data)]
+    )
+    assert result.exit_code == 0, result.output
+    assert Provenance.read(tmp_path / "run").validation["situations.emotion"] > 0.9
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_shipped_weights_came_from_the_shipped_recipe(name):
+    recipe = load_recipe(name)
+    assert type(recipe).model_validate(Provenance.read(RUNS[name]).recipe) == recipe
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        ("network = ", "not valid UTF-8 TOML"),
+        ("epochs = 1", "must set network"),
+        ('network = "reader"\nbackbone = "b"\nadapter_modules = []\nepoch = 2', "epoch: Extra inputs"),
+        ('network = "reader"\nbackbone = "b"\nadapter_modules = ["q"]\nepochs = 0', "epochs: Input should be greater"),
+    ],
+)
+def test_a_bad_recipe_names_its_fault(tmp_path, content, complaint):
+    (tmp_path / "bad.toml").write_text(content)
+    with pytest.raises(TrainingError, match=complaint):
+        load_recipe(str(tmp_path / "bad.toml"))

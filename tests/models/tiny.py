@@ -1,0 +1,80 @@
+"""Untrained backbones and made-up corpora, small enough to train on in seconds."""
+
+import itertools
+import json
+
+import torch
+from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
+from transformers import BertConfig, BertModel, LlamaConfig, LlamaForCausalLM
+
+THINGS = ["bike", "kettle", "lamp", "boat", "clock", "kite", "piano", "scarf", "torch", "wagon", "drum", "stove"]
+MESSAGES = [
+    f"I {verb} {whose} {thing}"
+    for verb, whose, thing in itertools.product(["found", "sold", "lost", "fixed"], ["a", "the", "my"], THINGS)
+]
+REPLIES = {"joyful": "That is great news!", "sad": "Oh no, what a shame.", "angry": "It makes me so mad!"}
+
+
+def write_dialogues(path):
+    exchanges = [{"user": text, "natural": "joyful", "replies": REPLIES} for text in MESSAGES]
+    path.write_text("".join(json.dumps(exchange) + "\n" for exchange in exchanges))
+    return path
+
+
+def write_corpus(folder):
+    """In EmpatheticDialogues' official layout, with its filled-in and extra columns."""
+    folder.mkdir(parents=True)
+    rows = ["conv_id,utterance_idx,context,prompt,speaker_idx,utterance,selfeval,tags"]
+    for number, text in enumerate(MESSAGES):
+        emotion = "sad" if "lost" in text else "proud"
+        for index, said in enumerate([text, "Well_comma_ that is quite a thing to have happen."], 1):
+            rows.append(f"hit:{number}_conv:{number},{index},{emotion},{text},{700 + index},{said},5|5|5_5|5|5,,a|b")
+    for split in ("train", "valid"):
+        (folder / f"{split}.csv").write_text("\n".join(rows) + "\n")
+    return folder
+
+
+def write_llama(folder):
+    tokenizer = Tokenizer(models.BPE())
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    trainer = trainers.BpeTrainer(
+        special_tokens=["<|endoftext|>", "<|im_start|>", "<|im_end|>"],
+        initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
+        show_progress=False,
+    )
+    tokenizer.train_from_iterator([*MESSAGES, *REPLIES.values(), "user", "assistant", " joyful sad angry"], trainer)
+    config = LlamaConfig(
+        vocab_size=tokenizer.get_vocab_size(),
+        hidden_size=64,
+        intermediate_size=96,
+        num_hidden_layers=2,
+        num_attention_heads=4,
+        num_key_value_heads=2,
+        tie_word_embeddings=True,
+        initializer_range=0.15,
+    )
+    return _save(LlamaForCausalLM, config, tokenizer, folder)
+
+
+def write_bert(folder):
+    tokenizer = Tokenizer(models.WordPiece(unk_token="[UNK]"))
+    tokenizer.normalizer = normalizers.BertNormalizer()
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    trainer = trainers.WordPieceTrainer(special_tokens=["[PAD]", "[UNK]", "[CLS]", "[SEP]"], show_progress=False)
+    tokenizer.train_from_iterator([*MESSAGES, *REPLIES.values()], trainer)
+    config = BertConfig(
+        vocab_size=tokenizer.get_vocab_size(),
+        hidden_size=32,
+        intermediate_size=32,
+        num_hidden_layers=1,
+        num_attention_heads=2,
+    )
+    return _save(BertModel, config, tokenizer, folder)
+
+
+def _save(architecture, config, tokenizer, folder):
+    torch.manual_seed(0)
+    architecture(config).save_pretrained(folder)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    return folder

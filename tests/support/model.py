@@ -1,0 +1,20 @@
+"""The real small model, built once for the whole test run."""
+
+import pytest
+
+from emotone.engine._inference.bundle import Bundle
+from emotone.export._bundle import build_bundle
+from emotone.export._shipped import RUNS, bundle_folder
+
+
+@pytest.fixture(scope="session")
+def model_cache(tmp_path_factory):
+    """A folder for EMOTONE_CACHE that already holds `small`."""
+    cache = tmp_path_factory.mktemp("bundles")
+    build_bundle(RUNS["small"], RUNS["reader"], bundle_folder("small", "int8", cache), ["int8"])
+    return cache
+
+
+@pytest.fixture(scope="session")
+def small_bundle(model_cache):
+    return Bundle.open(bundle_folder("small", "int8", model_cache))
