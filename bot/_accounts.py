@@ -12,6 +12,10 @@ TOKEN_HELP = {
     "discord": "Create an application at https://discord.com/developers/applications, and press Reset Token under Bot.",
     "telegram": "Send /newbot to https://t.me/BotFather.",
 }
+NEEDS_CONTENT_INTENT = (
+    "discord.mention_free_channels needs the Message Content intent. Turn it on under Bot in the developer portal, "
+    "or empty that list."
+)
 
 # View channels, send messages, attach files, read the history (for replies), send messages in threads.
 _DISCORD_PERMISSIONS = sum(1 << bit for bit in (10, 11, 15, 16, 38))
@@ -21,6 +25,10 @@ _TIMEOUT = aiohttp.ClientTimeout(total=10)
 
 class TokenRejectedError(EmotoneError):
     """The platform was reached, and does not know the token."""
+
+
+def token_rejected(platform: str) -> TokenRejectedError:
+    return TokenRejectedError(f"{platform.title()} rejects the token. {TOKEN_HELP[platform]}")
 
 
 def discord_invite(application_id: str) -> str:
@@ -42,10 +50,7 @@ def discord_id_in(token: str) -> str | None:
 async def check_discord(config: DiscordConfig, token: str) -> list[str]:
     application = await _get("discord", f"{config.api_url}/oauth2/applications/@me", {"Authorization": f"Bot {token}"})
     if config.mention_free_channels and not application.get("flags", 0) & _MESSAGE_CONTENT_FLAGS:
-        raise EmotoneError(
-            "discord.mention_free_channels needs the Message Content intent. Turn it on under Bot in the developer "
-            "portal, or empty that list."
-        )
+        raise EmotoneError(NEEDS_CONTENT_INTENT)
     return [f"The token is {application.get('name')}'s. Invite it: {discord_invite(application.get('id', ''))}"]
 
 
@@ -59,7 +64,7 @@ async def _get(platform: str, url: str, headers: dict[str, str]) -> dict[str, An
     try:
         async with aiohttp.ClientSession(timeout=_TIMEOUT) as session, session.get(url, headers=headers) as response:
             if response.status in (401, 404):
-                raise TokenRejectedError(f"{platform.title()} rejects the token. {TOKEN_HELP[platform]}")
+                raise token_rejected(platform)
             if response.ok and isinstance(body := await response.json(), dict):
                 return body
             reason = f"HTTP {response.status}"

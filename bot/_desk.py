@@ -26,6 +26,7 @@ Arguments = str | Mapping[str, object]
 """What was typed after a command's name, or its options by name."""
 
 _WORDS_ONLY = Answer("I can only read words, not pictures, stickers or recordings. Tell me about it?")
+_WITHHELD = Answer("I wasn't shown the words of that message. Mention me in it, or use /chat.")
 
 
 class Desk:
@@ -55,7 +56,9 @@ class Desk:
                 reply = await self.engine.reply(
                     conversation, message.text, event=message.id, quoted=quoted, merge=True, on_accept=start_typing
                 )
-            answer = _WORDS_ONLY if message.attachment and reply == notices.EMPTY else present(reply, conversation)
+            answer = present(reply, conversation)
+            if reply == notices.EMPTY and (message.attachment or message.withheld):
+                answer = _WORDS_ONLY if message.attachment else _WITHHELD
             self._observe(conversation, answer, started)
             await self._delivery.send(conversation, answer, outlet)
 

@@ -28,6 +28,8 @@ class Message:
     """It mentions or replies to another member, a role or everyone."""
     attachment: bool = False
     """It holds a sticker, a picture, a recording or a file."""
+    withheld: bool = False
+    """The platform kept its text from the bot."""
     quoted: str | None = field(default=None, repr=False)
     """The unescaped text of the bot's message that it replies to, if that has a button for which `is_remove` holds."""
 

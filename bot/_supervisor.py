@@ -28,7 +28,8 @@ def configured_platforms(config: Config) -> list[str]:
 
 
 async def run(config: Config) -> None:
-    platforms = {name: importlib.import_module(f"emotone.bot.{name}").serve for name in configured_platforms(config)}
+    names = configured_platforms(config)
+    platforms = {name: importlib.import_module(f"emotone.bot.{name}._standalone").serve for name in names}
     stop = asyncio.Event()
     async with open_desk(config) as desk:
         with _stop_on_signals(stop):

@@ -1,0 +1,37 @@
+"""Buttons and menus. Each carries its whole action, so none depends on the process that sent it."""
+
+import discord
+from discord import ui
+
+from emotone.bot._outlet import Answer
+
+_OURS = "emotone:"
+_MENU_SIZE = 25
+
+
+def view_of(answer: Answer) -> ui.View:
+    view = ui.View(timeout=None)
+    for start in range(0, len(answer.picker), _MENU_SIZE):
+        choices = answer.picker[start : start + _MENU_SIZE]
+        options = [discord.SelectOption(label=choice.label, value=choice.action) for choice in choices]
+        span = f"{choices[0].label} \u2026 {choices[-1].label}"
+        view.add_item(ui.Select(custom_id=f"{_OURS}menu {start}", placeholder=span, options=options))
+    for button in answer.buttons:
+        view.add_item(ui.Button(label=button.label, custom_id=_OURS + button.action))
+    view.stop()  # Or discord.py would keep every view for as long as it runs.
+    return view
+
+
+def pressed_action(interaction: discord.Interaction) -> str | None:
+    """None for a command, and for a host bot's own components."""
+    data: dict[str, object] = dict(interaction.data or {})
+    custom_id, chosen = str(data.get("custom_id")), data.get("values")
+    if not custom_id.startswith(_OURS):
+        return None
+    return str(chosen[0]) if isinstance(chosen, list) and chosen else custom_id.removeprefix(_OURS)
+
+
+def button_actions(message: discord.Message) -> list[str]:
+    rows = [row for row in message.components if isinstance(row, discord.ActionRow)]
+    ids = [component.custom_id or "" for row in rows for component in row.children]
+    return [custom_id.removeprefix(_OURS) for custom_id in ids if custom_id.startswith(_OURS)]

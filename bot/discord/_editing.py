@@ -1,0 +1,29 @@
+"""Replaces a reply that was sent earlier, as a message or through an interaction."""
+
+from contextlib import suppress
+
+import discord
+
+from emotone.bot._outlet import Answer
+from emotone.bot.discord._posts import posts
+
+
+def address_of(message: discord.Message, interaction: discord.Interaction | None = None) -> str:
+    """What the Desk keeps as the message's id. Where the bot is no member, only the interaction's token can edit."""
+    return f"{message.channel.id} {message.id} {interaction.token if interaction else ''}"
+
+
+async def edit(client: discord.Client, address: str, answer: Answer) -> bool:
+    channel_id, message_id, token = address.split(" ")
+    post, *overflow = posts(answer)
+    if overflow:
+        return False
+    if token and client.application_id:
+        with suppress(discord.HTTPException):  # A token lasts 15 minutes.
+            webhook = discord.Webhook.partial(client.application_id, token, client=client)
+            await webhook.edit_message(int(message_id), **post.as_edit)
+            return True
+    with suppress(discord.HTTPException):
+        await client.get_partial_messageable(int(channel_id)).get_partial_message(int(message_id)).edit(**post.as_edit)
+        return True
+    return False

@@ -1,0 +1,84 @@
+"""The way back to a slash command or a button press. It works where the bot is no member, too."""
+
+import asyncio
+from typing import Self
+
+import discord
+
+from emotone.bot._outlet import Answer
+from emotone.bot.discord import _editing
+from emotone.bot.discord._posts import Post, posts
+from emotone.bot.discord._refusals import explain_refusals
+
+
+class InteractionOutlet:
+    """Entering acknowledges the interaction. Leaving removes its "thinking" message, if no answer took its place."""
+
+    is_interaction = True
+
+    def __init__(self, interaction: discord.Interaction, *, private: bool) -> None:
+        self._interaction = interaction
+        self._private = private
+        self._thinking = False
+
+    async def __aenter__(self) -> Self:
+        # Not awaited, or a later message could reach the Desk before this command.
+        self._acknowledged = asyncio.create_task(self._acknowledge())
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await asyncio.gather(self._acknowledged, return_exceptions=True)  # Sending has reported its failure.
+        with explain_refusals():
+            await self._stop_thinking()
+
+    async def typing(self) -> None:
+        """Discord shows "thinking" instead, from the acknowledgement on."""
+        await asyncio.wait([self._acknowledged])
+
+    async def send(self, answer: Answer) -> str | None:
+        return await self._send(answer, private=self._private or answer.private)
+
+    async def edit(self, message_id: str, answer: Answer) -> bool:
+        return await _editing.edit(self._interaction.client, message_id, answer)
+
+    async def whisper(self, answer: Answer) -> bool:
+        await self._send(answer, private=True)
+        return True
+
+    async def remove(self) -> None:
+        with explain_refusals():
+            await self._acknowledged
+            await self._interaction.delete_original_response()
+
+    async def is_admin(self) -> bool:
+        if isinstance(channel := self._interaction.channel, discord.GroupChannel):
+            return channel.owner_id == self._interaction.user.id
+        return self._interaction.permissions.manage_guild or self._interaction.permissions.administrator
+
+    async def is_moderator(self) -> bool:
+        return self._interaction.permissions.manage_messages or self._interaction.permissions.administrator
+
+    async def _acknowledge(self) -> None:
+        await self._interaction.response.defer(ephemeral=self._private)
+        self._thinking = self._interaction.type is discord.InteractionType.application_command
+
+    async def _send(self, answer: Answer, *, private: bool) -> str | None:
+        with explain_refusals():
+            await self._acknowledged
+            first, *rest = [await self._post(post, private) for post in posts(answer)]
+        return None if rest else _editing.address_of(first, self._interaction)
+
+    async def _post(self, post: Post, private: bool) -> discord.Message:
+        if self._thinking and private == self._private:
+            sent = await self._interaction.edit_original_response(**post.as_edit)
+            self._thinking = False
+            return sent
+        # A follow-up would take the place of a public "thinking" message, and so be public whatever its flag.
+        await self._stop_thinking()
+        followup: discord.Message = await self._interaction.followup.send(**post.as_new, ephemeral=private, wait=True)
+        return followup
+
+    async def _stop_thinking(self) -> None:
+        if self._thinking:
+            await self._interaction.delete_original_response()
+            self._thinking = False

@@ -1,0 +1,44 @@
+"""An answer as the Discord messages that carry it."""
+
+import io
+from dataclasses import dataclass, field
+from typing import Any
+
+import discord
+
+from emotone.bot._outlet import Answer
+from emotone.bot.discord._components import view_of
+from emotone.bot.discord._markup import escape
+
+_MESSAGE_LENGTH = 2000
+_NO_PINGS = discord.AllowedMentions.none()
+
+
+@dataclass
+class Post:
+    content: str = field(repr=False)
+    view: discord.ui.View | None = None
+    files: list[discord.File] = field(default_factory=list)
+
+    @property
+    def as_new(self) -> dict[str, Any]:
+        """Keywords for a `send`."""
+        return {**self._keywords, "suppress_embeds": True, **({"files": self.files} if self.files else {})}
+
+    @property
+    def as_edit(self) -> dict[str, Any]:
+        """Keywords for an `edit`."""
+        return {**self._keywords, "attachments": self.files}
+
+    @property
+    def _keywords(self) -> dict[str, Any]:
+        return {"content": self.content, "allowed_mentions": _NO_PINGS, **({"view": self.view} if self.view else {})}
+
+
+def posts(answer: Answer) -> list[Post]:
+    *first, last = map(Post, answer.parts(_MESSAGE_LENGTH, escape))
+    if answer.buttons or answer.picker:
+        last.view = view_of(answer)
+    if answer.file:
+        last.files.append(discord.File(io.BytesIO(answer.file.content), answer.file.name))
+    return [*first, last]

@@ -1,0 +1,84 @@
+"""Emotone as a Discord bot of its own."""
+
+import asyncio
+from collections.abc import Callable
+
+import discord
+from discord.gateway import DiscordWebSocket
+from discord.http import Route
+from yarl import URL
+
+from emotone.bot._accounts import NEEDS_CONTENT_INTENT, token_rejected
+from emotone.bot._config import DiscordConfig
+from emotone.bot._desk import Desk
+from emotone.bot.discord._listener import Listener
+from emotone.bot.discord._slash import slash_commands
+from emotone.bot.discord._sync import command_tree, sync_if_changed
+from emotone.engine._errors import EmotoneError
+from emotone.engine._failures import logger
+
+_TOKEN_REVOKED = 4004
+_SHARDING_REQUIRED = 4011
+
+
+async def serve(desk: Desk, stop: asyncio.Event, connected: Callable[[bool], None]) -> None:
+    _configure_library(desk.config.discord)
+    async with _Client(desk, connected) as client:
+        running, stopping = asyncio.create_task(_run(client, desk)), asyncio.create_task(stop.wait())
+        try:
+            await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
+            await client.listener.close()
+            if running.done():
+                running.result()
+        finally:
+            running.cancel()
+            stopping.cancel()
+            await asyncio.gather(running, stopping, return_exceptions=True)
+
+
+class _Client(discord.Client):
+    def __init__(self, desk: Desk, connected: Callable[[bool], None]) -> None:
+        content = bool(desk.config.discord.mention_free_channels)
+        intents = discord.Intents(guilds=True, messages=True, message_content=content)
+        # A message cache would hold text that /forget cannot reach.
+        super().__init__(intents=intents, max_messages=None)
+        self.listener = Listener(desk, self)
+        self.on_message = self.listener.on_message
+        self.on_interaction = self.listener.on_interaction
+        self._report = connected
+
+    async def on_connect(self) -> None:
+        logger.info("Connected to Discord as %s.", self.user)
+        self._report(True)
+
+    async def on_resumed(self) -> None:
+        self._report(True)
+
+    async def on_disconnect(self) -> None:
+        self._report(False)
+
+
+async def _run(client: _Client, desk: Desk) -> None:
+    """discord.py mends a dropped connection itself, so this ends only in a failure."""
+    token = desk.config.discord.token
+    try:
+        await client.login(token.get_secret_value() if token else "")
+        await sync_if_changed(command_tree(client, slash_commands(client.listener.on_command)), desk.store.notes)
+        await client.connect()
+    except discord.LoginFailure:
+        raise token_rejected("discord") from None
+    except discord.PrivilegedIntentsRequired:
+        raise EmotoneError(NEEDS_CONTENT_INTENT) from None
+    except discord.ConnectionClosed as error:
+        if error.code == _TOKEN_REVOKED:
+            raise token_rejected("discord") from None
+        if error.code == _SHARDING_REQUIRED:
+            raise EmotoneError("This bot must shard. Load Emotone as a plugin of an AutoShardedBot.") from None
+        raise
+
+
+def _configure_library(config: DiscordConfig) -> None:
+    """discord.py keeps these for the whole process, which is why a plugin leaves them alone."""
+    Route.BASE = config.api_url
+    DiscordWebSocket.DEFAULT_GATEWAY = URL(config.gateway_url)
+    discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False

@@ -1,0 +1,119 @@
+import asyncio
+
+import discord
+import pytest
+
+from emotone.engine import EmotoneError
+from tests.discord.reading import MENTION, problems, said
+from tests.support.discord_payloads import ADA, BOB, GENERAL, dm
+from tests.support.responder import CRISIS
+from tests.support.waiting import until
+
+SEND = f"POST /channels/{GENERAL}/messages"
+
+
+async def test_commands_are_synced_only_when_they_changed(server, bot):
+    await bot.start()
+    assert server.api.syncs == 1
+    server.api.user_installs = False
+    await bot.start()
+    assert (server.api.syncs, server.api.commands[0]["integration_types"]) == (2, [0])
+    server.api.commands.pop()  # As another program with the same token might.
+    await bot.start()
+    assert server.api.syncs == 3
+
+
+async def test_a_failed_sync_leaves_the_bot_talking_and_is_tried_again(server, idle_bot, caplog):
+    server.api.refuse("PUT /applications", 400, 30034)
+    await idle_bot.start()
+    assert said(await server.ask("hi")) == "content: hi"
+    assert problems(caplog) == [
+        "Could not update the slash commands: Discord refused the request (HTTP 400, error 30034)."
+    ]
+    await idle_bot.start()
+    assert server.api.syncs == 1
+
+
+@pytest.mark.parametrize(
+    ("config", "remedy"),
+    [({"token": "wrong"}, "Reset Token"), ({"mention_free_channels": [GENERAL]}, "Message Content intent")],
+)
+async def test_what_only_the_owner_can_fix_names_the_remedy(idle_bot, config, remedy):
+    with pytest.raises(EmotoneError, match=remedy):
+        await idle_bot.start(**config)
+
+
+@pytest.mark.parametrize(
+    ("code", "error", "text"),
+    [
+        (4004, EmotoneError, "rejects the token"),
+        (4011, EmotoneError, "shard"),
+        (4012, discord.ConnectionClosed, "4012"),
+    ],
+)
+async def test_a_fatal_close_ends_the_serving(server, bot, code, error, text):
+    await server.gateway.drop(code)
+    with pytest.raises(error, match=text):
+        await bot.ended()
+
+
+async def test_a_dropped_connection_resumes_with_what_it_missed(server, bot):
+    await server.ask("one")
+    await server.gateway.drop()
+    assert said(await server.ask("two")) == "content: two"
+    await until(lambda: bot.reports == [True, False, True])
+    assert server.gateway.sessions == 1
+
+
+async def test_a_429_delays_one_reply_which_arrives_once(server, bot):
+    limit_ends, send = asyncio.Event(), f"POST /channels/{dm(ADA)}/messages"
+    server.api.refuse(send, 429, after=limit_ends)
+    await server.say("first", ADA)
+    await until(lambda: send in server.api.requests)
+    assert said(await server.ask("second", BOB)) == "content: second"
+    limit_ends.set()
+    assert said(await server.next_message()) == "content: first"
+    assert await bot.has_no_more_to_say()
+
+
+async def test_a_missing_permission_is_one_line_and_crisis_resources_still_go_out(server, bot, caplog):
+    server.api.refuse(SEND, 403, 50013)
+    resources = await server.ask(f"{MENTION} {CRISIS}", ADA, GENERAL)
+    assert (resources["channel_id"], "988" in resources["content"]) == (dm(ADA), True)
+    await bot.desk.drain()
+    [line] = problems(caplog)
+    assert f"permission in Discord channel {GENERAL}" in line
+    assert "\n" not in line
+
+
+async def test_without_read_message_history_the_reply_is_a_plain_message(server, bot):
+    server.api.refuse(SEND, 400, 160002)
+    reply = await server.ask(f"{MENTION} hi", ADA, GENERAL)
+    assert (said(reply), "message_reference" in reply) == ("content: hi", False)
+
+
+async def test_an_expired_interaction_is_one_line(server, bot, caplog):
+    server.api.refuse("POST /interactions", 404, 10062)
+    await server.start_command("help")
+    await until(lambda: problems(caplog))
+    await bot.stop()
+    [line] = problems(caplog)
+    assert "3 seconds" in line
+
+
+async def test_stopping_finishes_what_is_in_flight_and_takes_no_more(server, bot, responder, monkeypatch):
+    responder.hold()
+    await server.say("message", ADA)
+    await server.start_command("chat", BOB, text="command")
+    await responder.asked(2)
+    draining, drain = asyncio.Event(), bot.desk.drain
+    monkeypatch.setattr(bot.desk, "drain", lambda: draining.set() or drain())
+    stopping = asyncio.create_task(bot.stop())
+    await draining.wait()
+    await server.say("too late", BOB)
+    await server.suggestions("emotion", name="")  # By its answer, the message before it has arrived.
+    responder.release()
+    await stopping
+    assert sorted(map(said, server.api.messages.values())) == ["content: command", "content: message"]
+    assert len(responder.requests) == 2
+    await until(lambda: server.gateway.socket is None)

@@ -1,0 +1,100 @@
+import asyncio
+import logging
+
+import discord
+import pytest
+from discord.ext import commands
+
+from tests.discord.reading import MENTION, problems, said
+from tests.support.discord_payloads import ADA, GENERAL, TOKEN
+from tests.support.waiting import until
+
+EXTENSION = "emotone.bot.discord"
+
+
+@pytest.fixture
+async def host(server, home, responder):
+    """A running bot with a prefix command, and a slash command that shares a name with one of Emotone's."""
+    async with commands.Bot(commands.when_mentioned_or("!"), intents=discord.Intents.default()) as bot:
+
+        @bot.command()
+        async def ping(context):
+            await context.send("pong")
+
+        button = discord.ui.Button(label="Host", custom_id="host")
+        button.callback = lambda press: press.response.send_message("host pressed")
+        view = discord.ui.View(timeout=None).add_item(button)
+        bot.add_view(view)
+
+        @bot.tree.command(name="help", description="The host's own")
+        async def host_help(interaction):
+            await interaction.response.send_message("host help", view=view)
+
+        running = asyncio.create_task(bot.start(TOKEN))
+        await server.connected()
+        yield bot
+        responder.release()
+    await running
+
+
+async def test_it_sits_under_one_group_and_leaves_the_host_alone(server, host, monkeypatch):
+    monkeypatch.setenv("EMOTONE_PLUGIN__GROUP", "feel")
+    before = (host.intents, list(logging.root.handlers), logging.root.level, logging.getLogger("discord").level)
+    await host.load_extension(EXTENSION)
+    assert before == (host.intents, logging.root.handlers, logging.root.level, logging.getLogger("discord").level)
+    assert server.api.syncs == 0
+    assert [command.name for command in await host.tree.sync()] == ["help", "feel"]
+
+    assert "/feel emotion" in (await server.command("feel help"))["content"]
+    assert await server.suggestions("feel emotion", name="prou") == ["proud"]
+    await server.press(await server.command("feel emotion", ADA, GENERAL), "proud")
+    await server.next_message()
+    assert said(await server.ask(f"{MENTION} hi", ADA, GENERAL)) == "proud: hi"
+    assert "erased" in (await server.ask("/feel forget"))["content"]
+
+
+async def test_the_hosts_commands_and_buttons_get_only_the_hosts_answers(server, host, responder):
+    await host.load_extension(EXTENSION)
+    await host.tree.sync()
+    assert said(await server.ask("!ping")) == said(await server.ask(f"{MENTION} ping", ADA, GENERAL)) == "pong"
+    hosts = await server.command("help")
+    await server.press(hosts, "Host")
+    assert (said(hosts), said(await server.next_message())) == ("host help", "host pressed")
+    await host.unload_extension(EXTENSION)
+    assert (responder.requests, server.api.sent.empty()) == ([], True)
+
+
+async def test_unloading_finishes_its_replies_and_leaves_nothing_behind(server, host, responder):
+    await host.load_extension(EXTENSION)
+    responder.hold()
+    await server.say("one")
+    await responder.asked(1)
+    unloading = asyncio.create_task(host.unload_extension(EXTENSION))
+    await until(lambda: not any(host.extra_events.values()))
+    responder.release()
+    await unloading
+    assert said(server.api.sent.get_nowait()) == "content: one"
+    assert ([command.name for command in host.tree.get_commands()], host.cogs) == (["help"], {})
+    assert not [task for task in asyncio.all_tasks() if "Engine" in task.get_coro().__qualname__]
+    await host.load_extension(EXTENSION)
+    await server.ask("two")
+    assert responder.seen == ["one", "content: one", "two"]
+
+
+async def test_a_taken_name_says_how_to_rename_the_group(host, monkeypatch):
+    monkeypatch.setenv("EMOTONE_PLUGIN__GROUP", "help")
+    with pytest.raises(commands.ExtensionFailed, match=r"plugin\.group"):
+        await host.load_extension(EXTENSION)
+    assert host.tree.get_command("help").description == "The host's own"
+
+
+async def test_no_failure_puts_text_in_the_hosts_log(server, host, responder, caplog):
+    caplog.set_level(logging.DEBUG, "emotone")
+    await host.load_extension(EXTENSION)
+    await host.tree.sync()
+    responder.script = [ValueError("my diary")]
+    assert "went wrong" in (await server.command("emotone chat", text="my diary"))["content"]
+    server.api.refuse("PATCH /webhooks", 400, 200000)  # AutoMod blocks the reply.
+    await server.start_command("emotone chat", text="my diary")
+    await until(lambda: len(problems(caplog)) == 2)
+    assert "my diary" not in caplog.text
