@@ -1,0 +1,72 @@
+"""Commits each update to the inbox before Telegram is told that it arrived, so that a crash loses none."""
+
+import asyncio
+import json
+from typing import Any
+
+from telegram import Bot, Update
+
+from emotone.bot._desk import Desk
+from emotone.bot.telegram._origin import PLATFORM
+from emotone.bot.telegram._router import Job, Router
+from emotone.engine._errors import StoreError
+from emotone.engine._failures import log_failure
+
+
+class Intake:
+    def __init__(self, desk: Desk, bot: Bot) -> None:
+        self._desk = desk
+        self._inbox = desk.store.inbox
+        self._bot = bot
+        self._router = Router(bot)
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def resume(self) -> None:
+        """Answer what an earlier run acknowledged and did not finish."""
+        try:
+            pending = await self._inbox.pending(PLATFORM)
+        except StoreError as error:
+            log_failure("read Telegram's inbox", error)
+            return
+        for event, payload in pending:
+            # Another id means that it was sent to another bot with this home.
+            if (read := self._read(json.loads(payload))) and read[0] == event:
+                self._start(*read)
+
+    async def take(self, update: dict[str, Any]) -> None:
+        """The update may be acknowledged once this returns. What is not for us is never stored."""
+        if (read := self._read(update)) is None:
+            return
+        event, job = read
+        try:
+            if not await self._inbox.add(job.origin.conversation, event, json.dumps(update)):
+                return
+        except StoreError as error:
+            # Holding it back would silence the bot. This way the user gets an apology, or help in a crisis.
+            log_failure("save a Telegram update", error)
+        self._start(event, job)
+
+    async def drain(self) -> None:
+        """Cancelling this cancels the replies, which stay in the inbox for the next run."""
+        await asyncio.gather(*self._tasks)
+
+    def _read(self, data: dict[str, Any]) -> tuple[str, Job] | None:
+        try:
+            update = Update.de_json(data, self._bot)
+            job = self._router.route(update)
+        except Exception as error:
+            log_failure("read a Telegram update", error)
+            return None
+        return (self._router.event_id(update), job) if job else None
+
+    def _start(self, event: str, job: Job) -> None:
+        task = asyncio.create_task(self._answer(event, job))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _answer(self, event: str, job: Job) -> None:
+        await job.run(self._desk)
+        try:
+            await self._inbox.finish(PLATFORM, event)
+        except StoreError as error:
+            log_failure("clear a Telegram update from the inbox", error)

@@ -1,0 +1,43 @@
+"""Who an update came from, and where."""
+
+from dataclasses import dataclass
+
+from telegram import Chat, MaybeInaccessibleMessage, Message
+
+from emotone.engine._conversation import Conversation
+
+PLATFORM = "telegram"
+_GENERAL_TOPIC = 1
+"""A forum's messages carry no topic there. Without an id of its own, its settings would be the whole group's."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    sender: int
+    """A user, or below zero the group or channel in whose name someone writes."""
+    chat: Chat
+    topic: int | None
+    message_id: int
+
+    @classmethod
+    def of(cls, message: MaybeInaccessibleMessage, sender: int) -> "Origin":
+        # Outside topics, `message_thread_id` marks a mere chain of replies.
+        topic = message.message_thread_id if isinstance(message, Message) and message.is_topic_message else None
+        return cls(sender, message.chat, topic, message.message_id)
+
+    @property
+    def conversation(self) -> Conversation:
+        server = None if self.chat.type == Chat.PRIVATE else str(self.chat.id)
+        topic = self.topic or (_GENERAL_TOPIC if self.chat.is_forum else None)
+        return Conversation(PLATFORM, str(self.sender), server, str(topic) if topic else None)
+
+    @property
+    def is_anonymous_admin(self) -> bool:
+        return self.sender < 0 and self.sender == self.chat.id
+
+
+def sender_of(message: Message) -> int | None:
+    """None for a bot. All who write as a group or a channel share one stand-in user, so the chat tells them apart."""
+    if message.sender_chat:
+        return message.sender_chat.id
+    return message.from_user.id if message.from_user and not message.from_user.is_bot else None

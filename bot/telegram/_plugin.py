@@ -1,0 +1,110 @@
+"""Emotone inside someone else's python-telegram-bot application."""
+
+import asyncio
+from typing import Any
+
+from telegram import Update
+from telegram.ext import Application, TypeHandler
+
+from emotone.bot._assembly import open_desk
+from emotone.bot._config_loading import load_config
+from emotone.bot._outlet import Answer
+from emotone.bot.telegram._router import Job, Router
+from emotone.engine._errors import EmotoneError
+from emotone.engine._failures import log_failure, logger
+from emotone.engine._notices import FAILED
+
+Host = Application[Any, Any, Any, Any, Any, Any]
+Jobs = asyncio.Queue[Job | None]
+"""None ends it."""
+
+_WATCH_SECONDS = 0.2
+
+
+def register(application: Host, *, group: int = 100) -> "Plugin":
+    """Add Emotone to an application, before or after it starts, as one handler in the handler group `group`.
+
+    The first update for Emotone opens its store and model, and stopping the application closes them.
+    Raises EmotoneError if the config is wrong, or the group is taken.
+    """
+    return Plugin(application, group)
+
+
+class _Handler(TypeHandler[Update, Any, None]):
+    """A type of its own, by which a second `register` is noticed."""
+
+
+class Plugin:
+    """What `register` returns."""
+
+    def __init__(self, application: Host, group: int) -> None:
+        if any(isinstance(handler, _Handler) for handlers in application.handlers.values() for handler in handlers):
+            raise EmotoneError("Emotone is registered with this application already. Unload it first.")
+        if application.handlers.get(group):
+            raise EmotoneError(f"Handler group {group} is taken. Pass a free one: register(application, group=...).")
+        self._application = application
+        self._group = group
+        self._config = load_config()
+        self._router = Router(application.bot, self._config.plugin.group)
+        self._jobs: Jobs | None = None
+        self._serving: asyncio.Task[None] | None = None
+        # It blocks, to keep the updates' order, but only for as long as it takes to queue one.
+        self._handler = _Handler(Update, self._receive, block=True)
+        application.add_handler(self._handler, group)
+
+    async def unload(self) -> None:
+        """Remove the handler, send the replies in flight, and close the store and the model."""
+        if self._loaded:
+            self._application.remove_handler(self._handler, self._group)
+        if self._jobs:
+            self._jobs.put_nowait(None)
+        if self._serving:
+            await asyncio.wait([self._serving])
+
+    @property
+    def _loaded(self) -> bool:
+        return self._handler in self._application.handlers.get(self._group, ())
+
+    async def _receive(self, update: Update, _: object) -> None:
+        # The update during which a host's handler unloads us still arrives.
+        if not self._loaded or (job := self._router.route(update)) is None:
+            return
+        if self._jobs is None:
+            if not self._application.running:
+                logger.warning("Dropped a Telegram update: Emotone opens only after `application.start()`.")
+                return
+            self._jobs = Jobs()
+            self._serving = self._application.create_task(self._serve(self._jobs))
+        self._jobs.put_nowait(job)
+
+    async def _serve(self, jobs: Jobs) -> None:
+        """`Application.stop` waits for this task."""
+        watching = asyncio.create_task(self._end_with_the_host(jobs))
+        try:
+            async with (
+                open_desk(self._config, command_prefix=f"/{self._config.plugin.group} ") as desk,
+                asyncio.TaskGroup() as replies,
+            ):
+                while job := await jobs.get():
+                    replies.create_task(job.run(desk))
+        except Exception as error:
+            log_failure("open Emotone", error)
+        finally:
+            watching.cancel()
+            self._jobs = None
+        while not jobs.empty():
+            if job := jobs.get_nowait():
+                await self._apologise(job)
+
+    async def _end_with_the_host(self, jobs: Jobs) -> None:
+        """`post_stop` is the host's, and never runs if it starts by hand. There is no other hook or event."""
+        while self._application.running:  # noqa: ASYNC110
+            await asyncio.sleep(_WATCH_SECONDS)
+        await self._application.update_queue.join()
+        jobs.put_nowait(None)
+
+    async def _apologise(self, job: Job) -> None:
+        try:
+            await self._router.outlet(job.origin).send(Answer(FAILED.text, FAILED.kind))
+        except Exception as error:
+            log_failure("apologise", error)

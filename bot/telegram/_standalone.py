@@ -1,0 +1,54 @@
+"""Telegram for `emotone run`."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+
+from telegram import Bot
+from telegram.error import InvalidToken, TelegramError
+
+from emotone.bot._accounts import TOKEN_HELP, TokenRejectedError
+from emotone.bot._commands import COMMANDS
+from emotone.bot._desk import Desk
+from emotone.bot.telegram._intake import Intake
+from emotone.bot.telegram._polling import poll
+from emotone.bot.telegram._webhook import listen
+from emotone.engine._failures import logger
+
+
+async def serve(desk: Desk, stop: asyncio.Event, connected: Callable[[bool], None]) -> None:
+    config = desk.config.telegram
+    token = config.token.get_secret_value() if config.token else ""
+    try:
+        async with Bot(token, base_url=f"{config.api_url}/bot") as bot:
+            await _publish_menu(bot)
+            logger.info("Serving Telegram as @%s.", bot.username)
+            intake = Intake(desk, bot)
+            try:
+                await intake.resume()
+                await _until(
+                    stop, listen(bot, intake, connected, config) if config.webhook_url else poll(bot, intake, connected)
+                )
+            finally:
+                await intake.drain()
+            await desk.drain()
+    except InvalidToken:  # Its message quotes the token.
+        raise TokenRejectedError(f"Telegram rejects the token. {TOKEN_HELP['telegram']}") from None
+
+
+async def _publish_menu(bot: Bot) -> None:
+    try:
+        await bot.set_my_commands([(command.name, command.description) for command in COMMANDS.values()])
+    except TelegramError as error:
+        logger.warning("Could not update Telegram's command menu (%s). The commands still work.", type(error).__name__)
+
+
+async def _until(stop: asyncio.Event, receiving: Coroutine[None, None, None]) -> None:
+    tasks = asyncio.create_task(receiving), asyncio.create_task(stop.wait())
+    try:
+        await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+    if not tasks[0].cancelled():
+        tasks[0].result()

@@ -1,0 +1,57 @@
+"""Takes the updates that Telegram posts to us."""
+
+import asyncio
+import hmac
+from collections.abc import Callable
+
+from aiohttp import web
+from telegram import Bot
+from telegram.error import BadRequest
+
+from emotone.bot._config import TelegramConfig
+from emotone.bot.telegram._intake import Intake
+from emotone.bot.telegram._router import UPDATE_KINDS
+from emotone.engine._errors import EmotoneError
+
+_SECRET_HEADER = "X-Telegram-Bot-Api-Secret-Token"
+_CLOSING_SECONDS = 5
+
+
+async def listen(bot: Bot, intake: Intake, connected: Callable[[bool], None], config: TelegramConfig) -> None:
+    """Runs until it is cancelled. The webhook stays set, so that Telegram keeps what arrives until the next start."""
+    assert config.webhook_url and config.webhook_secret
+    secret = config.webhook_secret.get_secret_value()
+    runner = web.AppRunner(_receiver(intake, secret), access_log=None, shutdown_timeout=_CLOSING_SECONDS)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, config.webhook_host, config.webhook_port).start()
+        # One connection keeps the updates in order, and each holds it only for a commit.
+        await bot.set_webhook(config.webhook_url, max_connections=1, allowed_updates=UPDATE_KINDS, secret_token=secret)
+        connected(True)
+        await asyncio.Event().wait()
+    except OSError as error:
+        raise EmotoneError(
+            f"The webhook cannot listen: {error.strerror}. Change telegram.webhook_host or telegram.webhook_port."
+        ) from None
+    except BadRequest as error:
+        raise EmotoneError(
+            f"Telegram refuses telegram.webhook_url ({error.message}). It must be HTTPS, on port 443, 80, 88 or 8443."
+        ) from None
+    finally:
+        await runner.cleanup()
+
+
+def _receiver(intake: Intake, secret: str) -> web.Application:
+    async def receive(request: web.Request) -> web.Response:
+        if not hmac.compare_digest(request.headers.get(_SECRET_HEADER, "").encode(errors="replace"), secret.encode()):
+            raise web.HTTPForbidden
+        try:
+            update = await request.json()
+        except ValueError:
+            raise web.HTTPBadRequest from None
+        await intake.take(update)
+        return web.Response()
+
+    application = web.Application()
+    application.router.add_post("/{path:.*}", receive)  # A proxy may or may not keep the path.
+    return application

@@ -1,0 +1,42 @@
+import socket
+
+import pytest
+
+from emotone.engine import EmotoneError
+
+
+@pytest.fixture
+def webhook():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    return {"webhook_url": "https://bot.example.org/telegram", "webhook_secret": "a-secret", "webhook_port": port}
+
+
+async def test_only_posts_with_the_secret_are_committed_and_answered_once(telegram, start_bot, responder, webhook):
+    bot, port = await start_bot(**webhook), webhook["webhook_port"]
+    update, forged = ({"update_id": n, "message": telegram.message(text)} for n, text in enumerate(["hi", "forged"]))
+    assert [await telegram.post_to_webhook(port, forged, secret) for secret in ("", "wrong", "é")] == [403] * 3
+    assert await telegram.post_to_webhook(port, None) == 400
+    responder.hold()
+    assert [await telegram.post_to_webhook(port, update) for _ in range(2)] == [200, 200]
+    assert len(await bot.desk.store.inbox.pending("telegram")) == 1
+    responder.release()
+    await bot.close()
+    assert [post.body for post in telegram.posts] == ["content: hi"]
+    assert (telegram.webhook["url"], telegram.called("getUpdates")) == (webhook["webhook_url"], [])
+
+
+async def test_polling_takes_over_from_a_webhook(telegram, start_bot, webhook):
+    await (await start_bot(**webhook)).close()
+    await start_bot()
+    assert (await telegram.ask("hi")).body == "content: hi"
+
+
+async def test_a_refused_address_or_a_taken_port_names_its_key(start_bot, webhook):
+    with pytest.raises(EmotoneError, match=r"telegram\.webhook_url.*HTTPS"):
+        await (await start_bot(**webhook | {"webhook_url": "http://bot.example.org"})).serving
+    with (
+        socket.create_server(("127.0.0.1", webhook["webhook_port"])),
+        pytest.raises(EmotoneError, match="webhook_port"),
+    ):
+        await (await start_bot(**webhook)).serving
