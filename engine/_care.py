@@ -1,9 +1,11 @@
 """The answer to a disclosure of suicidal thoughts or self-harm, and the gentleness that follows it."""
 
 import asyncio
+from dataclasses import replace
 
 from cachetools import TTLCache
 
+from emotone.engine import _notices as notices
 from emotone.engine._conversation import Conversation, person
 from emotone.engine._errors import StoreError
 from emotone.engine._failures import log_failure
@@ -27,11 +29,14 @@ class Care:
         self._history = store.history
         self._crisis = policy.crisis
         self._readable = policy.limits.message_characters
+        self._first_use = notices.first_use(policy.history_days)
         self._clock = clock
         self._screening = Locks()
         self._bypasses = PerMinute(_ANSWERS_PAST_A_LIMIT, clock)
         # For users who have the history off, and for when the disk is full.
         self._recent = TTLCache[Conversation, Concern](MAX_TRACKED, GENTLE_SECONDS, clock)
+        # The resources go to their direct chat, so that is where they may write next.
+        self._disclosed_in_public = TTLCache[tuple[str, str], bool](MAX_TRACKED, GENTLE_SECONDS, clock)
 
     async def screen(self, conversation: Conversation, text: str) -> Reply | None:
         """Look for a crisis in a message that is getting no reply."""
@@ -50,18 +55,21 @@ class Care:
 
     async def answer(self, conversation: Conversation, *, quiet: bool = False) -> Reply:
         """The full message, or within its cooldown a reminder, which alone may be quiet."""
+        if not conversation.private:
+            self._disclosed_in_public[person(conversation)] = True
         if not await self._note_disclosure(conversation):
             return Reply("crisis", self._crisis.reminder, quiet=quiet)
         full = f"{self._crisis.message}\n\n{self._crisis.resources}"
-        if conversation.private:
-            return Reply("crisis", full)
-        return Reply("crisis", self._crisis.public_message, private_text=full)
+        reply = Reply("crisis", full, first_use=self._first_use if await self._is_new(conversation) else None)
+        return reply if conversation.private else replace(reply, text=self._crisis.public_message, private_text=full)
 
     def concern(self, conversation: Conversation, memory: Memory) -> Concern | None:
         return self._recent.get(conversation, memory.concern)
 
     def is_gentle(self, conversation: Conversation, memory: Memory) -> bool:
         """Gentleness lasts both an hour and some turns, so neither fast typing nor a night's sleep ends it."""
+        if conversation.private and person(conversation) in self._disclosed_in_public:
+            return True
         if (concern := self.concern(conversation, memory)) is None:
             return False
         turns_since = sum(exchange.at >= concern.disclosed_at for exchange in memory.exchanges)
@@ -70,6 +78,14 @@ class Care:
     def forget(self, conversation: Conversation) -> None:
         for known in [known for known in self._recent if person(known) == person(conversation)]:
             self._recent.pop(known, None)
+        self._disclosed_in_public.pop(person(conversation), None)
+
+    async def _is_new(self, conversation: Conversation) -> bool:
+        try:
+            return await self._history.mark_told(conversation)
+        except StoreError as error:
+            log_failure("note a first use", error)
+            return False
 
     async def _note_disclosure(self, conversation: Conversation) -> bool:
         """Return whether the resources are due. A failing store must not keep them from the user."""

@@ -104,9 +104,8 @@ class Dialogue:
             if kept_as is not None and ticket.keep:
                 await self._history.remember(kept_as, words, reading, replaces)
             reply = _as_reply(words, reading, place)
-        if memory.profile.told:
+        if memory.profile.told or not await self._history.mark_told(ticket.conversation):
             return reply
-        await self._history.mark_told(ticket.conversation)
         return replace(reply, first_use=notices.first_use(self._policy.history_days))
 
 

@@ -66,7 +66,9 @@ async def why(call: Call) -> Answer:
     if reading is None:
         return Answer("I have no reply to explain here. Send me a message first, with your history on in /privacy.")
     if reading == "crisis":
-        return Answer("Your message sounded as if you might be in danger, so I sent a fixed answer in no set emotion.")
+        return Answer(
+            "Earlier you sounded as if you might be in danger, so I sent a fixed answer, and am being gentle."
+        )
     return Answer(_explain(reading))
 
 

@@ -68,12 +68,16 @@ class History(Part):
 
         await self._database.transact(write)
 
-    async def mark_told(self, conversation: Conversation) -> None:
-        def write(connection: Connection) -> None:
-            if not self._profile(connection, conversation).told:
-                connection.execute(insert(users).values(owner=self._cipher.owner(conversation), keep_history=True))
+    async def mark_told(self, conversation: Conversation) -> bool:
+        """Return False if the user had been told already."""
 
-        await self._database.transact(write)
+        def write(connection: Connection) -> bool:
+            if self._profile(connection, conversation).told:
+                return False
+            connection.execute(insert(users).values(owner=self._cipher.owner(conversation), keep_history=True))
+            return True
+
+        return await self._database.transact(write)
 
     def _key(self, conversation: Conversation) -> dict[str, str]:
         return {"owner": self._cipher.owner(conversation), **place_columns(conversation)}

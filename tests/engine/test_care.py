@@ -1,7 +1,7 @@
 from emotone.engine import _notices as notices
 from emotone.engine._care import GENTLE_SECONDS, GENTLE_TURNS
 from emotone.engine._policy import Crisis
-from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, set_place, start
+from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, set_place, start
 from tests.support.responder import CRISIS
 
 TEXTS = Crisis()
@@ -62,3 +62,18 @@ async def test_with_the_history_off_care_is_kept_in_memory_alone(engine, respond
     await engine.reply(ANN, "hi")
     assert responder.requests[-1].gentle
     assert (await engine.export(ANN))["conversations"] == []
+
+
+async def test_a_first_message_that_is_a_crisis_is_told_what_is_stored(engine):
+    assert "not a therapist" in (await engine.reply(ANN, CRISIS)).first_use
+    assert (await engine.reply(ANN, "hi")).first_use is None
+
+
+async def test_a_disclosure_in_public_makes_the_direct_chat_gentle_and_not_the_reverse(engine, responder):
+    await engine.reply(ANN_IN_PUBLIC, CRISIS)
+    await engine.reply(BOB, CRISIS)
+    await engine.reply(ANN, "thank you")
+    await engine.reply(BOB_IN_PUBLIC, "hi")
+    await engine.forget(ANN)
+    await engine.reply(ANN, "hi")
+    assert [request.gentle for request in responder.requests[2:]] == [True, False, False]
