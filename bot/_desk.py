@@ -25,6 +25,8 @@ from emotone.engine._store import Store
 Arguments = str | Mapping[str, object]
 """What was typed after a command's name, or its options by name."""
 
+_SENTENCE_WORDS = 3
+"""Fewer are a misspelt option, such as `devestated 4`, which must not be taken for a crisis."""
 _WORDS_ONLY = Answer("I can only read words, not pictures, stickers or recordings. Tell me about it?")
 _WITHHELD = Answer("I wasn't shown the words of that message. Mention me in it, or use /chat.")
 
@@ -66,11 +68,11 @@ class Desk:
         self, conversation: Conversation, name: str, arguments: Arguments, outlet: Outlet, *, event: str | None = None
     ) -> None:
         """`event` is the platform's id of the command, by which a redelivered /chat is known."""
+        if name.lower() not in COMMANDS and not conversation.private:
+            return  # It is probably another bot's.
+        command = COMMANDS.get(name.lower()) or unknown_command(name)
         async with self._handle("answer a command"):
             started = time.monotonic()
-            if (command := COMMANDS.get(name.lower())) is None:
-                await self._delivery.send(conversation, unknown_command(name, conversation), outlet)
-                return
             with typing(outlet) as start_typing:
                 call = Call(self.engine, self.store, self.config, conversation, outlet, event, start_typing)
                 answer = await self._run(command, call, arguments)
@@ -106,26 +108,30 @@ class Desk:
 
     async def _run(self, command: Command, call: Call, arguments: Arguments) -> Answer:
         try:
-            if command.talks:
-                await self._after_earlier_commands(call.conversation)
-                return await self._talk(command, call, arguments)
-            async with self._commands_running[person(call.conversation)]:
-                refusal = await self._refusal(command, call)
-                return refusal or await command.run(call, **parse_arguments(command, arguments))
-        except (CommandError, EmotionError) as error:
-            return Answer(str(error), "error", private=True)
+            try:
+                return await self._attempt(command, call, arguments)
+            except (CommandError, EmotionError) as mistake:
+                return await self._correct(command, call, arguments, mistake)
         except Exception as error:
             log_failure(f"run /{command.name}", error)
             return present(notices.FAILED, call.conversation)
 
-    async def _talk(self, command: Command, call: Call, arguments: Arguments) -> Answer:
-        """The Engine applies access and limits to these commands, unless a mistake keeps them from reaching it."""
-        try:
+    async def _attempt(self, command: Command, call: Call, arguments: Arguments) -> Answer:
+        if command.talks:  # The Engine applies access and limits to these.
+            await self._after_earlier_commands(call.conversation)
             return await command.run(call, **parse_arguments(command, arguments))
-        except (CommandError, EmotionError):
-            if refusal := await self._refusal(command, call):
-                return refusal
-            raise
+        async with self._commands_running[person(call.conversation)]:
+            refusal = await self._refusal(command, call)
+            return refusal or await command.run(call, **parse_arguments(command, arguments))
+
+    async def _correct(self, command: Command, call: Call, arguments: Arguments, mistake: Exception) -> Answer:
+        """`/help I want to die` needs help, and not the command's usage."""
+        refusal = await self._refusal(command, call) if command.talks else None
+        words = arguments if isinstance(arguments, str) else " ".join(str(v) for v in arguments.values() if v)
+        is_prose = command.name == "chat" or (command.access != "admins" and len(words.split()) >= _SENTENCE_WORDS)
+        if words and is_prose and (crisis := await self.engine.screen(call.conversation, words)):
+            return present(crisis, call.conversation)
+        return refusal or Answer(str(mistake), "error", private=True)
 
     async def _refusal(self, command: Command, call: Call) -> Answer | None:
         conversation = call.conversation

@@ -105,6 +105,17 @@ class Engine:
         crisis = await self._care.screen(conversation, ticket.text) if ticket.text else None
         return crisis or refusal
 
+    async def screen(self, conversation: Conversation, text: str) -> Reply | None:
+        """The answer to a crisis, in words that were meant for a command and so get no reply."""
+
+        async def look() -> Reply:
+            crisis = not await self.denial(conversation) and await self._care.screen(conversation, _clean(text))
+            return crisis or notices.DROPPED
+
+        # As a ticket, so that /forget can stop it.
+        reply = await self._queue.run(Ticket(conversation, text, None, self._deadline()), look())
+        return reply if reply.kind == "crisis" else None
+
     async def denial(self, conversation: Conversation, *, as_admin: bool = False) -> Reply | None:
         """Why the bot may not talk to this user here, if so. Admins cannot lock themselves out."""
         place = PlaceSettings() if as_admin else await self._store.places.resolve(conversation)

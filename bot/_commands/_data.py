@@ -15,11 +15,9 @@ _UPLOAD_BYTES = 8_000_000
 
 
 async def mood(call: Call) -> Answer:
-    from emotone.bot._mood_chart import draw_mood_chart, summarise  # Loads Pillow.
-
     if not (points := await call.engine.mood(call.conversation)):
         return Answer("I have no emotions to chart yet. Talk to me first, with your history on in /privacy.")
-    return Answer(summarise(points), file=File("emotone-mood.png", await asyncio.to_thread(draw_mood_chart, points)))
+    return await asyncio.to_thread(_as_chart, points)
 
 
 async def privacy(call: Call, history: str | None = None) -> Answer:
@@ -54,6 +52,12 @@ async def forget(call: Call) -> Answer:
         raise CommandError("Sorry, I couldn't finish erasing your data. Please use /forget again soon.") from None
     still_off = "" if await call.store.personal.keeps_history(call.conversation) else " Your history stays off."
     return Answer(f"Done. I've erased your messages, emotions and choices, from every chat with me here.{still_off}")
+
+
+def _as_chart(points: list[tuple[float, str]]) -> Answer:
+    from emotone.bot._mood_chart import draw_mood_chart, summarise  # Loads Pillow, too slowly for the event loop.
+
+    return Answer(summarise(points), file=File("emotone-mood.png", draw_mood_chart(points)))
 
 
 def _as_file(data: dict[str, object]) -> File:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from emotone.bot._commands._declaration import Command, CommandError, Option
 
-_COMMAND = re.compile(r"\s*/([A-Za-z_]+)(?:\s+(.*))?", re.DOTALL)
+_COMMAND = re.compile(r"\s*/([A-Za-z_]+)[.!?]*(?:\s+(.*))?", re.DOTALL)
 _QUOTED = re.compile(r'["\u201c](.*)["\u201d]\s+(\S+)', re.DOTALL)
 
 
@@ -16,7 +16,9 @@ def split_command(line: str) -> tuple[str, str] | None:
 
 
 def parse_arguments(command: Command, arguments: str | Mapping[str, object]) -> dict[str, str | int]:
-    given = _read_line(command, arguments) if isinstance(arguments, str) else arguments
+    given = arguments
+    if isinstance(given, str):  # A command copied from Discord names its options.
+        given = {name: text.removeprefix(f"{name}:") for name, text in _read_line(command, given).items()}
     parsed = {}
     for option in command.options:
         value = given.get(option.name)

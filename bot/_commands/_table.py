@@ -3,9 +3,8 @@
 import difflib
 
 from emotone.bot._commands import _data, _settings, _talk
-from emotone.bot._commands._declaration import Call, Command, Option
+from emotone.bot._commands._declaration import Call, Command, CommandError, Option
 from emotone.bot._outlet import Answer
-from emotone.engine._conversation import Conversation
 from emotone.engine._emotions import INTENSITIES
 from emotone.engine._notices import first_use
 
@@ -74,8 +73,12 @@ _DECLARED = (
 COMMANDS: dict[str, Command] = {command.name: command for command in _DECLARED}
 
 
-def unknown_command(name: str, conversation: Conversation) -> Answer:
-    """In a group it is probably another bot's, so it gets no answer there."""
-    close = difflib.get_close_matches(name.lower()[:40], COMMANDS, n=1)
-    hint = f"Did you mean /{close[0]}?" if close else "/help lists them."
-    return Answer(f"I don't have that command. {hint}", "error", private=True, quiet=not conversation.private)
+def unknown_command(name: str) -> Command:
+    """A command that only fails, so that access and limits apply to it as to any other."""
+
+    async def fail(call: Call, words: str = "") -> Answer:
+        close = difflib.get_close_matches(name.lower()[:40], COMMANDS, n=1)
+        hint = f"Did you mean /{close[0]}?" if close else "/help lists them."
+        raise CommandError(f"I don't have that command. {hint}")
+
+    return Command("unknown", "", fail, (Option("words", ""),))

@@ -9,7 +9,7 @@ from emotone.bot._answers import is_remove
 from emotone.bot.telegram._markup import actions_on, restore_mentions
 from emotone.bot.telegram._origin import sender_of
 
-_COMMAND = re.compile(r"/(\w+)(?:@(\w+))?(.*)", re.DOTALL | re.ASCII)
+_COMMAND = re.compile(r"/(\w+)(?:@(\w+))?[.!?]*(.*)", re.DOTALL | re.ASCII)
 _BLOCK_OF_NOBODY = re.compile(r"((?:un)?block)(\s+(?:here|everywhere))?", re.IGNORECASE)
 # Not `effective_attachment`, which also counts a host's payments and games.
 _MEDIA = ("sticker", "photo", "voice", "video", "video_note", "animation", "audio", "document", "story")

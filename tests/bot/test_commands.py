@@ -16,12 +16,15 @@ from emotone.bot._mood_chart import draw_mood_chart
 from emotone.engine._emotions import LABELS
 from emotone.engine._protocol import Response
 from tests.bot.outlet import DM, GROUP, NEIGHBOUR, RecordingOutlet, say
+from tests.support.responder import CRISIS
 
 
 @pytest.mark.parametrize(
     ("name", "line", "options"),
     [
         ("emotion", "proud + nostalgic 4", {"name": "proud + nostalgic", "intensity": 4}),
+        ("emotion", "name:proud intensity:4", {"name": "proud", "intensity": 4}),
+        ("privacy", "history:off", {"history": "off"}),
         ("emotion", "2", {"intensity": 2}),
         ("chat", "I feel so sad", {"text": "I feel so sad"}),
         ("chat", "one\n  two emotion:proud", {"text": "one\n  two", "emotion": "proud"}),
@@ -53,7 +56,6 @@ def test_suggestions_know_synonyms_and_blends():
         ("/emotion prowd", "Did you mean proud?"),
         ("/emotion proud 9", "from 1 to 5"),
         ("/emotion 4", "Name an emotion"),
-        ("/emoton", "Did you mean /emotion?"),
         ("/chat", "/chat TEXT [EMOTION]"),
         ("/privacy maybe", "on, off"),
         ("/forget me not", "/forget"),
@@ -160,3 +162,25 @@ async def test_commands_are_rate_limited_except_forget(make_desk):
     desk = await make_desk(limits={"messages_per_minute": 1})
     assert [len((await say(desk, DM, "/help")).sent) for _ in range(3)] == [1, 1, 0]
     assert "Done" in (await say(desk, DM, "/forget")).text
+
+
+async def test_an_unknown_command_obeys_access_and_limits(make_desk):
+    desk = await make_desk(limits={"messages_per_minute": 1}, telegram={"direct_messages": False})
+    assert (await say(desk, GROUP, "/emoton", is_interaction=True)).sent == []
+    assert "Did you mean /emotion?" in (await say(desk, DM, "/emoton sad")).text
+    assert [len((await say(desk, DM, "/emoton")).sent) for _ in range(2)] == [1, 0]
+    assert "direct messages off" in (await say(desk, replace(DM, platform="telegram"), "/emoton")).text
+
+
+@pytest.mark.parametrize("line", ["/help {}", "/sad {}", "/emotion {}", "/chat {} emotion:hopeless"])
+async def test_a_crisis_in_a_mistaken_command_gets_help(desk, line):
+    assert "988" in (await say(desk, DM, line.format(CRISIS))).text
+
+
+async def test_a_crisis_in_a_mistaken_command_does_not_pass_a_block(desk):
+    await say(desk, GROUP, "/settings block 2", admin=True)
+    assert (await say(desk, NEIGHBOUR, f"/chat {CRISIS} emotion:hopeless")).sent == []
+
+
+async def test_a_command_may_end_like_a_sentence(desk):
+    assert "Done" in (await say(desk, DM, "/forget.")).text

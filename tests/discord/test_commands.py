@@ -135,3 +135,18 @@ async def test_a_redelivered_command_runs_once(server, bot):
     await server.gateway.dispatch("INTERACTION_CREATE", interaction)
     assert await bot.has_no_more_to_say()
     assert sum(request.endswith(f"{interaction['token']}/callback") for request in server.api.requests) == 1
+
+
+async def test_a_crisis_with_an_unknown_emotion_still_gets_its_resources(server):
+    await server.command("chat", ADA, GENERAL, text=CRISIS, emotion="hopeless")
+    assert "988" in (await server.next_message())["content"]
+
+
+async def test_allowed_emotions_a_cooldown_and_a_pause_are_live_at_once(server):
+    await server.command("settings", ADMIN, GENERAL, setting="emotions", value="caring")
+    assert "allow only" in (await server.command("emotion", ADA, GENERAL, name="furious"))["content"]
+    await server.command("settings", ADMIN, GENERAL, setting="cooldown", value="1h")
+    await server.ask(f"{MENTION} hi", ADA, GENERAL)
+    assert "cooldown" in (await server.ask(f"{MENTION} hi", BOB, GENERAL))["content"]
+    await server.command("settings", ADMIN, GENERAL, setting="pause", value="1h")
+    assert "paused" in (await server.command("chat", ADA, GENERAL, text="hi"))["content"]

@@ -39,7 +39,7 @@ async def test_every_command_is_in_the_menu_and_answers(telegram, responder):
         "/emotion prowd": "proud",
         "/EMOTION@emotonebot proud 4": "intensity 4",
         "/chat I won emotion:joyful": "joyful: I won",
-        "/why": "I answered as joyful",
+        "/why?": "I answered as joyful",
         "/privacy": "Your history is on",
         "/settings": "only in a server or group",
         "/reset": "afresh",
