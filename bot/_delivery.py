@@ -17,7 +17,7 @@ from emotone.engine._rate import MAX_TRACKED
 _TYPING_SECONDS = 4
 _COMMAND_MENTION = re.compile(rf"(?<![\w/])/({'|'.join(COMMANDS)})\b")
 _SENT_PRIVATELY = Answer("I've sent you that in a direct message.")
-_CANNOT_WHISPER = Answer("That's for your eyes only, and I can't message you yet. Open a direct chat with me and ask.")
+_CANNOT_WHISPER = Answer("That's for your eyes only, and I can't message you yet. Open a direct chat with me first.")
 
 
 class Delivery:
@@ -36,6 +36,9 @@ class Delivery:
             last = self._last_replies.get(conversation)
             if in_place and answer.kind == "reply" and last and await outlet.edit(last, answer):
                 return
+            if answer.kind == "reply":
+                # If this send fails, a /retry of it must not overwrite the reply before.
+                self._last_replies.pop(conversation, None)
             try:
                 sent = await outlet.send(answer)
             finally:

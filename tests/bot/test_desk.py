@@ -126,3 +126,15 @@ def test_splits_prefer_lines_then_words():
         "four five six seven",
         "eight",
     ]
+
+
+async def test_retrying_a_reply_that_never_arrived_leaves_the_one_before_alone(desk):
+    async def forbidden(answer):
+        raise EmotoneError("Grant Send Messages.")
+
+    await say(desk, DM, "one")
+    outlet = RecordingOutlet()
+    outlet.send = forbidden
+    await desk.message(Message(DM, "2", "two"), outlet)
+    retried = await say(desk, DM, "/retry")
+    assert (retried.edited, retried.text) == ([], "content: two")
