@@ -44,9 +44,10 @@ async def poll(bot: Bot, intake: Intake, connected: Callable[[bool], None]) -> N
 
 
 async def _fetch(bot: Bot, offset: int | None, wait: int) -> list[dict[str, Any]]:
-    """Unparsed, so that each update stands or falls alone. The library warns at getUpdates; Telegram ignores case."""
+    """Unparsed, so that each update stands or falls alone."""
     query = {"offset": offset, "timeout": wait, "allowed_updates": UPDATE_KINDS}
-    return list(await bot.do_api_request("getupdates", query, read_timeout=wait + 10))
+    # The library sends this as getUpdates, and warns at either of its own two spellings.
+    return list(await bot.do_api_request("get_Updates", query, read_timeout=wait + 10))
 
 
 def _explain(error: TelegramError) -> str:

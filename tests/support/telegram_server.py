@@ -68,7 +68,7 @@ class TelegramServer:
     def __init__(self):
         self.posts = []
         self.calls = []
-        """The lower-case method and the fields of every request."""
+        """The method, as the bot spelt it, and the fields of every request."""
         self.unconfirmed = []
         self.admins = {OWNER: "creator"}
         """In every group. `administrator` may not delete messages, and `moderator` is one who may."""
@@ -161,7 +161,7 @@ class TelegramServer:
         self._wake_poll()
 
     def called(self, method):
-        return [fields for name, fields in self.calls if name == method.lower()]
+        return [fields for name, fields in self.calls if name == method]
 
     async def confirmed(self):
         await until(lambda: not self.unconfirmed)
@@ -187,7 +187,7 @@ class TelegramServer:
                     fields[name] = (value.filename, value.file.read())
             else:
                 fields[name] = json.loads(value) if name in _JSON_FIELDS else value
-        self.calls.append((method, fields))
+        self.calls.append((request.match_info["method"], fields))
         try:
             _require(request.match_info["token"] == TOKEN, "Unauthorized", 401)
             _require(hasattr(self, f"_api_{method}"), "Not Found", 404)

@@ -4,6 +4,7 @@ import aiohttp
 import pytest
 
 from emotone.engine import EmotoneError
+from tests.support.responder import CRISIS
 from tests.support.telegram_server import ANN, BOB, GROUP, TOKEN, Refusal
 from tests.support.waiting import until
 
@@ -67,7 +68,7 @@ async def test_a_second_poller_is_one_line_and_is_outlasted(telegram, bot, caplo
     await until(lambda: telegram.called("getUpdates"))
     async with aiohttp.ClientSession() as rival:
         while bot.connection.count(False) < 3:
-            await rival.get(f"{telegram.url}/bot{TOKEN}/getUpdates")
+            await (await rival.get(f"{telegram.url}/bot{TOKEN}/getUpdates")).read()
     assert (await telegram.ask("hi")).body == "content: hi"
     (logged,) = caplog.messages
     assert logged.startswith("Another program is taking this Telegram bot's messages.")
@@ -116,3 +117,25 @@ async def test_stopping_sends_the_reply_in_flight_and_takes_no_more(telegram, bo
     responder.release()
     await bot.serving
     assert ([post.body for post in telegram.posts], telegram.unconfirmed) == (["content: hi"], [late])
+
+
+async def test_polling_uses_the_documented_spelling(telegram, bot):
+    await telegram.ask("hi")
+    assert {name for name, _ in telegram.calls if name.lower() == "getupdates"} == {"getUpdates"}
+
+
+async def test_a_full_queue_says_so_and_a_first_crisis_passes_it(telegram, start_bot, responder, monkeypatch):
+    monkeypatch.setenv("EMOTONE_LIMITS__QUEUED_MESSAGES", "1")
+    await start_bot()
+    responder.hold()
+    telegram.say("hi")
+    await responder.asked(1)
+    assert "too many messages" in (await telegram.ask("hi", user=BOB)).text
+    care = (await telegram.ask(CRISIS, user=BOB)).text
+    assert ("988" in care, "not a therapist" in care) == (True, True)
+
+
+async def test_the_owner_can_turn_direct_messages_off(telegram, start_bot):
+    await start_bot(direct_messages=False)
+    assert "direct messages off" in (await telegram.ask("hi")).text
+    assert (await telegram.ask("/chat hi", chat=GROUP)).body == "content: hi"

@@ -137,3 +137,15 @@ async def test_a_crisis_is_answered_briefly_with_resources_in_private(telegram, 
     resources = await telegram.next_post()
     assert (public.chat, "you matter" in public.text, "988" in public.text) == (GROUP, True, False)
     assert (resources.chat, "988" in resources.text) == (resources_in, True)
+
+
+async def test_allowed_emotions_a_cooldown_and_a_pause_are_live_at_once(telegram, bot):
+    await telegram.ask("/settings emotions caring", chat=GROUP, user=OWNER)
+    assert "allow only" in (await telegram.ask("/emotion furious", chat=GROUP)).text
+    await telegram.ask("/settings cooldown 1h", chat=GROUP, user=OWNER)
+    await telegram.ask("/chat hi", chat=GROUP)
+    assert "cooldown" in (await telegram.ask("/chat hi", chat=GROUP, user=BOB)).text
+    paused = await telegram.ask("/settings pause 1h", chat=GROUP, user=OWNER)
+    telegram.say("/help", chat=GROUP)
+    await bot.settle()
+    assert telegram.posts[-1] is paused
