@@ -1,7 +1,10 @@
 """The way back to the channel that a message came from."""
 
+import asyncio
 from itertools import count
+from typing import Any
 
+import aiohttp
 import discord
 
 from emotone.bot._outlet import Answer
@@ -10,6 +13,8 @@ from emotone.bot.discord._posts import Post, posts
 from emotone.bot.discord._refusals import explain_refusals
 
 _CANNOT_READ_HISTORY = 160002
+_PAUSE_SECONDS = (0, 2, 5, 15, 30)
+"""Together well within the few minutes for which Discord remembers a nonce."""
 
 
 class MessageOutlet:
@@ -61,11 +66,18 @@ class MessageOutlet:
     async def _reply(self, post: Post) -> discord.Message:
         channel, reference = self._message.channel, self._message.to_reference(fail_if_not_exists=False)
         try:
-            return await channel.send(**post.as_new, nonce=next(self._nonces), reference=reference)
+            return await self._post(channel, post, reference=reference)
         except discord.HTTPException as error:
             if error.code != _CANNOT_READ_HISTORY:
                 raise
         return await self._post(channel, post)
 
-    async def _post(self, to: discord.abc.Messageable, post: Post) -> discord.Message:
-        return await to.send(**post.as_new, nonce=next(self._nonces))
+    async def _post(self, to: discord.abc.Messageable, post: Post, **options: Any) -> discord.Message:
+        """discord.py gives up on a dropped connection. The nonce makes it safe to send again."""
+        options["nonce"] = next(self._nonces)
+        for pause in _PAUSE_SECONDS:
+            try:
+                return await to.send(**post.as_new, **options)
+            except (aiohttp.ClientError, OSError):
+                await asyncio.sleep(pause)
+        return await to.send(**post.as_new, **options)

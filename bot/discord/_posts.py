@@ -6,7 +6,7 @@ from typing import Any
 
 import discord
 
-from emotone.bot._outlet import Answer
+from emotone.bot._outlet import Answer, File
 from emotone.bot.discord._components import view_of
 from emotone.bot.discord._markup import escape
 
@@ -18,17 +18,22 @@ _NO_PINGS = discord.AllowedMentions.none()
 class Post:
     content: str = field(repr=False)
     view: discord.ui.View | None = None
-    files: list[discord.File] = field(default_factory=list)
+    file: File | None = None
 
     @property
     def as_new(self) -> dict[str, Any]:
         """Keywords for a `send`."""
-        return {**self._keywords, "suppress_embeds": True, **({"files": self.files} if self.files else {})}
+        return {**self._keywords, "suppress_embeds": True, **({"files": self._uploads} if self.file else {})}
 
     @property
     def as_edit(self) -> dict[str, Any]:
         """Keywords for an `edit`."""
-        return {**self._keywords, "attachments": self.files}
+        return {**self._keywords, "attachments": self._uploads}
+
+    @property
+    def _uploads(self) -> list[discord.File]:
+        """Made anew for each request, which uses them up."""
+        return [discord.File(io.BytesIO(self.file.content), self.file.name)] if self.file else []
 
     @property
     def _keywords(self) -> dict[str, Any]:
@@ -39,6 +44,5 @@ def posts(answer: Answer) -> list[Post]:
     *first, last = map(Post, answer.parts(_MESSAGE_LENGTH, escape))
     if answer.buttons or answer.picker:
         last.view = view_of(answer)
-    if answer.file:
-        last.files.append(discord.File(io.BytesIO(answer.file.content), answer.file.name))
+    last.file = answer.file
     return [*first, last]

@@ -117,3 +117,29 @@ async def test_stopping_finishes_what_is_in_flight_and_takes_no_more(server, bot
     assert sorted(map(said, server.api.messages.values())) == ["content: command", "content: message"]
     assert len(responder.requests) == 2
     await until(lambda: server.gateway.socket is None)
+
+
+async def test_a_send_whose_connection_drops_is_repeated_and_shows_once(server, bot, caplog):
+    await server.ask("hi")
+    server.api.cut_off.append(send := f"POST /channels/{dm(ADA)}/messages")
+    export = await server.ask("/export")
+    assert await bot.has_no_more_to_say()
+    assert (server.api.requests.count(send), problems(caplog)) == (3, [])
+    assert "content: hi" in export["files"]["emotone-export.json"]
+
+
+async def test_a_full_queue_says_so_and_a_first_crisis_passes_it(server, idle_bot, responder, monkeypatch):
+    monkeypatch.setenv("EMOTONE_LIMITS__QUEUED_MESSAGES", "1")
+    await idle_bot.start()
+    responder.hold()
+    await server.say("hi")
+    await responder.asked(1)
+    assert "too many messages" in (await server.ask("hi", BOB))["content"]
+    care = (await server.ask(CRISIS, BOB))["content"]
+    assert ("988" in care, "not a therapist" in care) == (True, True)
+
+
+async def test_the_owner_can_turn_direct_messages_off(server, idle_bot):
+    await idle_bot.start(direct_messages=False)
+    assert "direct messages off" in (await server.ask("hi"))["content"]
+    assert said(await server.ask(f"{MENTION} hi", ADA, GENERAL)) == "content: hi"

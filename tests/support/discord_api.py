@@ -30,6 +30,8 @@ class Api:
         self.syncs = 0
         self.requests = []
         """Each as `POST /channels/ID/typing`."""
+        self.cut_off = []
+        """Requests to carry out once with the connection dropped before the answer."""
         self.faults = []
         """The limits that the bot broke."""
         self.messages = {}
@@ -70,7 +72,11 @@ class Api:
             for pattern, route in self._routes.items():
                 if found := re.fullmatch(pattern, line):
                     result = route(body, *found.groups())
-                    return _json(await result if asyncio.iscoroutine(result) else result)
+                    result = await result if asyncio.iscoroutine(result) else result
+                    if line in self.cut_off:
+                        self.cut_off.remove(line)
+                        request.transport.abort()
+                    return _json(result)
             self._enforce([f"no such route: {line}"])
         except RefusedError as refusal:
             status, code = refusal.args
@@ -103,6 +109,7 @@ class Api:
 
     async def _send(self, body, channel_id):
         if body.get("enforce_nonce") and body["nonce"] in self._nonces:
+            self._enforce(f"{name} is empty" for name, content in body.get("files", {}).items() if not content)
             return self._nonces[body["nonce"]]
         message = self._nonces[body.get("nonce")] = self._write(self._draft(channel_id, body.get("flags", 0)), body)
         await self._gateway.dispatch("MESSAGE_CREATE", message)
