@@ -48,6 +48,17 @@ def load_config(given: Path | None = None) -> Config:
     return build_config(_read(path) if path else {}, f"{path} or the environment" if path else "the environment")
 
 
+def load_plugin_config() -> Config:
+    """The home's file comes first here, as the config.toml in a host's folder may be the host's own."""
+    if home_config().is_file():
+        return load_config(home_config())
+    try:
+        return load_config()
+    except ConfigError as error:
+        remedy = f"If ./{CONFIG_NAME} is your bot's own, give Emotone a {home_config()}, even an empty one."
+        raise ConfigError(f"{error}\n{remedy}") from None
+
+
 def build_config(values: dict[str, Any], origin: str) -> Config:
     try:
         return _Sources(**values)

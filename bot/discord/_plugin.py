@@ -8,7 +8,7 @@ from discord import app_commands
 from discord.ext import commands
 
 from emotone.bot._assembly import open_desk
-from emotone.bot._config_loading import load_config
+from emotone.bot._config_loading import load_plugin_config
 from emotone.bot.discord._listener import Listener
 from emotone.bot.discord._slash import slash_commands
 from emotone.engine._errors import EmotoneError
@@ -25,7 +25,7 @@ class Emotone(commands.Cog):
         self._bot = bot
 
     async def cog_load(self) -> None:
-        config = await asyncio.to_thread(load_config)
+        config = await asyncio.to_thread(load_plugin_config)
         name, tree = config.plugin.group, self._bot.tree
         if tree.get_command(name):
             raise EmotoneError(f"This bot already has /{name}. Set plugin.group to another name.")

@@ -7,7 +7,7 @@ from telegram import Update
 from telegram.ext import Application, TypeHandler
 
 from emotone.bot._assembly import open_desk
-from emotone.bot._config_loading import load_config
+from emotone.bot._config_loading import load_plugin_config
 from emotone.bot._outlet import Answer
 from emotone.bot.telegram._router import Job, Router
 from emotone.engine._errors import EmotoneError
@@ -44,7 +44,7 @@ class Plugin:
             raise EmotoneError(f"Handler group {group} is taken. Pass a free one: register(application, group=...).")
         self._application = application
         self._group = group
-        self._config = load_config()
+        self._config = load_plugin_config()
         self._router = Router(application.bot, self._config.plugin.group)
         self._jobs: Jobs | None = None
         self._serving: asyncio.Task[None] | None = None

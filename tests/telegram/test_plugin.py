@@ -136,3 +136,13 @@ async def test_a_failure_to_open_is_an_apology_and_is_tried_again(telegram, host
     assert "Could not open Emotone: Cannot use" in caplog.text
     home.unlink()
     assert (await telegram.ask("hi")).body == "content: hi"
+
+
+async def test_the_host_may_have_a_config_toml_of_its_own(telegram, host, home, tmp_path):
+    (tmp_path / "config.toml").write_text("prefix = '!'")
+    with pytest.raises(EmotoneError, match="your bot's own"):
+        register(host)
+    home.mkdir()
+    (home / "config.toml").write_text("[plugin]\ngroup = 'feel'")
+    register(host)
+    assert "/feel forget" in (await telegram.ask("/feel")).text
