@@ -1,10 +1,12 @@
 """`emotone doctor`: checks each part, and names the remedy for each fault."""
 
 import asyncio
+import os
 import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from importlib import metadata
+from pathlib import Path
 
 from emotone.bot._accounts import TOKEN_HELP, check_discord, check_telegram
 from emotone.bot._assembly import open_configured_store
@@ -38,6 +40,7 @@ async def diagnose(config: Config) -> bool:
 
 async def _store(config: Config) -> list[str]:
     database = config.home / DATABASE_NAME
+    _check_writable(config.home)
     if not database.exists():
         return [f"The first run will create {database}."]
     async with open_configured_store(config) as store:
@@ -45,6 +48,12 @@ async def _store(config: Config) -> list[str]:
     if shutil.disk_usage(config.home).free < _MIN_FREE_BYTES:
         raise StoreError(f"The disk that holds {database} is nearly full. Free some space.")
     return [f"{database} is whole, and the key fits."]
+
+
+def _check_writable(home: Path) -> None:
+    nearest = next(path for path in (home, *home.absolute().parents) if os.path.lexists(path))
+    if not (os.access(nearest, os.W_OK) and nearest.is_dir()):
+        raise StoreError(f"{nearest} is not a folder that you can write to. Fix that, or set EMOTONE_HOME to another.")
 
 
 async def _runtime(_: Config) -> list[str]:

@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.support.fixtures", "tests.support.model"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.model", "tests.support.processes"]

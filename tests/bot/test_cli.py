@@ -1,51 +1,38 @@
 import asyncio
-import base64
 import json
 import os
-import sys
-from pathlib import Path
 
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import TestServer
 
 from emotone.bot._config_loading import load_config
+from tests.support import discord_payloads, telegram_server
+from tests.support.discord_server import DiscordServer
+from tests.support.processes import EMOTONE, finish
 from tests.support.responder import CRISIS
+from tests.support.waiting import PATIENCE
 
-ROOT = Path(__file__).parents[2]
-DISCORD_TOKEN = base64.b64encode(b"4242").decode().rstrip("=") + ".a.b"
+DISCORD_TOKEN, TELEGRAM_TOKEN = discord_payloads.TOKEN, telegram_server.TOKEN
 
 
-async def emotone(*arguments, lines=()):
-    process = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", "tests.support.cli", *arguments),
-        **dict.fromkeys(["stdin", "stdout", "stderr"], asyncio.subprocess.PIPE),
-        env={**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))},
-    )
-    output, errors = await process.communicate("".join(f"{line}\n" for line in lines).encode())
-    return process.returncode, output.decode(), errors.decode()
+@pytest.fixture
+def emotone(spawn):
+    async def run(*arguments, lines=()):
+        return await finish(await spawn(*EMOTONE, *arguments), lines)
+
+    return run
 
 
 @pytest.fixture
 async def platforms(home, monkeypatch):
-    """Knows DISCORD_TOKEN and the Telegram token 1:good."""
-
-    async def answer(request):
-        if request.headers.get("Authorization") == f"Bot {DISCORD_TOKEN}":
-            return web.json_response({"id": "4242", "name": "Emo", "flags": 0})
-        if request.path == "/bot1:good/getMe":
-            return web.json_response({"ok": True, "result": {"username": "emo_bot"}})
-        return web.Response(status=401)
-
-    application = web.Application()
-    application.router.add_get("/{path:.*}", answer)
-    async with TestServer(application) as server:
-        for name in ("DISCORD", "TELEGRAM"):
-            monkeypatch.setenv(f"EMOTONE_{name}__API_URL", str(server.make_url("")))
-        yield
+    """Both loopback servers, whose addresses are in the environment and whose tokens are not."""
+    async with DiscordServer() as discord, telegram_server.TelegramServer() as telegram:
+        for name, value in (discord.environment | telegram.environment).items():
+            if name.endswith("_URL"):
+                monkeypatch.setenv(name, value)
+        yield discord, telegram
 
 
-async def test_json_gives_exactly_one_line_for_each(home):
+async def test_json_gives_exactly_one_line_for_each(emotone):
     texts = ["hi", "/emotion sad", "hi", CRISIS, "/mood", *["again"] * 21]
     lines = [*(json.dumps({"user": "a", "text": text}) for text in texts), '{"text": "é"}', "", "[]", '{"user": 7}']
     code, output, errors = await emotone("chat", "--json", "--emotion", "proud", lines=lines)
@@ -78,22 +65,48 @@ async def test_json_gives_exactly_one_line_for_each(home):
     assert "emotone (content)> content: [bold]hi" in output
 
 
-async def test_init_checks_the_tokens_then_writes_them(platforms, home):
+async def test_init_takes_an_owner_from_nothing_to_a_running_bot(platforms, emotone, spawn, home):
     code, output, errors = await emotone("init", lines=["", "1:wrong"])
     assert (code, home.exists()) == (1, False)
     assert errors.startswith("Error: Telegram rejects the token")
-    code, output, _ = await emotone("init", lines=[DISCORD_TOKEN, "1:good"])
-    assert (code, "client_id=4242" in output, "t.me/emo_bot" in output) == (0, True, True)
-    assert load_config().secrets == [DISCORD_TOKEN, "1:good"]
+    code, output, _ = await emotone("init", lines=[DISCORD_TOKEN, TELEGRAM_TOKEN])
+    assert (code, f"client_id={discord_payloads.BOT}" in output, "t.me/EmotoneBot" in output) == (0, True, True)
+    assert load_config().secrets == [DISCORD_TOKEN, TELEGRAM_TOKEN]
+
+    discord, telegram = platforms
+    await spawn(*EMOTONE, "run")
+    await discord.connected()
+    assert (await discord.ask("hi"))["content"] == (await telegram.ask("hi")).text
 
 
-async def test_doctor_reports_every_fault(platforms, store, home, monkeypatch):
+@pytest.mark.parametrize("wrong", ["Discord", "Telegram"])
+async def test_a_wrong_token_is_one_line_and_leaves_the_other_platform_running(platforms, spawn, wrong):
+    discord, telegram = platforms
+    tokens = {"EMOTONE_DISCORD_TOKEN": DISCORD_TOKEN, "EMOTONE_TELEGRAM_TOKEN": TELEGRAM_TOKEN}
+    process = await spawn(*EMOTONE, "run", **tokens | {f"EMOTONE_{wrong.upper()}_TOKEN": "1:wrong"})
+    await asyncio.wait_for(process.stderr.readuntil(f"{wrong} rejects the token".encode()), PATIENCE)
+    if wrong == "Discord":
+        assert (await telegram.ask("hi")).body == "content: hi"
+    else:
+        await discord.connected()
+        assert (await discord.ask("hi"))["content"].startswith("content: hi")
+    process.terminate()
+    code, _, log = await finish(process)
+    assert (code, "ERROR" in log, "1:wrong" in log) == (0, False, False)
+
+
+async def test_doctor_reports_every_fault(platforms, emotone, store, home, monkeypatch):
     (home / "emotone.key").unlink()
     monkeypatch.setenv("EMOTONE_DISCORD_TOKEN", DISCORD_TOKEN)
     monkeypatch.setenv("EMOTONE_DISCORD__MENTION_FREE_CHANNELS", "5")
-    monkeypatch.setenv("EMOTONE_TELEGRAM_TOKEN", "1:good")
+    monkeypatch.setenv("EMOTONE_TELEGRAM_TOKEN", TELEGRAM_TOKEN)
     code, output, _ = await emotone("doctor")
     assert code == 1
     for finding in ("FAIL  store: The database is encrypted", "Message Content intent", "ok    telegram"):
         assert finding in output
-    assert "1:good" not in output
+    assert TELEGRAM_TOKEN not in output
+
+
+async def test_doctor_finds_a_home_that_the_first_run_could_not_make(emotone, home):
+    home.write_text("in the way")
+    assert f"FAIL  store: {home} is not a folder" in (await emotone("doctor"))[1]

@@ -1,7 +1,6 @@
 import asyncio
 import logging
 import signal
-import socket
 
 import aiohttp
 import pytest
@@ -50,9 +49,7 @@ async def test_a_crashed_platform_is_restarted_and_a_misconfigured_one_is_not(de
     assert (len(failures), caplog.messages[-1]) == (1, "Could not serve A: Give up.")
 
 
-async def test_one_failure_leaves_the_other_running_and_shows_in_health(make_desk, caplog):
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+async def test_one_failure_leaves_the_other_running_and_shows_in_health(make_desk, port, caplog):
     desk, stop = await make_desk(monitoring={"port": port}), asyncio.Event()
     serving = asyncio.create_task(supervise(desk, {"a": steady, "b": wrong_token}, stop))
     await until(lambda: "token is wrong" in caplog.text)

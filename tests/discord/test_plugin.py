@@ -4,9 +4,13 @@ import logging
 import discord
 import pytest
 from discord.ext import commands
+from telegram.ext import Application
 
+from emotone.bot.telegram import register
 from tests.discord.reading import MENTION, problems, said
+from tests.support.database import on_disk, query
 from tests.support.discord_payloads import ADA, GENERAL, TOKEN
+from tests.support.telegram_server import TelegramServer
 from tests.support.waiting import until
 
 EXTENSION = "emotone.bot.discord"
@@ -98,3 +102,28 @@ async def test_no_failure_puts_text_in_the_hosts_log(server, host, responder, ca
     await server.start_command("emotone chat", text="my diary")
     await until(lambda: len(problems(caplog)) == 2)
     assert "my diary" not in caplog.text
+
+
+async def test_it_shares_a_home_with_the_telegram_plugin_and_forgets_a_reply_in_flight(server, host, responder, home):
+    await host.load_extension(EXTENSION)
+    async with TelegramServer() as telegram:
+        builder = Application.builder().token(telegram.config["token"]).base_url(f"{telegram.url}/bot")
+        async with builder.build() as application:
+            register(application)
+            await application.updater.start_polling()
+            await application.start()
+            await server.ask("my diary")
+            [(words,)] = query(home, "SELECT words FROM exchanges")
+            await telegram.ask("one")
+            responder.hold()
+            await server.say("in flight")
+            telegram.say("two")
+            await responder.asked(4)
+            assert "Done" in (await server.ask("/emotone forget"))["content"]
+            assert words not in on_disk(home)
+            responder.release()
+            assert (await telegram.next_post()).body == "content: two"
+            await application.updater.stop()
+            await application.stop()
+    await host.unload_extension(EXTENSION)
+    assert (query(home, "SELECT platform FROM conversations"), server.api.sent.empty()) == ([("telegram",)], True)

@@ -13,18 +13,10 @@ from emotone.engine._store import DATABASE_NAME, _database, open_store
 from emotone.engine._store._format import FORMAT
 from emotone.engine._store._tables import metadata
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, start
+from tests.support.database import on_disk, query
 from tests.support.responder import CRISIS
 
 DAY = 86_400
-
-
-def query(home, sql):
-    with closing(sqlite3.connect(home / DATABASE_NAME)) as connection, connection:
-        return connection.execute(sql).fetchall()
-
-
-def on_disk(home):
-    return b"".join(path.read_bytes() for path in home.glob(f"{DATABASE_NAME}*"))
 
 
 async def reopen(home):

@@ -19,7 +19,7 @@ from tests.support import discord_payloads as payloads
 from tests.support.discord_api import Api
 from tests.support.discord_gateway import CONTENT_INTENT, Gateway
 from tests.support.discord_payloads import ADA, BOT
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 _COMMAND, _COMPONENT, _AUTOCOMPLETE = 2, 3, 4
 
@@ -44,7 +44,7 @@ class DiscordServer:
         await self._runner.cleanup()
         assert not self.api.faults, self.api.faults
 
-    async def connected(self, seconds=60):
+    async def connected(self, seconds=PATIENCE):
         """Wait for a bot to log in. After a restart, call it again."""
         async with asyncio.timeout(seconds):
             while self.gateway.sessions == self._sessions_seen:  # noqa: ASYNC110
@@ -53,7 +53,7 @@ class DiscordServer:
 
     async def next_message(self):
         """The bot's oldest message that no call has returned yet."""
-        return await asyncio.wait_for(self.api.sent.get(), 60)
+        return await asyncio.wait_for(self.api.sent.get(), PATIENCE)
 
     async def ask(self, *message, **details):
         await self.say(*message, **details)

@@ -1,6 +1,8 @@
 """Real stores, Engines and Desks around the scripted Responder."""
 
 import os
+import socket
+import sys
 from contextlib import AsyncExitStack, nullcontext
 
 import pytest
@@ -28,6 +30,18 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("EMOTONE_HOME", str(tmp_path / "home"))
     monkeypatch.chdir(tmp_path)
     return tmp_path / "home"
+
+
+@pytest.fixture
+def port():
+    """A free port. Linux gives a bound port to nobody else, yet lets a server that names it listen there."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        number = holder.getsockname()[1]
+        if sys.platform != "linux":
+            holder.close()
+        yield number
 
 
 @pytest.fixture

@@ -1,8 +1,10 @@
 import asyncio
 
+PATIENCE = 120
+"""Seconds. It only keeps a failure from hanging the run, so it allows for starting a process on a busy machine."""
+
 
 async def until(condition):
-    """Wait for a condition. The timeout only keeps a failure from hanging the run."""
-    async with asyncio.timeout(30):
+    async with asyncio.timeout(PATIENCE):
         while not condition():  # noqa: ASYNC110
             await asyncio.sleep(0.005)

@@ -1,20 +1,16 @@
-import asyncio
 import json
-import os
 import shutil
 import sqlite3
 import sys
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
+from tests.support.processes import EMOTONE, ROOT, finish
 from tests.support.telegram_server import GROUP, TOKEN, Refusal
 from tests.support.waiting import until
 
-ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples" / "telegram_host.py"
-RUN = ("-m", "tests.support.cli", "run")
 HOST_ON_LOOPBACK = """
 import contextlib, os, runpy
 from telegram.ext import Application, ApplicationBuilder
@@ -29,32 +25,8 @@ runpy.run_path("bot.py", run_name="__main__")
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send SIGTERM.")
 
 
-@pytest.fixture
-async def spawn(telegram, home):
-    processes = []
-
-    async def start(*arguments, **variables):
-        path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-        environment = os.environ | telegram.environment | {"PYTHONPATH": path} | variables
-        process = await asyncio.create_subprocess_exec(
-            sys.executable, *arguments, env=environment, stderr=asyncio.subprocess.PIPE
-        )
-        processes.append(process)
-        return process
-
-    yield start
-    for process in processes:
-        if process.returncode is None:
-            process.kill()
-        await process.communicate()
-
-
-async def log_of(process):
-    return (await asyncio.wait_for(process.communicate(), 60))[1].decode()
-
-
 async def test_kill_9_in_mid_send_loses_no_reply_and_doubles_no_turn(telegram, spawn, home):
-    process = await spawn(*RUN)
+    process = await spawn(*EMOTONE, "run", **telegram.environment)
     telegram.fail("sendMessage", "hang")
     telegram.say("hi")
     await until(lambda: telegram.called("sendMessage") and not telegram.unconfirmed)
@@ -62,14 +34,14 @@ async def test_kill_9_in_mid_send_loses_no_reply_and_doubles_no_turn(telegram, s
     await process.wait()
     with closing(sqlite3.connect(home / "emotone.db")) as database:
         assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
-    await spawn(*RUN)
+    await spawn(*EMOTONE, "run", **telegram.environment)
     assert (await telegram.next_post()).body == "content: hi"
     (conversation,) = json.loads((await telegram.ask("/export")).file[1])["conversations"]
     assert [exchange["message"] for exchange in conversation["exchanges"]] == ["hi"]
 
 
 async def test_sigterm_finishes_the_reply_and_the_debug_log_holds_no_secret(telegram, spawn):
-    process = await spawn(*RUN, EMOTONE_LOG__LEVEL="DEBUG")
+    process = await spawn(*EMOTONE, "run", **telegram.environment, EMOTONE_LOG__LEVEL="DEBUG")
     telegram.fail("getUpdates", "drop")
     telegram.push(message={"text": "my diary"})
     telegram.fail("sendMessage", Refusal(403, "Forbidden: bot was kicked"))
@@ -79,8 +51,8 @@ async def test_sigterm_finishes_the_reply_and_the_debug_log_holds_no_secret(tele
     telegram.say("my diary")
     await until(lambda: len(telegram.called("sendMessage")) > 1)
     process.terminate()
-    log = await log_of(process)
-    assert (process.returncode, [post.body for post in telegram.posts]) == (0, ["content: my diary"])
+    code, _, log = await finish(process)
+    assert (code, [post.body for post in telegram.posts]) == (0, ["content: my diary"])
     assert all(line in log for line in ("Lost the connection", "Could not read", "was kicked", "Stopping"))
     assert "my diary" not in log
     assert TOKEN.partition(":")[2] not in log
@@ -89,9 +61,11 @@ async def test_sigterm_finishes_the_reply_and_the_debug_log_holds_no_secret(tele
 async def test_the_example_runs_as_a_hosts_own_bot_py(telegram, spawn, tmp_path):
     assert len(EXAMPLE.read_text().splitlines()) <= 15
     shutil.copy(EXAMPLE, tmp_path / "bot.py")
-    process = await spawn("-W", "error::ResourceWarning", "-c", HOST_ON_LOOPBACK, BOT_TOKEN=TOKEN)
+    process = await spawn(
+        "-W", "error::ResourceWarning", "-c", HOST_ON_LOOPBACK, **telegram.environment, BOT_TOKEN=TOKEN
+    )
     assert (await telegram.ask("/start")).text.startswith("I'm the host")
     await telegram.ask("/emotone emotion proud")
     assert (await telegram.ask("hi")).body == "proud: hi"
     process.terminate()
-    assert (await log_of(process), process.returncode, len(telegram.posts)) == ("", 0, 3)
+    assert (await finish(process), len(telegram.posts)) == ((0, "", ""), 3)

@@ -6,9 +6,7 @@ from emotone.engine import EmotoneError
 
 
 @pytest.fixture
-def webhook():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+def webhook(port):
     return {"webhook_url": "https://bot.example.org/telegram", "webhook_secret": "a-secret", "webhook_port": port}
 
 
