@@ -9,8 +9,9 @@ import torch
 from emotone.engine._inference.backbone import fetch_backbone
 from emotone.engine._inference.provenance import Provenance, checksum
 from emotone.train._corpora.sources import Corpora
-from emotone.train._loop import Task, choose_device, fit
+from emotone.train._loop import Task, choose_device, fastest_dtype, fit
 from emotone.train._models.adapter import ADAPTER_SCALE
+from emotone.train._models.int8 import quantise_frozen_layers
 from emotone.train._recipe import ReaderRecipe, Recipe
 from emotone.train._run import Run, RunState, load_weights
 from emotone.train._tasks.generator import GeneratorTask
@@ -44,4 +45,6 @@ def train(
         task = GeneratorTask(recipe, backbone, corpus, device)
     if recipe.start_from:
         load_weights(task.model, shipped.get(recipe.start_from, Path(recipe.start_from)))
+    if device.type == "cpu" and fastest_dtype(device) == torch.float32 and torch.cpu._is_avx2_supported():
+        quantise_frozen_layers(task.model.get_submodule("backbone"))
     return fit(task, recipe, run, device)

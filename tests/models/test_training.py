@@ -14,6 +14,7 @@ from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance
 from emotone.engine._protocol import Turn
 from emotone.export._shipped import RUNS
 from emotone.train._models.cvae import Gaussian
+from emotone.train._models.int8 import Int8Linear
 from emotone.train._models.packing import EncodedChat, EncodedReply, PackedBatch
 from emotone.train._recipe import load_recipe
 from emotone.train._restore import restore_generator
@@ -32,6 +33,22 @@ def test_the_kl_term_is_the_gaussians_kl():
     first, second = (Gaussian(torch.randn(3, 5), torch.randn(3, 5)) for _ in range(2))
     expected = kl_divergence(*(Normal(mean, (log_variance / 2).exp()) for mean, log_variance in (first, second)))
     torch.testing.assert_close(first.kl_from(second), expected.sum(-1))
+
+
+@pytest.mark.skipif(not torch.cpu._is_avx2_supported(), reason="Only an x86 CPU trains in 8 bits.")
+def test_an_8_bit_layer_follows_the_exact_one_in_both_directions_despite_a_huge_activation():
+    torch.manual_seed(0)
+    exact = torch.nn.Linear(1024, 128).requires_grad_(False)
+    exact.weight[:, 3] = 0  # So the output is all in the small activations, which plain rounding would lose.
+    inputs, gradient = torch.randn(2, 5, 1024), torch.randn(2, 5, 128)
+    inputs[..., 3] = 100
+    inputs.requires_grad_()
+    results = [
+        (out := layer(inputs), *torch.autograd.grad(out, inputs, gradient)) for layer in (exact, Int8Linear(exact))
+    ]
+    errors = [((rough - right).norm() / right.norm()).item() for right, rough in zip(*results, strict=True)]
+    assert errors[0] < 0.15
+    assert errors[1] < 0.03
 
 
 def test_a_packed_batch_has_the_loss_of_its_replies_taken_one_by_one(tiny_run, monkeypatch):
