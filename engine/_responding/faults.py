@@ -21,9 +21,15 @@ _HUMAN_LIFE = any_of(
     "I(?:'m| am) a (?:human|person|real person|parent|m[ou]m|dad)",
     "(?<![a-z] )me too|same here|happen(?:ed|s) to me",
 )
+_HOSTILE = "angry|mad|furious|livid|cross|annoyed|irritated|disgusted|disappointed|ashamed|embarrassed|sick|fed up"
+_BEFELL = (
+    "to|ha(?:d|ve|ving) to|were|weren't|got|get|getting|been|being|lost|missed|missing|can't|couldn't|stuck|left"
+    "|only|waited|waiting|feel|felt|feeling|went through|going through|dealing|didn't get|don't get|never got"
+)
 _TURNS_ON_THE_USER = any_of(
-    "(?:angry|mad|furious|livid|cross|annoyed|irritated|disgusted|disappointed|ashamed|embarrassed|sick|fed up)"
-    " (?:with|at|in|of|by) you",
+    f"(?:{_HOSTILE}) (?:with|at|in|of|by) you",
+    # Anger at what befell them is on their side. Anger at what they did is not.
+    f"(?:{_HOSTILE}) (?:that )?you(?!(?:'re|'ve|'ll|'d| are| have| had)? (?:still |even |ever |now )?(?:{_BEFELL})\\b)",
     "(?<!of )(?:it|that)(?:'s| is| was) (?:all )?your (?:own )?fault",
     "shame on you|how (?:dare|could) you|I hate your?",
     "you (?:should be ashamed|should have known|disgust|make me (?:sick|angry|mad|furious))",
