@@ -129,7 +129,7 @@ class Desk:
         refusal = await self._refusal(command, call) if command.talks else None
         words = arguments if isinstance(arguments, str) else " ".join(str(v) for v in arguments.values() if v)
         is_prose = command.name == "chat" or (command.access != "admins" and len(words.split()) >= _SENTENCE_WORDS)
-        if words and is_prose and (crisis := await self.engine.screen(call.conversation, words)):
+        if words and is_prose and (crisis := await self.engine._screen(call.conversation, words)):
             return present(crisis, call.conversation)
         return refusal or Answer(str(mistake), "error", private=True)
 
@@ -141,7 +141,7 @@ class Desk:
         if command.access == "anyone":
             return None
         as_admin = command.access == "admins" and not conversation.private and await call.outlet.is_admin()
-        if denial := await self.engine.denial(conversation, as_admin=as_admin):
+        if denial := await self.engine._denial(conversation, as_admin=as_admin):
             return present(denial, conversation)
         if command.access == "admins" and not as_admin:
             return Answer(f"/{command.name} works only in a server or group, for its admins.", private=True)

@@ -85,42 +85,6 @@ class Engine:
         ticket = Ticket(conversation, None, _parse(emotion), self._deadline(), on_accept=on_accept)
         return await self._queue.run(ticket, self._answer(ticket))
 
-    async def _answer(self, ticket: Ticket) -> Reply:
-        conversation = ticket.conversation
-        try:
-            # Without the lock, a later message could overtake this one while it reads the settings.
-            async with self._arrivals[person(conversation)]:
-                place = await self._store.places.resolve(conversation)
-            if denial := self._gate.check_access(conversation, place):
-                return denial
-            if not (refusal := self._gate.check_limits(ticket, place)):
-                async with self._queue.turn(ticket):
-                    return await self._dialogue.take_turn(ticket, place)
-        except TimeoutError:
-            logger.warning("A reply missed its deadline. Use a smaller model, or raise limits.deadline_seconds.")
-            refusal = notices.TOO_SLOW
-        except Exception as error:
-            log_failure("answer a message", error)
-            refusal = notices.FAILED
-        crisis = await self._care.screen(conversation, ticket.text) if ticket.text else None
-        return crisis or refusal
-
-    async def screen(self, conversation: Conversation, text: str) -> Reply | None:
-        """The answer to a crisis, in words that were meant for a command and so get no reply."""
-
-        async def look() -> Reply:
-            crisis = not await self.denial(conversation) and await self._care.screen(conversation, _clean(text))
-            return crisis or notices.DROPPED
-
-        # As a ticket, so that /forget can stop it.
-        reply = await self._queue.run(Ticket(conversation, text, None, self._deadline()), look())
-        return reply if reply.kind == "crisis" else None
-
-    async def denial(self, conversation: Conversation, *, as_admin: bool = False) -> Reply | None:
-        """Why the bot may not talk to this user here, if so. Admins cannot lock themselves out."""
-        place = PlaceSettings() if as_admin else await self._store.places.resolve(conversation)
-        return self._gate.check_access(conversation, place)
-
     async def choose(self, conversation: Conversation, emotion: str, intensity: int = DEFAULT_INTENSITY) -> None:
         """Set the emotion of the conversation's replies, or hand it back to the model with `auto`."""
         choice = parse_choice(emotion, intensity)
@@ -128,20 +92,6 @@ class Engine:
         if isinstance(choice, Target) and not place.allows(choice):
             raise EmotionError(notices.not_allowed(place.allowed).text)
         await self._store.history.set_choice(conversation, choice)
-
-    async def target(self, conversation: Conversation) -> tuple[Target | None, Chooser]:
-        """The emotion that the next reply will aim for, and who chose it."""
-        memory = await self._store.history.recall(conversation)
-        return standing_target(memory.choice, await self._store.places.resolve(conversation))
-
-    async def why(self, conversation: Conversation) -> Reading | Literal["crisis"] | None:
-        """What lay behind the last reply."""
-        memory = await self._store.history.recall(conversation)
-        last = memory.exchanges[-1] if memory.exchanges else None
-        concern = self._care.concern(conversation, memory)
-        if concern and (last is None or concern.disclosed_at > last.at):
-            return "crisis"
-        return last.reading if last else None
 
     async def reset(self, conversation: Conversation) -> None:
         """Erase the conversation's text. Its chosen emotion stays, as do the emotions that were read."""
@@ -170,12 +120,66 @@ class Engine:
             await self._uncache(await self._store.personal.erase(conversation))
             await self._store.scrub()
 
-    async def move_server(self, platform: str, old: str, new: str) -> None:
+    async def _answer(self, ticket: Ticket) -> Reply:
+        conversation = ticket.conversation
+        try:
+            # Without the lock, a later message could overtake this one while it reads the settings.
+            async with self._arrivals[person(conversation)]:
+                place = await self._store.places.resolve(conversation)
+            if denial := self._gate.check_access(conversation, place):
+                return denial
+            if not (refusal := self._gate.check_limits(ticket, place)):
+                async with self._queue.turn(ticket):
+                    return await self._dialogue.take_turn(ticket, place)
+        except TimeoutError:
+            logger.warning("A reply missed its deadline. Use a smaller model, or raise limits.deadline_seconds.")
+            refusal = notices.TOO_SLOW
+        except Exception as error:
+            log_failure("answer a message", error)
+            refusal = notices.FAILED
+        crisis = await self._care.screen(conversation, ticket.text) if ticket.text else None
+        return crisis or refusal
+
+    # For the bot's own front ends.
+
+    async def _screen(self, conversation: Conversation, text: str) -> Reply | None:
+        """The answer to a crisis, in words that were meant for a command and so get no reply."""
+
+        async def look() -> Reply:
+            crisis = not await self._denial(conversation) and await self._care.screen(conversation, _clean(text))
+            return crisis or notices.DROPPED
+
+        # As a ticket, so that /forget can stop it.
+        reply = await self._queue.run(Ticket(conversation, text, None, self._deadline()), look())
+        return reply if reply.kind == "crisis" else None
+
+    async def _denial(self, conversation: Conversation, *, as_admin: bool = False) -> Reply | None:
+        """Why the bot may not talk to this user here, if so. Admins cannot lock themselves out."""
+        place = PlaceSettings() if as_admin else await self._store.places.resolve(conversation)
+        return self._gate.check_access(conversation, place)
+
+    async def _target(self, conversation: Conversation) -> tuple[Target | None, Chooser]:
+        """The emotion that the next reply will aim for, and who chose it."""
+        memory = await self._store.history.recall(conversation)
+        return standing_target(memory.choice, await self._store.places.resolve(conversation))
+
+    async def _why(self, conversation: Conversation) -> Reading | Literal["crisis"] | None:
+        """What lay behind the last reply."""
+        memory = await self._store.history.recall(conversation)
+        last = memory.exchanges[-1] if memory.exchanges else None
+        concern = self._care.concern(conversation, memory)
+        if concern and (last is None or concern.disclosed_at > last.at):
+            return "crisis"
+        return last.reading if last else None
+
+    async def _move_server(self, platform: str, old: str, new: str) -> None:
         """Carry a group's settings and conversations over to its new id. Repeating it does no harm."""
         await self._store.places.move(platform, old, new)
         access = self._policy.access.get(platform)
         if access and old in access.allowed_servers and new not in access.allowed_servers:
             logger.warning("Group %s is now %s. Add the new id to %s.allowed_servers.", old, new, platform)
+
+    # Housekeeping.
 
     def _deadline(self) -> float:
         return asyncio.get_running_loop().time() + self._policy.limits.deadline_seconds

@@ -32,14 +32,14 @@ def suggest_targets(typed: str) -> list[str]:
 
 async def emotion(call: Call, name: str | None = None, intensity: int | None = None) -> Answer:
     if name is None:
-        target, chooser = await call.engine.target(call.conversation)
+        target, chooser = await call.engine._target(call.conversation)
         if intensity is None:
             return await _offer_picker(call, target, chooser)
         if target is None:
             raise CommandError(f"Name an emotion too, such as /emotion proud {intensity}.")
         name = target.name
     await call.engine.choose(call.conversation, name, intensity or DEFAULT_INTENSITY)
-    target, _ = await call.engine.target(call.conversation)
+    target, _ = await call.engine._target(call.conversation)
     return Answer(f"From now on I'll sound {describe(target)}." if target else "I'll pick the emotion that fits.")
 
 
@@ -56,13 +56,13 @@ async def retry(call: Call, emotion: str | None = None) -> Answer:
 
 async def reset(call: Call) -> Answer:
     await call.engine.reset(call.conversation)
-    target, _ = await call.engine.target(call.conversation)
+    target, _ = await call.engine._target(call.conversation)
     still = f" I still sound {describe(target)}, until you use /emotion auto." if target else ""
     return Answer(f"Let's start afresh. I've erased what we said here.{still}")
 
 
 async def why(call: Call) -> Answer:
-    reading = await call.engine.why(call.conversation)
+    reading = await call.engine._why(call.conversation)
     if reading is None:
         return Answer("I have no reply to explain here. Send me a message first, with your history on in /privacy.")
     if reading == "crisis":

@@ -10,7 +10,7 @@ TEXTS = Crisis()
 async def test_resources_have_a_cooldown(engine, clock):
     assert TEXTS.resources in (await engine.reply(ANN, CRISIS, emotion="joyful")).text
     assert (await engine.reply(ANN, CRISIS)).text == TEXTS.reminder
-    assert await engine.why(ANN) == "crisis"
+    assert await engine._why(ANN) == "crisis"
     clock.now += 60 * TEXTS.cooldown_minutes
     assert TEXTS.resources in (await engine.reply(ANN, CRISIS)).text
 

@@ -142,7 +142,7 @@ async def test_admins_bound_the_emotions(engine, store, responder):
     with pytest.raises(EmotionError, match="caring, neutral, proud"):
         await engine.choose(ANN_IN_PUBLIC, "proud+sad")
     await engine.choose(ANN_IN_PUBLIC, "auto")
-    assert await engine.target(ANN_IN_PUBLIC) == (None, "model")
+    assert await engine._target(ANN_IN_PUBLIC) == (None, "model")
 
 
 async def test_a_group_keeps_everything_when_its_id_changes(engine, store, responder):
@@ -151,6 +151,6 @@ async def test_a_group_keeps_everything_when_its_id_changes(engine, store, respo
     await engine.reply(ANN_IN_PUBLIC, "before")
     await engine.reply(moved, "early")
     for _ in range(2):
-        await engine.move_server("test", "1", "2")
+        await engine._move_server("test", "1", "2")
     assert (await engine.reply(moved, "after")).tagged
     assert responder.seen[::2] == ["before", "early", "after"]
