@@ -45,6 +45,8 @@ def train(
         task = GeneratorTask(recipe, backbone, corpus, device)
     if recipe.start_from:
         load_weights(task.model, shipped.get(recipe.start_from, Path(recipe.start_from)))
-    if device.type == "cpu" and fastest_dtype(device) == torch.float32 and torch.cpu._is_avx2_supported():
+    # The reader's layers are too narrow for 8 bits to beat bfloat16.
+    gains = recipe.network == "generator" or fastest_dtype(device) == torch.float32
+    if gains and device.type == "cpu" and torch.cpu._is_avx2_supported():
         quantise_frozen_layers(task.model.get_submodule("backbone"))
     return fit(task, recipe, run, device)

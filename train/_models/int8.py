@@ -1,4 +1,4 @@
-"""Runs a backbone's frozen layers in 8-bit arithmetic, which trains much faster on a CPU without bfloat16."""
+"""Runs a backbone's frozen layers in 8-bit arithmetic, which trains much faster on a CPU."""
 
 from functools import reduce
 from typing import Any
@@ -41,7 +41,7 @@ class _Matrix:
 
     def __init__(self, weight: Tensor) -> None:
         self._rotation = reduce(torch.kron, [torch.tensor([[1.0, 1.0], [1.0, -1.0]])] * 6) / _BLOCK**0.5
-        rows, scales = self._scaled(weight, _WEIGHT_RANGE)
+        rows, scales = self._scaled(weight.float(), _WEIGHT_RANGE)
         packed = torch.ops.onednn.qlinear_prepack(rows.round_().to(torch.int8), [_BLOCK, weight.shape[1]])
         self._weight = packed, scales[:, 0], torch.zeros(len(weight), dtype=torch.int64)
 
@@ -54,7 +54,7 @@ class _Matrix:
         return product.mul_(scales).unflatten(0, inputs.shape[:-1])
 
     def _scaled(self, values: Tensor, limit: int) -> tuple[Tensor, Tensor]:
-        rows = (values.reshape(-1, _BLOCK) @ self._rotation).view(-1, values.shape[-1])
+        rows = (values.reshape(-1, _BLOCK) @ self._rotation.to(values.dtype)).view(-1, values.shape[-1]).float()
         scales = rows.abs().amax(-1, keepdim=True).clamp_(min=1e-30) / limit
         return rows.div_(scales), scales
 
