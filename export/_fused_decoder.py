@@ -128,10 +128,11 @@ class _FusedDecoder:
         graph = self._graph
         if self._precision == "fp16":
             return graph.node("MatMul", [states, graph.constant(matrix.astype(np.float16).T)])
+        codes, scales = quantise(matrix)
         # Dynamic quantisation would share a scale across the batch, and one user's text would change another's reply.
         return graph.node(
             "MatMulNBits",
-            [states, *map(graph.constant, quantise(matrix))],
+            [states, graph.constant(codes), graph.constant(scales)],
             domain=FUSED,
             N=matrix.shape[0],
             K=matrix.shape[1],

@@ -61,8 +61,8 @@ def write_reference_decoder(run: Path, folder: Path) -> None:
     merge_adapter(backbone)
     with torch.device("meta"):
         decoder = LlamaForCausalLM(backbone.config)  # type: ignore[no-untyped-call]
-    decoder.model = backbone  # type: ignore[assignment]
-    decoder.tie_weights()
+    decoder.model = backbone
+    decoder.tie_weights()  # type: ignore[no-untyped-call]
     with warnings.catch_warnings(action="ignore"):
         onnx_export_from_model(decoder, folder, task="text-generation-with-past", opset=_OPSET, do_validation=False)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Sequence
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import torch
 from rich.console import Console
@@ -44,7 +44,7 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def fit(task: Task[Batch], recipe: Recipe, run: Run, device: torch.device) -> RunState:
+def fit(task: Task[Any], recipe: Recipe, run: Run, device: torch.device) -> RunState:
     """Train until the batches, the minutes or the patience run out. The run keeps the best weights."""
     batches = task.batches()
     parameters = {name: parameter for name, parameter in task.model.named_parameters() if parameter.requires_grad}
@@ -58,7 +58,7 @@ def fit(task: Task[Batch], recipe: Recipe, run: Run, device: torch.device) -> Ru
         return max(state.step / len(batches), state.seconds / (60 * recipe.minutes))
 
     with Progress(console=Console(stderr=True)) as bar:
-        line = bar.add_task("Training", total=1, completed=progress())
+        line = bar.add_task("Training", total=1)
         while progress() < 1 and state.stale < recipe.patience:
             # Seeding each step makes a resumed run draw what an unbroken one would.
             torch.manual_seed(recipe.seed * 1_000_003 + state.step)

@@ -51,7 +51,7 @@ class _Matrix:
         product: Tensor = torch.ops.onednn.qlinear_pointwise(
             rounded, 1.0, _INPUT_ZERO, *self._weight, None, 1.0, 0, inputs.dtype, "none", [], ""
         )
-        return product.mul_(scales).unflatten(0, inputs.shape[:-1])
+        return product.mul_(scales).view(*inputs.shape[:-1], -1)
 
     def _scaled(self, values: Tensor, limit: int) -> tuple[Tensor, Tensor]:
         rows = (values.reshape(-1, _BLOCK) @ self._rotation.to(values.dtype)).view(-1, values.shape[-1]).float()
