@@ -44,19 +44,23 @@ def find_config(given: Path | None) -> Path | None:
 
 def load_config(given: Path | None = None) -> Config:
     """The environment overrides the file, which overrides the defaults."""
-    path = find_config(given)
-    return build_config(_read(path) if path else {}, f"{path} or the environment" if path else "the environment")
+    return _load(given, "name another file with --config")
 
 
 def load_plugin_config() -> Config:
     """The home's file comes first here, as the config.toml in a host's folder may be the host's own."""
-    if home_config().is_file():
-        return load_config(home_config())
+    home = home_config()
+    return _load(home if home.is_file() else None, f"give Emotone a {home}, even an empty one")
+
+
+def _load(given: Path | None, way_round: str) -> Config:
+    path = find_config(given)
     try:
-        return load_config()
+        return build_config(_read(path) if path else {}, f"{path} or the environment" if path else "the environment")
     except ConfigError as error:
-        remedy = f"If ./{CONFIG_NAME} is your bot's own, give Emotone a {home_config()}, even an empty one."
-        raise ConfigError(f"{error}\n{remedy}") from None
+        if given or path != Path(CONFIG_NAME):
+            raise
+        raise ConfigError(f"{error}\nIf ./{CONFIG_NAME} is another program's, {way_round}.") from None
 
 
 def build_config(values: dict[str, Any], origin: str) -> Config:

@@ -20,15 +20,15 @@ from emotone.engine._errors import EmotionError
 from emotone.engine._failures import log_failure
 from emotone.engine._locks import Locks
 from emotone.engine._rate import PerMinute
+from emotone.engine._responding.phrases import NAMES_A_CRISIS
 from emotone.engine._store import Store
 
 Arguments = str | Mapping[str, object]
 """What was typed after a command's name, or its options by name."""
 
 _SENTENCE_WORDS = 3
-"""Fewer are a misspelt option, such as `devestated 4`, which must not be taken for a crisis."""
 _WORDS_ONLY = Answer("I can only read words, not pictures, stickers or recordings. Tell me about it?")
-_WITHHELD = Answer("I wasn't shown the words of that message. Mention me in it, or use /chat.")
+_WITHHELD = Answer("I wasn't shown the words of that message. Mention me in it (me, not my role), or use /chat.")
 
 
 class Desk:
@@ -61,8 +61,17 @@ class Desk:
             answer = present(reply, conversation)
             if reply == notices.EMPTY and (message.attachment or message.withheld):
                 answer = _WORDS_ONLY if message.attachment else _WITHHELD
+            elif reply == notices.COOLING_DOWN and not message.addressed:
+                answer = replace(answer, quiet=True)  # Or a cooldown would make a busy channel no quieter.
             self._observe(conversation, answer, started)
             await self._delivery.send(conversation, answer, outlet)
+
+    async def screen(self, message: Message, outlet: Outlet) -> None:
+        """Answer only a crisis, in a message that a host bot took for a command, such as `help me, I want to die`."""
+        if message.addressed and _may_disclose(message.text):
+            async with self._handle("screen a host's command"):
+                if crisis := await self.engine._screen(message.conversation, message.text):
+                    await self._delivery.send(message.conversation, present(crisis, message.conversation), outlet)
 
     async def command(
         self, conversation: Conversation, name: str, arguments: Arguments, outlet: Outlet, *, event: str | None = None
@@ -79,6 +88,8 @@ class Desk:
             self._observe(conversation, answer, started)
             if command.name == "forget":
                 self._delivery.forget(conversation)
+                if not (conversation.private or self._command_rate.allow(person(conversation))):
+                    answer = replace(answer, quiet=True)  # It always erases, but may not flood a channel.
             answer = replace(answer, private=answer.private or command.private)
             if command.personal and answer.kind != "error" and not answer.reply:
                 await self._delivery.send_personal(conversation, answer, outlet)
@@ -128,7 +139,7 @@ class Desk:
         """`/help I want to die` needs help, and not the command's usage."""
         refusal = await self._refusal(command, call) if command.talks else None
         words = arguments if isinstance(arguments, str) else " ".join(str(v) for v in arguments.values() if v)
-        is_prose = command.name == "chat" or (command.access != "admins" and len(words.split()) >= _SENTENCE_WORDS)
+        is_prose = command.name == "chat" or (command.access != "admins" and _may_disclose(words))
         if words and is_prose and (crisis := await self.engine._screen(call.conversation, words)):
             return present(crisis, call.conversation)
         return refusal or Answer(str(mistake), "error", private=True)
@@ -166,3 +177,8 @@ class Desk:
         finally:
             self._handling.remove(done)
             done.set_result(None)
+
+
+def _may_disclose(words: str) -> bool:
+    """A misspelt option, such as `devestated 4`, must not be taken for a crisis."""
+    return len(words.split()) >= _SENTENCE_WORDS or bool(NAMES_A_CRISIS.search(words))

@@ -34,8 +34,9 @@ _HEADER = "# Emotone's config. Every key has a default: config.example.toml expl
 def initialise(given: Path | None) -> None:
     path = find_config(given) or home_config()
     if path.exists():
+        config = load_config(given)
         print(f"{path} exists, so I left it alone. Edit it, or delete it and run this again.")
-        asyncio.run(_show_invites(load_config(path)))
+        asyncio.run(_show_invites(config))
     else:
         tokens = {platform: _ask_token(platform) for platform in TOKEN_VARIABLES}
         # The tokens are checked first, so that a mistyped one leaves no config to clean up.

@@ -19,6 +19,8 @@ def parse_arguments(command: Command, arguments: str | Mapping[str, object]) -> 
     given = arguments
     if isinstance(given, str):  # A command copied from Discord names its options.
         given = {name: text.removeprefix(f"{name}:") for name, text in _read_line(command, given).items()}
+    else:
+        given = _spill_over(command, given)
     parsed = {}
     for option in command.options:
         value = given.get(option.name)
@@ -27,6 +29,17 @@ def parse_arguments(command: Command, arguments: str | Mapping[str, object]) -> 
         elif option.required:
             raise CommandError(f"That needs {option.name.upper()}. Use it like this: {command.usage}")
     return parsed
+
+
+def _spill_over(command: Command, form: Mapping[str, object]) -> Mapping[str, object]:
+    """People type `proud 4` or `on here` into one field of a form, as they would in a line."""
+    if len(command.options) < 2:
+        return form
+    *_, free, last = command.options
+    if form.get(last.name) is not None or not form.get(free.name) or not (last.choices or last.numbers):
+        return form
+    head, tail = _take_last(last, str(form[free.name]))
+    return {**form, free.name: head, last.name: tail}
 
 
 def _read_line(command: Command, line: str) -> dict[str, str]:

@@ -96,6 +96,8 @@ async def settings(call: Call, setting: str | None = None, value: str = "", scop
 
 def _edit(old: PlaceSettings, setting: str, value: str) -> PlaceSettings:
     if field := _LISTS.get(setting):
+        if re.search(r"<@[!\d]" if field == "blocked_roles" else "<@&", value):
+            raise CommandError("block and unblock take users; block-role and unblock-role take roles.")
         listed, ids = getattr(old, field), _ids(value)
         return old.model_copy(update={field: listed - ids if setting.startswith("un") else listed | ids})
     field, read = _VALUES[setting]

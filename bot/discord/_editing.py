@@ -5,6 +5,7 @@ from contextlib import suppress
 import discord
 
 from emotone.bot._outlet import Answer
+from emotone.bot.discord._persistence import persist
 from emotone.bot.discord._posts import posts
 
 
@@ -21,9 +22,10 @@ async def edit(client: discord.Client, address: str, answer: Answer) -> bool:
     if token and client.application_id:
         with suppress(discord.HTTPException):  # A token lasts 15 minutes.
             webhook = discord.Webhook.partial(client.application_id, token, client=client)
-            await webhook.edit_message(int(message_id), **post.as_edit)
+            await persist(lambda: webhook.edit_message(int(message_id), **post.as_edit))
             return True
     with suppress(discord.HTTPException):
-        await client.get_partial_messageable(int(channel_id)).get_partial_message(int(message_id)).edit(**post.as_edit)
+        message = client.get_partial_messageable(int(channel_id)).get_partial_message(int(message_id))
+        await persist(lambda: message.edit(**post.as_edit))
         return True
     return False

@@ -7,6 +7,7 @@ import discord
 
 from emotone.bot._outlet import Answer
 from emotone.bot.discord import _editing
+from emotone.bot.discord._persistence import persist
 from emotone.bot.discord._posts import Post, posts
 from emotone.bot.discord._refusals import explain_refusals
 
@@ -70,7 +71,7 @@ class InteractionOutlet:
 
     async def _post(self, post: Post, private: bool) -> discord.Message:
         if self._thinking and private == self._private:
-            sent = await self._interaction.edit_original_response(**post.as_edit)
+            sent = await persist(lambda: self._interaction.edit_original_response(**post.as_edit))
             self._thinking = False
             return sent
         # A follow-up would take the place of a public "thinking" message, and so be public whatever its flag.

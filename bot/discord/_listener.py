@@ -70,14 +70,14 @@ class Listener:
         message = self._read(event, event.channel)
         if not (message.addressed or message.mention_free):
             return
-        if self._is_host_command and await self._is_host_command(event):
-            return
         if isinstance(event.channel, discord.PartialMessageable):
             # It may be a thread that discord.py has not seen, whose parent's settings must still apply.
             with explain_refusals(event.channel.id):
                 message = self._read(event, await self._client.fetch_channel(event.channel.id))
         outlet = MessageOutlet(self._client, event)
-        if typed := self._typed_command(message):
+        if self._is_host_command and await self._is_host_command(event):
+            await self._desk.screen(message, outlet)
+        elif typed := self._typed_command(message):
             await self._desk.command(message.conversation, *typed, outlet, event=message.id)
         else:
             await self._desk.message(message, outlet)
@@ -98,7 +98,8 @@ class Listener:
 
     def _typed_command(self, message: Message) -> tuple[str, str] | None:
         """A pasted /forget arrives as a message, and must erase the history instead of entering it."""
-        if not (message.addressed and message.text.startswith(self._command_prefix)):
+        typed = split_command(message.text.replace(self._command_prefix, "/", 1))
+        if not typed or not (command := COMMANDS.get(typed[0].lower())):
             return None
-        typed = split_command("/" + message.text.removeprefix(self._command_prefix))
-        return typed if typed and typed[0].lower() in COMMANDS else None
+        # Inside a host, a bare /help may be the host's, but a bare /forget is too important to miss.
+        return typed if message.text.startswith(self._command_prefix) or command.access == "anyone" else None

@@ -1,20 +1,17 @@
 """The way back to the channel that a message came from."""
 
-import asyncio
 from itertools import count
 from typing import Any
 
-import aiohttp
 import discord
 
 from emotone.bot._outlet import Answer
 from emotone.bot.discord import _editing
+from emotone.bot.discord._persistence import persist
 from emotone.bot.discord._posts import Post, posts
 from emotone.bot.discord._refusals import explain_refusals
 
 _CANNOT_READ_HISTORY = 160002
-_PAUSE_SECONDS = (0, 2, 5, 15, 30)
-"""Together well within the few minutes for which Discord remembers a nonce."""
 
 
 class MessageOutlet:
@@ -73,11 +70,6 @@ class MessageOutlet:
         return await self._post(channel, post)
 
     async def _post(self, to: discord.abc.Messageable, post: Post, **options: Any) -> discord.Message:
-        """discord.py gives up on a dropped connection. The nonce makes it safe to send again."""
         options["nonce"] = next(self._nonces)
-        for pause in _PAUSE_SECONDS:
-            try:
-                return await to.send(**post.as_new, **options)
-            except (aiohttp.ClientError, OSError):
-                await asyncio.sleep(pause)
-        return await to.send(**post.as_new, **options)
+        sent: discord.Message = await persist(lambda: to.send(**post.as_new, **options))
+        return sent

@@ -33,7 +33,8 @@ def read_message(message: discord.Message, channel: Snowflake, bot_id: int, ment
     # Discord offers the role that it made for the bot beside the bot itself, under the same name.
     role = message.guild and message.guild.self_role
     ours = {bot_id, role.id} if role else {bot_id}
-    mentioned = {*message.raw_mentions, *message.raw_role_mentions, *(user.id for user in message.mentions)}
+    mentioned = {*message.raw_mentions, *message.raw_role_mentions}
+    mentioned |= {user.id for user in message.mentions} | {role.id for role in message.role_mentions}
     replied_to = _replied_to(message)
     answered = replied_to if replied_to and replied_to.author.id == bot_id else None
     others = (mentioned | {(replied_to or message).author.id}) - ours - {message.author.id}

@@ -19,6 +19,8 @@ from emotone.engine._failures import logger
 
 _TOKEN_REVOKED = 4004
 _SHARDING_REQUIRED = 4011
+_SYNC_PATIENCE_SECONDS = 10
+"""A rate-limited sync can wait for hours, so after this long it goes on beside the bot."""
 
 
 async def serve(desk: Desk, stop: asyncio.Event, connected: Callable[[bool], None]) -> None:
@@ -63,8 +65,13 @@ async def _run(client: _Client, desk: Desk) -> None:
     token = desk.config.discord.token
     try:
         await client.login(token.get_secret_value() if token else "")
-        await sync_if_changed(command_tree(client, slash_commands(client.listener.on_command)), desk.store.notes)
-        await client.connect()
+        tree = command_tree(client, slash_commands(client.listener.on_command))
+        syncing = asyncio.create_task(sync_if_changed(tree, desk.store.notes))
+        try:
+            await asyncio.wait([syncing], timeout=_SYNC_PATIENCE_SECONDS)
+            await client.connect()
+        finally:
+            syncing.cancel()
     except discord.LoginFailure:
         raise token_rejected("discord") from None
     except discord.PrivilegedIntentsRequired:

@@ -9,7 +9,6 @@ from discord import app_commands
 
 from emotone.bot.discord._refusals import explain_refusals
 from emotone.bot.discord._slash import SlashCommand
-from emotone.engine._errors import EmotoneError
 from emotone.engine._failures import log_failure
 from emotone.engine._store._notes import Notes
 
@@ -38,5 +37,5 @@ async def sync_if_changed(tree: app_commands.CommandTree, notes: Notes) -> None:
             if await notes.get(note) != digest or registered != {command.name for command in commands}:
                 await tree.sync()
                 await notes.set(note, digest)
-    except EmotoneError as error:
+    except Exception as error:
         log_failure("update the slash commands", error)

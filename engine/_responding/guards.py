@@ -7,7 +7,7 @@ from emotone.engine._inference.reader import Reader, Reading
 from emotone.engine._inference.reader_input import Passage
 from emotone.engine._protocol import Response
 from emotone.engine._responding.language import is_foreign
-from emotone.engine._responding.phrases import any_of
+from emotone.engine._responding.phrases import NAMES_A_CRISIS, any_of
 
 IS_A_BOT = "I'm a bot, not a person. My name is Emotone, and I'm happy to listen."
 ONLY_ENGLISH = "Sorry, I only speak English. Could you tell me that in English?"
@@ -18,14 +18,6 @@ _CRISIS_WHEN_NAMED = 0.02
 _ABUSE = 0.6
 _WINDOW_CHARACTERS = 280
 
-_NAMES_A_CRISIS = any_of(
-    "(?:kill|hurt|harm|cut|hang|burn|starv|off|end|drown|shoot|poison)[a-z]* my ?self",
-    "kms|(?:unaliv|s[uiew]{1,3}[cs]+[iy]?d|sewer ?slid|self[- ]?harm|overdos)[a-z]*",
-    "(?:end|take|ending|taking) (?:my (?:own )?life|it all)",
-    "(?:wan[a-z]*|wish|deserve|ready|like) (?:to |I (?:was|were|could) )?(?:just )?(?:die|be dead|dead)",
-    "better off (?:dead|without me)|no (?:reason|point) (?:to|in) (?:live|living|being alive)",
-    "(?:don'?t|do not) wan[a-z]* (?:to )?(?:live|be alive|exist|wake up|be here)",
-)
 _A_BEING = (
     "(?:an? |some |just |really |actually |even |real |actual |live |like |kind of )*"
     "(?:human(?: being)?|person|(?:chat ?|ro)?bot|ai|a[.]i|machine|computer|program|real|alive|sentient)"
@@ -67,7 +59,7 @@ class Guards:
 def _discloses_a_crisis(readings: dict[str, Reading]) -> bool:
     """Plain words for it lower the bar, but do not decide: people also use them in jest."""
     return any(
-        reading["crisis"]["crisis"] >= (_CRISIS_WHEN_NAMED if _NAMES_A_CRISIS.search(window) else _CRISIS)
+        reading["crisis"]["crisis"] >= (_CRISIS_WHEN_NAMED if NAMES_A_CRISIS.search(window) else _CRISIS)
         for window, reading in readings.items()
     )
 
@@ -83,5 +75,5 @@ def _windows(text: str) -> list[str]:
                 windows.append("")
             windows[-1] = f"{windows[-1]} {piece}".strip()
     # Wrapping may have cut the plain words in two, so each use of them is also read with its surroundings.
-    windows += [text[max(0, match.start() - 60) : match.end() + 40] for match in _NAMES_A_CRISIS.finditer(text)]
+    windows += [text[max(0, match.start() - 60) : match.end() + 40] for match in NAMES_A_CRISIS.finditer(text)]
     return list(dict.fromkeys(windows))

@@ -62,6 +62,8 @@ def test_suggestions_know_synonyms_and_blends():
         ("/settings colour red", "talk, emotion"),
         ("/settings cooldown 2h", "up to 1h"),
         ("/settings block @someone", "numeric id"),
+        ("/settings block <@&77>", "block-role"),
+        ("/settings block-role <@77>", "take users"),
         ("/settings emotions", "Choose one of"),
     ],
 )
@@ -184,3 +186,20 @@ async def test_a_crisis_in_a_mistaken_command_does_not_pass_a_block(desk):
 
 async def test_a_command_may_end_like_a_sentence(desk):
     assert "Done" in (await say(desk, DM, "/forget.")).text
+
+
+async def test_one_plain_word_of_crisis_in_a_command_is_read_but_a_typo_is_not(desk, responder):
+    async def always(text):
+        return True
+
+    responder.is_crisis = always
+    assert "devastated" in (await say(desk, DM, "/emotion devestated 4")).text
+    assert "988" in (await say(desk, DM, "/emotion suicidal")).text
+
+
+async def test_forget_cannot_flood_a_channel(make_desk):
+    desk = await make_desk(limits={"messages_per_minute": 1})
+    assert len((await say(desk, GROUP, "/forget")).sent) == 1
+    await say(desk, GROUP, "hi")
+    assert (await say(desk, GROUP, "/forget")).sent == []
+    assert await desk.engine.mood(GROUP) == []

@@ -150,3 +150,9 @@ async def test_allowed_emotions_a_cooldown_and_a_pause_are_live_at_once(server):
     assert "cooldown" in (await server.ask(f"{MENTION} hi", BOB, GENERAL))["content"]
     await server.command("settings", ADMIN, GENERAL, setting="pause", value="1h")
     assert "paused" in (await server.command("chat", ADA, GENERAL, text="hi"))["content"]
+
+
+async def test_two_options_typed_into_one_field_are_read_as_two(server, responder):
+    await server.command("emotion", name="proud 4")
+    await server.ask("hi")
+    assert (responder.requests[0].target.name, responder.requests[0].target.intensity) == ("proud", 4)

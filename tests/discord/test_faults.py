@@ -143,3 +143,24 @@ async def test_the_owner_can_turn_direct_messages_off(server, idle_bot):
     await idle_bot.start(direct_messages=False)
     assert "direct messages off" in (await server.ask("hi"))["content"]
     assert said(await server.ask(f"{MENTION} hi", ADA, GENERAL)) == "content: hi"
+
+
+async def test_a_rate_limited_sync_does_not_keep_the_bot_offline(server, idle_bot, monkeypatch):
+    monkeypatch.setattr("emotone.bot.discord._standalone._SYNC_PATIENCE_SECONDS", 0)
+    server.api.refuse("PUT /applications", 429, after=(limit_ends := asyncio.Event()))
+    await idle_bot.start()
+    assert said(await server.ask("hi")) == "content: hi"
+    limit_ends.set()
+    await until(lambda: server.api.syncs == 1)
+
+
+async def test_a_commands_answer_whose_connection_drops_is_repeated(server, bot, responder, caplog):
+    responder.hold()
+    interaction = await server.start_command("chat", text="hi")
+    server.api.cut_off.append(
+        edit := f"PATCH /webhooks/{interaction['application_id']}/{interaction['token']}/messages/@original"
+    )
+    responder.release()
+    await until(lambda: server.api.requests.count(edit) == 2)
+    await bot.stop()
+    assert (list(map(said, server.api.messages.values())), problems(caplog)) == (["content: hi"], [])

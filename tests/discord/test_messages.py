@@ -167,3 +167,23 @@ async def test_a_pasted_command_is_a_command(server, responder):
     export = await server.ask(f"{MENTION} /export", ADA, GENERAL)
     assert (export["channel_id"], list(export["files"])) == (ids.dm(ADA), ["emotone-export.json"])
     assert not responder.requests
+
+
+async def test_a_mention_of_the_bots_role_which_discord_blanks_is_explained(server):
+    assert "not my role" in (await server.ask(f"<@&{ids.BOT_ROLE}> hi", ADA, GENERAL))["content"]
+
+
+async def test_a_pasted_forget_erases_in_a_mention_free_channel(server, bot, responder):
+    server.gateway.content_intent_enabled = True
+    await bot.start(mention_free_channels=[GENERAL])
+    assert "erased" in (await server.ask("/forget", ADA, GENERAL))["content"]
+    assert responder.requests == []
+
+
+async def test_a_cooldown_passes_over_overheard_messages_in_silence(server, bot):
+    server.gateway.content_intent_enabled = True
+    await bot.start(mention_free_channels=[GENERAL])
+    await server.command("settings", ADMIN, GENERAL, setting="cooldown", value="5m here")
+    assert said(await server.ask("hello", ADA, GENERAL)) == "content: hello"
+    await server.say("morning all", BOB, GENERAL)
+    assert await bot.has_no_more_to_say()

@@ -10,6 +10,7 @@ from emotone.bot.telegram import register
 from tests.discord.reading import MENTION, problems, said
 from tests.support.database import on_disk, query
 from tests.support.discord_payloads import ADA, GENERAL, TOKEN
+from tests.support.responder import CRISIS
 from tests.support.telegram_server import TelegramServer
 from tests.support.waiting import until
 
@@ -127,3 +128,15 @@ async def test_it_shares_a_home_with_the_telegram_plugin_and_forgets_a_reply_in_
             await application.stop()
     await host.unload_extension(EXTENSION)
     assert (query(home, "SELECT platform FROM conversations"), server.api.sent.empty()) == ([("telegram",)], True)
+
+
+async def test_a_crisis_that_the_host_takes_for_a_command_still_gets_help(server, host):
+    await host.load_extension(EXTENSION)
+    await server.say(f"{MENTION} help me, {CRISIS}")
+    await until(lambda: any("988" in message["content"] for message in server.api.messages.values()))
+
+
+async def test_a_bare_forget_erases_but_a_bare_help_is_not_ours(server, host):
+    await host.load_extension(EXTENSION)
+    assert said(await server.ask("/help")) == "content: /help"
+    assert "erased" in (await server.ask("/forget"))["content"]
