@@ -3,9 +3,11 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator
+from concurrent.futures import Future
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Thread
 
 from emotone.engine._errors import ModelError
 from emotone.engine._inference.batch import Batch
@@ -44,7 +46,7 @@ class _Choice:
 
 @asynccontextmanager
 async def open_responder(name: str | None, cache: Path, options: InferenceOptions) -> AsyncIterator[Responder]:
-    reader, batch = await asyncio.to_thread(_load, name, cache, options)
+    reader, batch = await _load_beside_the_loop(name, cache, options)
     generator = Generator(batch)
     try:
         yield ModelResponder(reader, generator, options.candidates)
@@ -61,6 +63,21 @@ def check_model(name: str | None, cache: Path, options: InferenceOptions) -> lis
         for file in {*bundle.manifest.checksums, *decoder_files(choice.precision)}:
             bundle.file(file)
     return [str(choice), f"Its files in {choice.folder} are whole."]
+
+
+async def _load_beside_the_loop(name: str | None, cache: Path, options: InferenceOptions) -> tuple[Reader, Batch]:
+    """In a daemon thread: after Ctrl-C, the exit would wait for `to_thread` to finish a download of gigabytes."""
+    loaded = Future[tuple[Reader, Batch]]()
+    loaded.set_running_or_notify_cancel()
+
+    def load() -> None:
+        try:
+            loaded.set_result(_load(name, cache, options))
+        except BaseException as error:
+            loaded.set_exception(error)
+
+    Thread(target=load, daemon=True).start()
+    return await asyncio.wrap_future(loaded)
 
 
 def _load(name: str | None, cache: Path, options: InferenceOptions) -> tuple[Reader, Batch]:

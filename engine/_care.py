@@ -35,6 +35,8 @@ class Care:
         self._bypasses = PerMinute(_ANSWERS_PAST_A_LIMIT, clock)
         # For users who have the history off, and for when the disk is full.
         self._recent = TTLCache[Conversation, Concern](MAX_TRACKED, GENTLE_SECONDS, clock)
+        # Not stored: after a crash, resources that were never sent must still be due.
+        self._helped = TTLCache[Conversation, bool](MAX_TRACKED, 60 * policy.crisis.cooldown_minutes, clock)
         # The resources go to their direct chat, so that is where they may write next.
         self._disclosed_in_public = TTLCache[tuple[str, str], bool](MAX_TRACKED, GENTLE_SECONDS, clock)
 
@@ -57,8 +59,10 @@ class Care:
         """The full message, or within its cooldown a reminder, which alone may be quiet."""
         if not conversation.private:
             self._disclosed_in_public[person(conversation)] = True
-        if not await self._note_disclosure(conversation):
+        await self._note_disclosure(conversation)
+        if conversation in self._helped:
             return Reply("crisis", self._crisis.reminder, quiet=quiet)
+        self._helped[conversation] = True
         full = f"{self._crisis.message}\n\n{self._crisis.resources}"
         reply = Reply("crisis", full, first_use=self._first_use if await self._is_new(conversation) else None)
         return reply if conversation.private else replace(reply, text=self._crisis.public_message, private_text=full)
@@ -66,18 +70,22 @@ class Care:
     def concern(self, conversation: Conversation, memory: Memory) -> Concern | None:
         return self._recent.get(conversation, memory.concern)
 
-    def is_gentle(self, conversation: Conversation, memory: Memory) -> bool:
+    async def is_gentle(self, conversation: Conversation, memory: Memory) -> bool:
         """Gentleness lasts both an hour and some turns, so neither fast typing nor a night's sleep ends it."""
         if conversation.private and person(conversation) in self._disclosed_in_public:
             return True
         if (concern := self.concern(conversation, memory)) is None:
             return False
         turns_since = sum(exchange.at >= concern.disclosed_at for exchange in memory.exchanges)
-        return turns_since < GENTLE_TURNS or self._clock() < concern.disclosed_at + GENTLE_SECONDS
+        if turns_since < GENTLE_TURNS or self._clock() < concern.disclosed_at + GENTLE_SECONDS:
+            return True
+        await self._history.set_concern(conversation, None)  # Or erasing those turns would bring it back.
+        return False
 
     def forget(self, conversation: Conversation) -> None:
-        for known in [known for known in self._recent if person(known) == person(conversation)]:
+        for known in [known for known in {*self._recent, *self._helped} if person(known) == person(conversation)]:
             self._recent.pop(known, None)
+            self._helped.pop(known, None)
         self._disclosed_in_public.pop(person(conversation), None)
 
     async def _is_new(self, conversation: Conversation) -> bool:
@@ -87,19 +95,10 @@ class Care:
             log_failure("note a first use", error)
             return False
 
-    async def _note_disclosure(self, conversation: Conversation) -> bool:
-        """Return whether the resources are due. A failing store must not keep them from the user."""
-        stored = None
-        try:
-            stored = (await self._history.recall(conversation)).concern
-        except StoreError as error:
-            log_failure("recall an earlier crisis", error)
-        now, last = self._clock(), self._recent.get(conversation, stored)
-        cooling = last if last and now < last.helped_at + 60 * self._crisis.cooldown_minutes else None
-        concern = Concern(disclosed_at=now, helped_at=cooling.helped_at if cooling else now)
-        self._recent[conversation] = concern
+    async def _note_disclosure(self, conversation: Conversation) -> None:
+        """A failing store must not keep the resources from the user."""
+        concern = self._recent[conversation] = Concern(disclosed_at=self._clock())
         try:
             await self._history.set_concern(conversation, concern)
         except StoreError as error:
             log_failure("note a crisis", error)
-        return cooling is None

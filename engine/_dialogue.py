@@ -77,7 +77,7 @@ class Dialogue:
             turns=_turns(memory.exchanges, ticket.quoted, words.message),
             target=target,
             allowed=place.allowed,
-            gentle=self._care.is_gentle(ticket.conversation, memory),
+            gentle=await self._care.is_gentle(ticket.conversation, memory),
             avoid=words.rejected,
             seed=None if (seed := self._policy.seed) is None else seed + len(memory.exchanges) + len(words.rejected),
             cache_key=None if kept_as is None else str(kept_as),

@@ -42,6 +42,7 @@ class Queue:
         self._tasks: dict[Ticket, asyncio.Task[Reply]] = {}
         self._admitted: list[Ticket] = []
         self._turns = Locks()
+        self._under_way: dict[Ticket, float] = {}
 
     def __len__(self) -> int:
         return len(self._admitted)
@@ -62,7 +63,12 @@ class Queue:
     def has_room(self, conversation: Conversation) -> bool:
         size = self._limits.queued_messages
         own = sum(person(ticket.conversation) == person(conversation) for ticket in self._admitted)
-        return len(self) < size and own < max(1, size // _USERS_TO_FILL)
+        return len(self) < size and own < max(1, size // _USERS_TO_FILL) and not self._is_backed_up()
+
+    def _is_backed_up(self) -> bool:
+        """Past this, a new message would take its share of the model and still miss its deadline."""
+        now = asyncio.get_running_loop().time()
+        return now - next(iter(self._under_way.values()), now) > self._limits.deadline_seconds / 2
 
     @asynccontextmanager
     async def turn(self, ticket: Ticket) -> AsyncIterator[None]:
@@ -72,8 +78,10 @@ class Queue:
             if ticket.on_accept:
                 ticket.on_accept()
             async with self._turns[person(ticket.conversation)]:
+                self._under_way[ticket] = asyncio.get_running_loop().time()
                 yield
         finally:
+            self._under_way.pop(ticket, None)
             self._admitted.remove(ticket)
 
     def fragments_after(self, first: Ticket) -> list[Ticket]:

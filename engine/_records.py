@@ -39,10 +39,9 @@ class Reading(BaseModel, frozen=True):
 
 
 class Concern(BaseModel, frozen=True):
-    """When the user last disclosed a crisis, and when they were last given the resources."""
+    """When the user last disclosed a crisis."""
 
     disclosed_at: float
-    helped_at: float
 
 
 @dataclass(frozen=True)

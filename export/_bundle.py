@@ -11,8 +11,7 @@ from rich.progress import Progress
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import ModelError
 from emotone.engine._inference import bundle
-from emotone.engine._inference.bundle import Manifest, Precision
-from emotone.engine._inference.provenance import checksum
+from emotone.engine._inference.bundle import Manifest, Precision, crc32
 from emotone.engine._inference.reader_input import HEADS
 from emotone.export._fused_decoder import decoder_shape, write_decoder
 from emotone.export._skeleton import fill
@@ -57,7 +56,7 @@ def _write(generator: Weights, reader: Weights, folder: Path, precisions: Sequen
             latent=generator.provenance.recipe["latent"],
             decoder=shape,
             precisions=list(precisions),
-            checksums={path.name: checksum(path) for path in sorted(folder.iterdir())},
+            checksums={path.name: crc32(path) for path in sorted(folder.iterdir())},
             generator=generator.provenance,
             reader=reader.provenance,
         )

@@ -10,6 +10,7 @@ from telegram import Bot, CallbackQuery, Update
 from telegram.error import TelegramError
 
 from emotone.bot._answers import read_action
+from emotone.bot._commands import COMMANDS
 from emotone.bot._desk import Desk
 from emotone.bot._outlet import Message
 from emotone.bot.telegram import _reading as reading
@@ -72,6 +73,8 @@ class Router:
             if name != self._parent_command:
                 return None
             name, arguments = [*(arguments or "help").split(maxsplit=1), ""][:2]
+        if name.lower() not in COMMANDS and not origin.conversation.private:
+            return None  # Probably another bot's, so it must not enter the inbox.
         arguments = reading.complete_arguments(name.lower(), arguments, message)
         outlet = self.outlet(origin)
         return Job(origin, lambda desk: desk.command(origin.conversation, name, arguments, outlet, event=event))

@@ -3,18 +3,22 @@
 import asyncio
 import hmac
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 from aiohttp import web
 from telegram import Bot
-from telegram.error import BadRequest
+from telegram.error import BadRequest, NetworkError, RetryAfter
 
 from emotone.bot._config import TelegramConfig
 from emotone.bot.telegram._intake import Intake
 from emotone.bot.telegram._router import UPDATE_KINDS
 from emotone.engine._errors import EmotoneError
+from emotone.engine._failures import logger
 
 _SECRET_HEADER = "X-Telegram-Bot-Api-Secret-Token"
 _CLOSING_SECONDS = 5
+_CHECK_SECONDS = 300
 
 
 async def listen(bot: Bot, intake: Intake, connected: Callable[[bool], None], config: TelegramConfig) -> None:
@@ -25,10 +29,7 @@ async def listen(bot: Bot, intake: Intake, connected: Callable[[bool], None], co
     await runner.setup()
     try:
         await web.TCPSite(runner, config.webhook_host, config.webhook_port).start()
-        # One connection keeps the updates in order, and each holds it only for a commit.
-        await bot.set_webhook(config.webhook_url, max_connections=1, allowed_updates=UPDATE_KINDS, secret_token=secret)
-        connected(True)
-        await asyncio.Event().wait()
+        await _keep_set(bot, config.webhook_url, secret, connected)
     except OSError as error:
         raise EmotoneError(
             f"The webhook cannot listen: {error.strerror}. Change telegram.webhook_host or telegram.webhook_port."
@@ -39,6 +40,25 @@ async def listen(bot: Bot, intake: Intake, connected: Callable[[bool], None], co
         ) from None
     finally:
         await runner.cleanup()
+
+
+async def _keep_set(bot: Bot, url: str, secret: str, connected: Callable[[bool], None]) -> None:
+    """A webhook that was removed, or that Telegram cannot reach, would otherwise look like a quiet day."""
+    # One connection keeps the updates in order, and each holds it only for a commit.
+    claim = partial(bot.set_webhook, url, max_connections=1, allowed_updates=UPDATE_KINDS, secret_token=secret)
+    await claim()
+    connected(True)
+    while True:
+        await asyncio.sleep(_CHECK_SECONDS)
+        with suppress(NetworkError, RetryAfter):
+            info = await bot.get_webhook_info()
+            unreachable = bool(info.pending_update_count and info.last_error_message)
+            if info.url != url:
+                logger.warning("Another program with this Telegram token replaced the webhook. Stop that program.")
+                await claim()
+            elif unreachable:
+                logger.warning("Telegram cannot reach the webhook (%s). Check the proxy.", info.last_error_message)
+            connected(not unreachable)
 
 
 def _receiver(intake: Intake, secret: str) -> web.Application:

@@ -1,6 +1,7 @@
 """A bundle: a folder with a manifest, two tokenizers and ONNX graphs."""
 
 import json
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -8,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from emotone.engine._errors import ModelError
-from emotone.engine._inference.provenance import Provenance, checksum
+from emotone.engine._inference.provenance import Provenance
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -21,6 +22,15 @@ Precision = Literal["int8", "fp16"]
 def decoder_files(precision: Precision) -> tuple[str, str]:
     """The decoder's graph, and its weights."""
     return f"decoder_{precision}.onnx", f"decoder_{precision}.data"
+
+
+def crc32(path: Path) -> str:
+    """It finds damage as well as SHA-256 would, which would add up to ten seconds to every start."""
+    value = 0
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            value = zlib.crc32(block, value)
+    return f"{value:08x}"
 
 
 class DecoderShape(BaseModel):
@@ -65,7 +75,7 @@ class Bundle:
     def file(self, name: str) -> Path:
         """A file of the bundle, once it is known to be whole."""
         path = self.folder / name
-        if not path.is_file() or checksum(path) != self.manifest.checksums.get(name):
+        if not path.is_file() or crc32(path) != self.manifest.checksums.get(name):
             raise DamagedBundleError(self.folder, name)
         return path
 

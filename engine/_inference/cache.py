@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from emotone.engine._errors import ModelError
 from emotone.engine._inference.bundle import DecoderShape
 from emotone.engine._inference.runtime import IOBinding, OrtValue, Processor, copy_graph, open_session
 
@@ -68,7 +69,10 @@ class DeviceCache(Cache):
     def __init__(self, decoder: DecoderShape, rows: int, capacity: int, dtype: DTypeLike, processor: Processor) -> None:
         super().__init__(decoder, rows, capacity, dtype)
         self.processor = processor
-        self._memory = OrtValue.ortvalue_from_numpy(np.zeros(self._shape, self._dtype), processor)
+        try:
+            self._memory = OrtValue.ortvalue_from_numpy(np.zeros(self._shape, self._dtype), processor)
+        except RuntimeError as error:
+            raise ModelError('The GPU has too little free memory. Set model.name = "small".') from error
         self._address = self._memory.data_ptr()
         self._copier = open_session(copy_graph(), processor, threads=1)
 

@@ -37,7 +37,8 @@ def open_session(graph: Path | bytes, processor: Processor = "cpu", threads: int
     try:
         session = InferenceSession(graph, options, providers, enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no base class.
-        raise ModelError(f"onnxruntime could not load the model: {error}. Run `emotone doctor`.") from error
+        remedy = 'If memory is short, set model.name = "small". Otherwise run `emotone doctor`.'
+        raise ModelError(f"onnxruntime could not load the model: {error}. {remedy}") from error
     # onnxruntime lists CUDA on machines that have none, then quietly uses the CPU. Only the session knows.
     if session.get_providers()[0] != providers[0]:
         raise ModelError('CUDA did not initialise. Install the `cuda` extra, or set model.device = "cpu".')
@@ -79,8 +80,9 @@ def usable_cores() -> int:
 def usable_memory() -> int:
     """The machine's memory in bytes, within its container's limit."""
     limits = [psutil.virtual_memory().total]
-    with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    for file in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", file).read_text()))
     return min(limits)
 
 

@@ -18,15 +18,17 @@ _CRISIS_WHEN_NAMED = 0.02
 _ABUSE = 0.6
 _WINDOW_CHARACTERS = 280
 
-_A_BEING = (
-    "(?:an? |some |just |really |actually |even |real |actual |live |like |kind of )*"
-    "(?:human(?: being)?|person|(?:chat ?|ro)?bot|ai|a[.]i|machine|computer|program|real|alive|sentient)"
-)
+_HEDGES = "(?:an? |some |just |really |actually |even |real |actual |live |like |kind of |sort of )*"
+_PLAINLY_A_BEING = "human(?: being)?|(?:real|actual|live) person|(?:chat ?|ro)?bot|ai|a[.]i|chat ?gpt|sentient"
+_A_BEING = f"{_HEDGES}(?:{_PLAINLY_A_BEING}|person|machine|computer|program|real|alive)"
+_ARE_YOU = "(?:(?:are|r|aren'?t) (?:you|u|ya)|am I (?:talking|speaking|chatting|texting) (?:to|with))"
 _ASKS_IF_HUMAN = any_of(
-    rf"(?:(?:are|r) (?:you|u|ya)|am I (?:talking|speaking|chatting|texting) (?:to|with)) {_A_BEING}"
-    r"(?=\s*(?:[^\w\s]|$|or\b|tho|right|lol|then))",
+    rf"{_ARE_YOU} {_HEDGES}(?:{_PLAINLY_A_BEING})",
+    rf"(?:if|whether) (?:(?:you|u)(?:'?re| are| r)|ur) {_HEDGES}(?:{_PLAINLY_A_BEING})",
+    # The other words also start phrases, such as "real quick" and "a person who".
+    rf"{_ARE_YOU} {_A_BEING}(?=\s*(?:[^\w\s]|$|or\b|tho|right|lol|then|btw|here))",
     rf"^(?:\w+,? )?(?:is this|is there|(?:you|u)(?:'?re| are)?(?: not)?|ur) {_A_BEING}"
-    r"(?= or\b|(?: there| here| behind this|,? right)?\W*$)",
+    r"(?= or\b| I'?m \w+ing| (?:typing|writing|answering|replying)|(?: there| here| behind this|,? right)?\W*$)",
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?\n])\s+")
 

@@ -61,10 +61,10 @@ class History(Part):
         sealed = self._cipher.seal(StoredChoice(choice))
         await self._database.transact(lambda connection: self._save(connection, conversation, choice=sealed))
 
-    async def set_concern(self, conversation: Conversation, concern: Concern) -> None:
+    async def set_concern(self, conversation: Conversation, concern: Concern | None) -> None:
         def write(connection: Connection) -> None:
             if self._profile(connection, conversation).keep_history:
-                self._save(connection, conversation, concern=self._cipher.seal(concern))
+                self._save(connection, conversation, concern=concern and self._cipher.seal(concern))
 
         await self._database.transact(write)
 

@@ -89,6 +89,10 @@ class PersonalData(Part):
             }
             connection.execute(delete(exchanges).where(old))
             connection.execute(delete(conversations).where(idle))
+            for row in connection.execute(select(conversations).where(conversations.c.concern.is_not(None))).all():
+                if self._cipher.open(row.concern, Concern).disclosed_at < now - days * _DAY:
+                    connection.execute(update(conversations).filter_by(id=row.id).values(concern=None))
+                    ids.add(row.id)
             gone = users.c.owner.not_in(select(conversations.c.owner))
             connection.execute(delete(users).where(users.c.keep_history, gone))
             connection.execute(delete(inbox).where(inbox.c.at < now - min(days, _INBOX_DAYS) * _DAY))

@@ -77,3 +77,27 @@ async def test_a_disclosure_in_public_makes_the_direct_chat_gentle_and_not_the_r
     await engine.forget(ANN)
     await engine.reply(ANN, "hi")
     assert [request.gentle for request in responder.requests[2:]] == [True, False, False]
+
+
+async def test_gentleness_that_is_over_does_not_come_back_with_a_reset(engine, responder, clock):
+    await engine.reply(ANN, CRISIS)
+    clock.now += GENTLE_SECONDS
+    for _ in range(GENTLE_TURNS + 1):
+        await engine.reply(ANN, "hi")
+    await engine.reset(ANN)
+    await engine.reply(ANN, "hi")
+    assert not responder.requests[-1].gentle
+
+
+async def test_the_time_of_a_crisis_expires_though_the_chat_goes_on(engine, clock):
+    await engine.reply(ANN, CRISIS)
+    for remembered in (True, False):
+        clock.now += 20 * 86_400
+        await engine.reply(ANN, "hi")
+        await engine._expire()
+        assert bool((await engine.export(ANN))["conversations"][0]["crisis"]) == remembered
+
+
+async def test_a_disclosure_replayed_after_a_crash_gets_the_resources(make_engine):
+    for _ in range(2):
+        assert TEXTS.resources in (await (await make_engine()).reply(ANN, CRISIS, event="1")).text

@@ -154,3 +154,14 @@ async def test_a_group_keeps_everything_when_its_id_changes(engine, store, respo
         await engine._move_server("test", "1", "2")
     assert (await engine.reply(moved, "after")).tagged
     assert responder.seen[::2] == ["before", "early", "after"]
+
+
+async def test_while_the_model_is_far_behind_new_messages_are_refused_at_once(engine, responder, monkeypatch):
+    responder.hold()
+    slow = start(engine, BOB, "hi")
+    await responder.asked(1)
+    loop = asyncio.get_running_loop()
+    monkeypatch.setattr(loop, "time", lambda now=loop.time: now() + 31)
+    assert await engine.reply(ANN, "hi") == notices.QUEUE_FULL
+    responder.release()
+    assert [(await slow).kind, (await engine.reply(ANN, "hi")).kind] == ["reply", "reply"]

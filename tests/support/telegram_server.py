@@ -227,6 +227,11 @@ class TelegramServer:
         self.webhook = None
         return True
 
+    def _api_getwebhookinfo(self, **_):
+        error = (self.webhook or {}).get("last_error_message")
+        state = {"url": (self.webhook or {}).get("url", ""), "last_error_message": error}
+        return state | {"has_custom_certificate": False, "pending_update_count": int(bool(error))}
+
     def _api_setwebhook(self, **webhook):
         _require(webhook["url"].startswith("https://"), "Bad Request: bad webhook: An HTTPS URL must be provided")
         self.webhook = webhook

@@ -3,6 +3,7 @@ import socket
 import pytest
 
 from emotone.engine import EmotoneError
+from tests.support.waiting import until
 
 
 @pytest.fixture
@@ -38,3 +39,14 @@ async def test_a_refused_address_or_a_taken_port_names_its_key(start_bot, webhoo
         pytest.raises(EmotoneError, match="webhook_port"),
     ):
         await (await start_bot(**webhook)).serving
+
+
+async def test_a_lost_webhook_is_set_again_and_a_broken_one_logged(telegram, start_bot, webhook, monkeypatch, caplog):
+    monkeypatch.setattr("emotone.bot.telegram._webhook._CHECK_SECONDS", 0.02)
+    await start_bot(**webhook)
+    await until(lambda: telegram.webhook)
+    telegram.webhook = None
+    await until(lambda: telegram.webhook)
+    assert "Another program" in caplog.text
+    telegram.webhook["last_error_message"] = "Connection refused"
+    await until(lambda: "cannot reach the webhook (Connection refused)" in caplog.text)
