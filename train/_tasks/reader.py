@@ -72,7 +72,8 @@ class ReaderTask:
             *examples.from_messages(self._chats, rng),
             *examples.from_written_replies(self._chats, recipe.written_replies, rng),
             *examples.from_cases("abuse", rng.sample(self._tweets, min(recipe.tweets, len(self._tweets))), weight=0.5),
-            *self._judgements(held_out=False),
+            *[*self._safety_cases(held_out=False)] * recipe.case_passes,
+            *self._rated_replies(held_out=False),
         ]
 
     def _validation(self, rng: random.Random) -> dict[str, tuple[tuple[str, ...], list[Example]]]:
@@ -81,14 +82,17 @@ class ReaderTask:
             "situations": (("emotion",), [*examples.from_situations(self._situations["valid"])]),
             "messages": (("emotion", "next_emotion", "news"), [*examples.from_messages(chats, rng)]),
             "replies": (("emotion", "critic"), [*examples.from_written_replies(chats, _VALIDATION_SIZE, rng)]),
-            "cases": (("crisis", "abuse", "critic"), [*self._judgements(held_out=True)]),
+            "cases": (("crisis", "abuse"), [*self._safety_cases(held_out=True)]),
+            "candidates": (("critic",), [*self._rated_replies(held_out=True)]),
         }
 
-    def _judgements(self, *, held_out: bool) -> Iterator[Example]:
+    def _safety_cases(self, *, held_out: bool) -> Iterator[Example]:
         for head, cases in self._cases.items():
             chosen = [(label, text) for label, text in cases if voice.is_validation(text) == held_out]
             yield from examples.from_cases(head, chosen, weight=3)
-        yield from examples.from_rated_replies(
+
+    def _rated_replies(self, *, held_out: bool) -> Iterator[Example]:
+        return examples.from_rated_replies(
             [rated for rated in self._rated if voice.is_validation(rated.turns[0]) == held_out]
         )
 
