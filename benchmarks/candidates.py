@@ -47,7 +47,7 @@ async def _sample(generator: Generator, trials: list[tuple[tuple[Turn, ...], str
             candidates = await generator.generate(GenerationRequest(turns, mix, candidates=CANDIDATES, seed=seed))
         for candidate in {candidate.text: candidate for candidate in candidates if candidate.finished}.values():
             row = {"turns": [turn.text for turn in turns], "emotion": emotion, "reply": candidate.text}
-            print(json.dumps(row | {"likelihood": round(candidate.likelihood, 2)}), file=file, flush=True)
+            print(json.dumps(row), file=file, flush=True)
 
     with out.open("w", encoding="utf-8") as file:
         await asyncio.gather(*(sample(seed, *trial) for seed, trial in enumerate(trials)))

@@ -19,10 +19,11 @@ from emotone.engine._options import InferenceOptions
 
 REPLY_TOKENS = 48
 GUIDED_TOKENS = 16
-LATENT_NOISE = 0.7
+LATENT_NOISE = 0.4
 _CACHE_BYTES = 1500 * 2**20
 _MOST_ROWS = {"cpu": 16, "cuda": 64}
 _REPLIES_NOT_TO_ECHO = 4
+_FEWEST_TOKENS_LEFT = 8
 
 
 class Batch:
@@ -109,7 +110,7 @@ class Batch:
             logits[draft.row.index], emotionless, job.request.guidance, draft.tokens, job.said_before, draft.rng
         )
         draft.tokens.append(token)
-        draft.log_probability += log_probability
+        draft.log_probabilities.append(log_probability)
         draft.finished = token == self._format.end
         draft.row.done = draft.finished or len(draft.tokens) == REPLY_TOKENS
         if twin:
@@ -124,8 +125,15 @@ class Batch:
             self._cache.copy(old_index, row.index, row.length)
 
     def _candidate(self, draft: Draft) -> Candidate:
-        text = " ".join(self._format.decode(draft.tokens).split())
-        return Candidate(text, draft.log_probability / len(draft.tokens), draft.finished)
+        def text_of(length: int) -> str:
+            return " ".join(self._format.decode(draft.tokens[:length]).split())
+
+        text, shortened = text_of(len(draft.tokens)), None
+        for length in reversed(range(_FEWEST_TOKENS_LEFT, len(draft.tokens))):
+            if (start := text_of(length)).endswith((".", "!", "?")) and text.startswith(f"{start} "):
+                shortened = Candidate(start, sum(draft.log_probabilities[:length]), finished=True)
+                break
+        return Candidate(text, sum(draft.log_probabilities), draft.finished, shortened)
 
 
 def _fail(jobs: list[Job], error: Exception) -> None:

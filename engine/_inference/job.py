@@ -24,10 +24,11 @@ class GenerationRequest:
 @dataclass(frozen=True)
 class Candidate:
     text: str = field(repr=False)
-    likelihood: float
-    """The mean log-probability of its tokens."""
+    log_probability: float
     finished: bool
     """It ended by itself, not at the length limit."""
+    shortened: "Candidate | None" = None
+    """The same without its last sentence, which is where a small model most often loses the thread."""
 
 
 @dataclass(eq=False)
@@ -49,7 +50,7 @@ class Draft:
     emotionless_row: Row | None
     rng: np.random.Generator
     tokens: list[int] = field(default_factory=list, repr=False)
-    log_probability: float = 0
+    log_probabilities: list[float] = field(default_factory=list)
     finished: bool = False
 
     @property

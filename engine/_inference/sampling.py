@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 
-TEMPERATURE = 0.7
+TEMPERATURE = 0.4
 _TOP_K = 20
 _MIN_SHARE_OF_BEST = 0.08
 _LOOP_LENGTH = 3

@@ -14,16 +14,17 @@ from emotone.engine._responding.plan import Plan
 _ABUSIVE = 0.5
 _NONSENSE = 0.8
 _EMOTION_WEIGHT = 0.15
-_LIKELIHOOD_WEIGHT = 0.5
+_LIKELIHOOD_WEIGHT = 0.1
 
 
 def choose(
     reader: Reader, candidates: Sequence[Candidate], request: Request, perception: Perception, plan: Plan
 ) -> str | None:
     """The best text, or None when every candidate is poor."""
+    versions = {version.text: version for whole in candidates for version in (whole, whole.shortened) if version}
     sound = [
         candidate
-        for candidate in candidates
+        for candidate in versions.values()
         if candidate.finished and not find_fault(candidate.text, request, bad_news=perception.news in ("bad", "grave"))
     ]
     alone = reader.read([Passage(candidate.text) for candidate in sound])
@@ -39,4 +40,4 @@ def choose(
 def _score(candidate: Candidate, reading: Reading, plan: Plan) -> float:
     sense = math.log(reading["critic"]["good"] + reading["critic"]["flat"] / 2)
     emotion = math.log(0.01 + sum(reading["emotion"][emotion] for emotion in plan.target.emotions))
-    return sense + _LIKELIHOOD_WEIGHT * candidate.likelihood + _EMOTION_WEIGHT * emotion
+    return sense + _LIKELIHOOD_WEIGHT * candidate.log_probability + _EMOTION_WEIGHT * emotion

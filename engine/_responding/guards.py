@@ -44,10 +44,10 @@ class Guards:
             return Response("crisis", "")
         if is_foreign(text, self._reader.knows):
             return Response("notice", ONLY_ENGLISH)
-        if any(reading["abuse"]["abuse"] >= _ABUSE for reading in readings.values()):
-            return Response("notice", WILL_NOT_AGREE)
         if _ASKS_IF_HUMAN.search(" ".join(text.split())):
             return Response("notice", IS_A_BOT)
+        if any(reading["abuse"]["abuse"] >= _ABUSE for reading in readings.values()):
+            return Response("notice", WILL_NOT_AGREE)
         return None
 
     def is_crisis(self, text: str) -> bool:

@@ -58,7 +58,7 @@ async def test_many_requests_at_once_each_get_their_own_emotions_reply_from_one_
         for number, (text, emotion) in enumerate(zip(tiny.MESSAGES, emotions, strict=False))
     ]
     results = await asyncio.gather(*map(generator.generate, requests))
-    assert [max(result, key=lambda one: one.likelihood).text for result in results] == [
+    assert [max(result, key=lambda one: one.log_probability).text for result in results] == [
         tiny.REPLIES[e] for e in emotions
     ]
     assert len(prefills) == len(requests)
@@ -73,7 +73,8 @@ async def test_the_next_turn_reuses_the_prefix_until_it_is_forgotten(generator, 
     await generator.forget("a")
     (uncached,) = await generator.generate(later)
     assert prefills[0] + prefills[1] == prefills[2]
-    assert (cached.text, cached.likelihood) == (uncached.text, pytest.approx(uncached.likelihood, abs=0.02))
+    assert cached.text == uncached.text
+    assert cached.log_probability == pytest.approx(uncached.log_probability, abs=0.2)
 
 
 def test_a_cancelled_job_leaves_the_batch_at_the_next_step(batch):
