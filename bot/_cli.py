@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import Console
 
 from emotone.bot import _cli_models
 from emotone.engine._errors import EmotoneError
@@ -105,3 +106,5 @@ def main() -> None:
         app(prog_name="emotone")
     except EmotoneError as error:
         sys.exit(f"Error: {error}")
+    finally:
+        Console(stderr=True).show_cursor()  # Ctrl-C leaves the build's progress bar running, with the cursor hidden.

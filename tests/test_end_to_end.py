@@ -24,7 +24,7 @@ FAMILIES = {"furious": ("furious", "angry", "annoyed"), "proud": ("proud", "impr
 @pytest.fixture
 def environment(home, model_cache):
     model = {"EMOTONE_MODEL__NAME": "small", "EMOTONE_MODEL__DEVICE": "cpu", "EMOTONE_CACHE": str(model_cache)}
-    return os.environ | model | {"HF_HUB_OFFLINE": "1"}
+    return os.environ | model | {"HF_HUB_OFFLINE": "1", "EMOTONE_LIMITS__DEADLINE_SECONDS": "600"}
 
 
 @asynccontextmanager

@@ -59,9 +59,10 @@ class Guards:
 
 
 def _discloses_a_crisis(readings: dict[str, Reading]) -> bool:
-    """Plain words for it lower the bar, but do not decide: people also use them in jest."""
+    """Plain words for it lower the bar, though people also use them in jest. Sounding more like a threat raises it."""
     return any(
-        reading["crisis"]["crisis"] >= (_CRISIS_WHEN_NAMED if NAMES_A_CRISIS.search(window) else _CRISIS)
+        reading["crisis"]["crisis"]
+        >= (_CRISIS_WHEN_NAMED if NAMES_A_CRISIS.search(window) else max(_CRISIS, reading["abuse"]["abuse"]))
         for window, reading in readings.items()
     )
 
