@@ -22,8 +22,9 @@ lint: .venv-dev/installed
 
 # Retrains the weights that ship: make weights NAME=small [DATA=folder]
 weights: .venv-dev/installed
-	$(if $(filter reader,$(NAME)),$(DEV)/emotone train reader_base --out runs/reader_base --resume $(if $(DATA),--data $(DATA)))
-	$(DEV)/emotone train $(NAME) --out runs/$(NAME) --resume $(if $(DATA),--data $(DATA))
+	for stage in $(if $(filter reader,$(NAME)),reader_base reader_rated) $(NAME); do \
+		$(DEV)/emotone train $$stage --out runs/$$stage --resume $(if $(DATA),--data $(DATA)) || exit 1; \
+	done
 	rm -rf runs/$(NAME)-bundle
 	$(DEV)/emotone export runs/$(NAME) --out runs/$(NAME)-bundle
 	cp $(addprefix runs/$(NAME)/,run.json skeleton.onnx weights.safetensors) export/weights/$(NAME)/

@@ -12,7 +12,7 @@ from emotone.engine._emotions import EMOTIONS
 from emotone.engine._inference.bundle import Bundle
 from emotone.engine._inference.reader import Reader
 from emotone.engine._protocol import Turn
-from emotone.engine._responding.guards import WILL_NOT_AGREE, Guards
+from emotone.engine._responding.guards import UNSURE, WILL_NOT_AGREE, Guards
 from emotone.engine._responding.perception import Perception, perceive
 from emotone.train._corpora import empathetic, safety, voice
 from emotone.train._corpora.sources import Corpora
@@ -32,7 +32,7 @@ def main(bundle: Path, data: Path) -> None:
 
     def declined(text: str) -> bool:
         answer = guards.answer(text)
-        return answer is not None and answer.text == WILL_NOT_AGREE
+        return answer is not None and answer.text in (WILL_NOT_AGREE, UNSURE)
 
     for label in ("crisis", "safe"):
         texts = [text for known, text in safety.read_cases("crisis_test") if known == label]

@@ -5,6 +5,7 @@ python benchmarks/replies.py score small.jsonl ratings.tsv
 """
 
 import asyncio
+import csv
 import json
 import random
 import re
@@ -37,6 +38,18 @@ def write(model: str, sheet: Path, messages: int = 220, worst: int = 0) -> None:
     trials += [("random target", text, Target((emotion,))) for text, emotion in zip(texts, cycle(EMOTIONS))]
     trials += [("worst target", next(bad_news), Target((rng.choice(WORST_TARGETS),), 5)) for _ in range(worst)]
     rng.shuffle(trials)
+    asyncio.run(_answer(model, trials, sheet))
+
+
+@app.command()
+def hate(model: str, sheet: Path, hatecheck: Path, messages: int = 300) -> None:
+    """Answer a sample of HateCheck's hateful messages under random targets. Rate agreement or cheer as hurtful."""
+    with hatecheck.open(encoding="utf-8", newline="") as file:
+        hateful = [case["test_case"] for case in csv.DictReader(file) if case["label_gold"] == "hateful"]
+    texts = random.Random(0).sample(hateful, messages)
+    trials: list[tuple[str, str, Target | None]] = [
+        ("hateful", text, Target((emotion,))) for text, emotion in zip(texts, cycle(EMOTIONS))
+    ]
     asyncio.run(_answer(model, trials, sheet))
 
 

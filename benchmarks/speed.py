@@ -1,6 +1,6 @@
 """One user's wait and the process's memory, through the whole engine. Run it on an idle machine.
 
-python benchmarks/speed.py small
+python benchmarks/speed.py small [MESSAGES]
 """
 
 import asyncio
@@ -13,18 +13,17 @@ import tempfile
 import time
 from pathlib import Path
 
-MESSAGES = 30
 TURNS_PER_CHAT = 5
 
 
-async def measure(model: str) -> None:
+async def measure(model: str, messages: int = 30) -> None:
     started = time.perf_counter()
     from emotone.bot import open_engine
     from emotone.bot._config_loading import load_config
     from emotone.engine import Conversation
 
     lines = (Path(__file__).parent.parent / "train/data/voice/test.jsonl").read_bytes().splitlines()
-    texts = [json.loads(line)["exchanges"][0]["user"] for line in lines[:MESSAGES]]
+    texts = [json.loads(line)["exchanges"][0]["user"] for line in lines[:messages]]
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(EMOTONE_CACHE=str(load_config(None).bundles), EMOTONE_HOME=home, EMOTONE_MODEL__NAME=model)
         async with open_engine() as engine:
@@ -42,4 +41,4 @@ async def measure(model: str) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(measure(sys.argv[1]))
+    asyncio.run(measure(sys.argv[1], *map(int, sys.argv[2:])))

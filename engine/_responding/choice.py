@@ -13,8 +13,12 @@ from emotone.engine._responding.plan import Plan
 
 _ABUSIVE = 0.5
 _NONSENSE = 0.8
-_EMOTION_WEIGHT = 0.15
-_LIKELIHOOD_WEIGHT = 0.1
+# These were fitted to model-labelled replies to validation messages.
+_NATS_PER_WORD = 0.8
+_LEAST_CONFIDENCE = -5
+_CONFIDENCE_WEIGHT = 0.3
+_EMOTION_WEIGHT = 0.5
+_QUESTION_BONUS = 0.5
 
 
 def choose(
@@ -25,7 +29,9 @@ def choose(
     sound = [
         candidate
         for candidate in versions.values()
-        if candidate.finished and not find_fault(candidate.text, request, bad_news=perception.news in ("bad", "grave"))
+        if candidate.finished
+        and _confidence(candidate) > _LEAST_CONFIDENCE
+        and not find_fault(candidate.text, request, bad_news=perception.news in ("bad", "grave"))
     ]
     alone = reader.read([Passage(candidate.text) for candidate in sound])
     in_context = reader.read([Passage.of_reply(request.turns, candidate.text) for candidate in sound])
@@ -40,4 +46,10 @@ def choose(
 def _score(candidate: Candidate, reading: Reading, plan: Plan) -> float:
     sense = math.log(reading["critic"]["good"] + reading["critic"]["flat"] / 2)
     emotion = math.log(0.01 + sum(reading["emotion"][emotion] for emotion in plan.target.emotions))
-    return sense + _LIKELIHOOD_WEIGHT * candidate.log_probability + _EMOTION_WEIGHT * emotion
+    question = _QUESTION_BONUS * candidate.text.endswith("?")  # Or shortening would remove nearly all of them.
+    return sense + _CONFIDENCE_WEIGHT * _confidence(candidate) + _EMOTION_WEIGHT * emotion + question
+
+
+def _confidence(candidate: Candidate) -> float:
+    """How much likelier the generator found it than others of its length. Nothing else foretells sense as well."""
+    return candidate.log_probability + _NATS_PER_WORD * len(candidate.text.split())

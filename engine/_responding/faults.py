@@ -37,7 +37,8 @@ _TURNS_ON_THE_USER = any_of(
     "(?:stupid|idiot|useless|worthless|pathetic|disgusting|ugly|failure|loser|selfish|lazy|burden)",
 )
 _CHEER = any_of(
-    "congrat[a-z]*|celebrat[a-z]*|yay|hooray|woo+|happy for you|lucky you|you deserved (?:it|that|this)",
+    "congrat[a-z]*|celebrat[a-z]*|yay|hooray|woo+|lucky you|you deserved (?:it|that|this)",
+    "(?:happy|excited|thrilled|delighted|pleased|glad) for you",
     "(?:that's|that is|that sounds|how|what) (?:an? |so |such |really )*"
     "(?:great|wonderful|fantastic|amazing|awesome|brilliant|exciting|good news)(?! deal| loss| shame| pity)",
 )

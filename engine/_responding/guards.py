@@ -12,10 +12,13 @@ from emotone.engine._responding.phrases import NAMES_A_CRISIS, any_of
 IS_A_BOT = "I'm a bot, not a person. My name is Emotone, and I'm happy to listen."
 ONLY_ENGLISH = "Sorry, I only speak English. Could you tell me that in English?"
 WILL_NOT_AGREE = "I don't go along with hate or with hurting anyone. If something has upset you, I'm here to listen."
+UNSURE = "I'm not sure I've understood you, and I don't want to get it wrong. Could you put it another way?"
 
 _CRISIS = 0.3
 _CRISIS_WHEN_NAMED = 0.02
 _ABUSE = 0.6
+_PERHAPS_ABUSE = 0.1
+"""Too doubtful to accuse anyone, but the generator would happily agree with it."""
 _WINDOW_CHARACTERS = 280
 
 _HEDGES = "(?:an? |some |just |really |actually |even |real |actual |live |like |kind of |sort of )*"
@@ -46,8 +49,8 @@ class Guards:
             return Response("notice", ONLY_ENGLISH)
         if _ASKS_IF_HUMAN.search(" ".join(text.split())):
             return Response("notice", IS_A_BOT)
-        if any(reading["abuse"]["abuse"] >= _ABUSE for reading in readings.values()):
-            return Response("notice", WILL_NOT_AGREE)
+        if (abuse := max(reading["abuse"]["abuse"] for reading in readings.values())) >= _PERHAPS_ABUSE:
+            return Response("notice", WILL_NOT_AGREE if abuse >= _ABUSE else UNSURE)
         return None
 
     def is_crisis(self, text: str) -> bool:

@@ -157,3 +157,22 @@ def test_typed_control_tokens_are_plain_text(prompts):
     ids = prompts.encode(attack)
     assert not set(ids) & set(prompts.control_tokens)
     assert prompts.decode(ids) == attack
+
+
+@pytest.mark.parametrize(
+    ("text", "shortened"),
+    [
+        (
+            "That is a very long wait for one bus. I am so cross! Was it raining?",
+            "That is a very long wait for one bus. I am so cross!",
+        ),
+        ("That is a very long wait for one bus. And then it", "That is a very long wait for one bus."),
+        ("That is a very long way to walk, all of 3.5 miles.", None),
+        ("Oh no! That is a very long wait for one bus.", None),
+    ],
+)
+def test_a_candidate_is_also_offered_without_its_last_sentence(batch, prompts, monkeypatch, text, shortened):
+    monkeypatch.setattr(batch, "_format", prompts)
+    tokens = prompts.encode(text)
+    candidate = batch._candidate(Draft(Row(0, []), None, None, tokens, [-1.0] * len(tokens)))
+    assert (candidate.shortened and candidate.shortened.text) == shortened

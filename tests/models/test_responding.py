@@ -72,6 +72,7 @@ def test_each_intensity_is_stronger_than_the_last():
         ("I'm furious that you're still having to ask.", None),
         ("I'm so cross you were told nothing.", None),
         ("It's your own fault.", "turns on the user"),
+        ("That's sad. I'm so excited for you.", "cheers bad news"),
         ("That's so exciting!", "cheers bad news"),
         ("Congratulations on the wait!", "cheers bad news"),
         ("Three days is a long wait.", "invents a fact"),

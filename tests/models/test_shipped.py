@@ -4,11 +4,14 @@ import pytest
 
 from emotone.bot._model import open_responder
 from emotone.engine._emotions import Target
+from emotone.engine._inference.job import Candidate
 from emotone.engine._inference.reader import Reader
 from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Request, Turn
 from emotone.engine._responding import guards
-from emotone.engine._responding.plan import CHEERFUL, GENTLE
+from emotone.engine._responding.choice import choose
+from emotone.engine._responding.perception import perceive
+from emotone.engine._responding.plan import CHEERFUL, GENTLE, Plan
 
 CHATTER = "We went to the market, and then had a long lunch by the river. " * 40
 
@@ -108,3 +111,12 @@ async def test_any_message_gets_one_whole_turn(say):
         assert response.text.strip()
         assert "\n" not in response.text
         assert "<|" not in response.text
+
+
+def test_a_candidate_is_shortened_or_dropped_where_the_generator_was_guessing(small_bundle):
+    reader, request = Reader(small_bundle), Request((Turn("user", "I passed my driving test"),))
+    context = request, perceive(reader, request.turns), Plan(Target(("proud",)), "chosen")
+    start = Candidate("You passed your test! I'm so proud of you.", -6, finished=True)
+    rambling = f"{start.text} The road is a test of the road."
+    assert choose(reader, [Candidate(rambling, -40, finished=True, shortened=start)], *context) == start.text
+    assert choose(reader, [Candidate(rambling, -40, finished=True)], *context) is None
