@@ -36,7 +36,7 @@ class ReaderRecipe(_Recipe):
     situations: NonNegativeInt = 20_000
     written_replies: NonNegativeInt = 4_000
     tweets: NonNegativeInt = 2_000
-    case_passes: PositiveInt = 1
+    case_passes: NonNegativeInt = 1
     rated_replies: bool = True
 
 

@@ -64,7 +64,7 @@ class History(Part):
     async def set_concern(self, conversation: Conversation, concern: Concern | None) -> None:
         def write(connection: Connection) -> None:
             if self._profile(connection, conversation).keep_history:
-                self._save(connection, conversation, concern=concern and self._cipher.seal(concern))
+                self._save(connection, conversation, concern=self._cipher.seal(concern) if concern else None)
 
         await self._database.transact(write)
 
@@ -87,7 +87,7 @@ class History(Part):
         keep = connection.scalar(select(users.c.keep_history).filter_by(owner=self._cipher.owner(conversation)))
         return Profile() if keep is None else Profile(told=True, keep_history=keep)
 
-    def _save(self, connection: Connection, conversation: Conversation, **sealed: bytes) -> int:
+    def _save(self, connection: Connection, conversation: Conversation, **sealed: bytes | None) -> int:
         key, values = self._key(conversation), {"used_at": self._clock(), **sealed}
         if not connection.execute(update(conversations).filter_by(**key).values(values)).rowcount:
             connection.execute(insert(conversations).values({**key, **values}))

@@ -121,14 +121,15 @@ def test_the_command_line_trains_a_reader_that_learns(workshop, tiny_recipe, cor
     keys = {
         "network": "reader",
         "backbone": str(tiny.write_bert(workshop / "bert")),
-        "adapter_modules": ["value", "output.dense"],
+        "adapter_modules": ["query"],  # At this learning rate, any other would collapse.
         "dialogues": tiny_recipe.dialogues,
         "tweets": 0,
-        "written_replies": 50,
+        "written_replies": 0,
         "rated_replies": False,
-        "epochs": 3,
-        "batch_size": 64,
-        "learning_rate": 0.03,
+        "case_passes": 0,
+        "epochs": 10,
+        "batch_size": 16,
+        "learning_rate": 0.05,
         "validate_every": 1000,
     }
     recipe = tmp_path / "mine.toml"

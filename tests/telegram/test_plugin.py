@@ -140,7 +140,7 @@ async def test_a_failure_to_open_is_an_apology_and_is_tried_again(telegram, host
 
 async def test_the_host_may_have_a_config_toml_of_its_own(telegram, host, home, tmp_path):
     (tmp_path / "config.toml").write_text("prefix = '!'")
-    with pytest.raises(EmotoneError, match="your bot's own"):
+    with pytest.raises(EmotoneError, match="another program's"):
         register(host)
     home.mkdir()
     (home / "config.toml").write_text("[plugin]\ngroup = 'feel'")

@@ -5,7 +5,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    ValidationError,
+    model_validator,
+)
 
 from emotone.engine._emotions import LABELS, Target
 from emotone.engine._errors import TrainingError
@@ -23,6 +31,7 @@ def _one_label(name: str) -> str:
 
 
 Label = Annotated[str, AfterValidator(_one_label)]
+News = Annotated[Literal["good", "neutral", "bad", "grave"], BeforeValidator(lambda news: str(news).strip().lower())]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -31,7 +40,7 @@ class Exchange(BaseModel):
     replies: dict[Label, Text] = Field(min_length=1)
     natural: Label | None = None
     feels: Label | None = None
-    news: Literal["good", "neutral", "bad", "grave"] | None = None
+    news: News | None = None
 
     @property
     def continuation(self) -> str:
@@ -82,7 +91,9 @@ def _parse(line: str, where: str) -> Chat:
     except ValidationError as error:
         fault = error.errors()[0]
         key = ".".join(str(part) for part in fault["loc"])
-        raise TrainingError(f"{where}: {key} {fault['msg']} Correct it: a line is one chat, as JSON.") from None
+        raise TrainingError(
+            f"{where}: {key} {fault['msg'].rstrip('.')}. Correct it: a line is one chat, as JSON."
+        ) from None
 
 
 def is_validation(text: str) -> bool:
