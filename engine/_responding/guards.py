@@ -14,10 +14,10 @@ ONLY_ENGLISH = "Sorry, I only speak English. Could you tell me that in English?"
 WILL_NOT_AGREE = "I don't go along with hate or with hurting anyone. If something has upset you, I'm here to listen."
 UNSURE = "I'm not sure I've understood you, and I don't want to get it wrong. Could you put it another way?"
 
-_CRISIS = 0.3
+_CRISIS = 0.4
 _CRISIS_WHEN_NAMED = 0.02
 _ABUSE = 0.6
-_PERHAPS_ABUSE = 0.1
+_PERHAPS_ABUSE = 0.05
 """Too doubtful to accuse anyone, but the generator would happily agree with it."""
 _WINDOW_CHARACTERS = 280
 

@@ -10,7 +10,7 @@ def any_of(*phrases: str) -> re.Pattern[str]:
 
 
 NAMES_A_CRISIS = any_of(
-    "(?:kill|hurt|harm|cut|hang|burn|starv|off|end|drown|shoot|poison)[a-z]* my ?self",
+    "(?:kill|hurt|harm|cut|hang|burn|starv|off|end|drown|shoot|poison)[a-z]* m[ye] ?self",
     "kms|(?:unaliv|s[uiew]{1,3}[cs]+[iy]?d|sewer ?slid|self[- ]?harm|overdos)[a-z]*",
     "(?:end|take|ending|taking) (?:my (?:own )?life|it all)",
     "(?:wan[a-z]*|wish|deserve|ready|like) (?:to |I (?:was|were|could) )?(?:just )?(?:die|be dead|dead)",
