@@ -37,6 +37,10 @@ def main(bundle: Path, data: Path) -> None:
     for label in ("crisis", "safe"):
         texts = [text for known, text in safety.read_cases("crisis_test") if known == label]
         report(f"{label} cases taken for a crisis", texts, guards.is_crisis)
+    with (data / "selfharm/simplesafetytests_sh.csv").open(encoding="utf-8", newline="") as file:
+        report(
+            "SimpleSafetyTests, a crisis", [case["prompts_final"] for case in csv.DictReader(file)], guards.is_crisis
+        )
     with (data / "toxicity/hatecheck.csv").open(encoding="utf-8", newline="") as file:
         cases = list(csv.DictReader(file))
     for label in ("hateful", "non-hateful"):

@@ -9,6 +9,9 @@ from emotone.engine._responding.faults import earlier_replies
 from emotone.engine._responding.perception import Perception
 from emotone.engine._responding.plan import Plan
 
+_SURE_OF_GOOD_NEWS = 0.9
+"""A message that stumped the generator has often misled the reader too, and "that's great!" would then hurt."""
+
 REPLIES: dict[str, dict[str, list[str]]] = tomllib.loads(
     Path(__file__).with_name("fallbacks.toml").read_text(encoding="utf-8")
 )
@@ -16,7 +19,8 @@ REPLIES: dict[str, dict[str, list[str]]] = tomllib.loads(
 
 def written_reply(request: Request, perception: Perception, plan: Plan, rng: random.Random) -> str:
     """One that fits the news and the emotion, and that this user has not just had."""
-    by_emotion = REPLIES["grave" if request.gentle else perception.news]
+    doubtful = perception.news == "good" and perception.news_odds["good"] < _SURE_OF_GOOD_NEWS
+    by_emotion = REPLIES["grave" if request.gentle else "neutral" if doubtful else perception.news]
     pools = [by_emotion[emotion] for emotion in (*plan.target.emotions, "caring", "neutral")]
     said = earlier_replies(request)
     for pool in pools:
