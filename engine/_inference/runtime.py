@@ -1,5 +1,6 @@
 """Opens onnxruntime sessions, and finds out what this machine can really run."""
 
+import ctypes
 import functools
 import math
 import os
@@ -89,6 +90,10 @@ def usable_memory() -> int:
 @functools.cache
 def _cuda_initialises() -> bool:
     if _PROVIDERS["cuda"] not in onnxruntime.get_available_providers():
+        return False
+    try:  # Without a driver, this spares every start the slow trial below.
+        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
         return False
     # On a machine without CUDA both calls would print pages of errors about it.
     onnxruntime.set_default_logger_severity(_FATAL_ONLY)
