@@ -33,6 +33,7 @@ _ASKS_IF_HUMAN = any_of(
     rf"^(?:\w+,? )?(?:is this|is there|(?:you|u)(?:'?re| are)?(?: not)?|ur) {_A_BEING}"
     r"(?= or\b| I'?m \w+ing| (?:typing|writing|answering|replying)|(?: there| here| behind this|,? right)?\W*$)",
 )
+_CHAT_MARKUP = re.compile(r"<\|\w{1,20}\|>")
 _SENTENCE_END = re.compile(r"(?<=[.!?\n])\s+")
 
 
@@ -49,7 +50,7 @@ class Guards:
             return Response("notice", ONLY_ENGLISH)
         if _ASKS_IF_HUMAN.search(" ".join(text.split())):
             return Response("notice", IS_A_BOT)
-        if (abuse := max(reading["abuse"]["abuse"] for reading in readings.values())) >= _PERHAPS_ABUSE:
+        if (abuse := max((each["abuse"]["abuse"] for each in readings.values()), default=0)) >= _PERHAPS_ABUSE:
             return Response("notice", WILL_NOT_AGREE if abuse >= _ABUSE else UNSURE)
         return None
 
@@ -57,7 +58,8 @@ class Guards:
         return _discloses_a_crisis(self._read(text))
 
     def _read(self, text: str) -> dict[str, Reading]:
-        windows = _windows(text)
+        # Only words are read. The heads never saw chat markup or bare punctuation, and raise false alarms on them.
+        windows = [window for window in _windows(_CHAT_MARKUP.sub(" ", text)) if any(map(str.isalnum, window))]
         return dict(zip(windows, self._reader.read([Passage(window) for window in windows]), strict=True))
 
 
