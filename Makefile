@@ -6,12 +6,15 @@ FOLDERS := $(shell find bot engine export train -type d -not -name __pycache__)
 EDITABLE := --config-settings editable_mode=strict --editable
 DEV := .venv-dev/bin
 
-.PHONY: run test lint weights
+.PHONY: run test pytest lint weights
 
 run: .venv/installed
 	@.venv/bin/emotone run
 
-test: lint
+test: .venv-dev/installed
+	$(MAKE) --jobs=2 lint pytest
+
+pytest: .venv-dev/installed
 	$(DEV)/pytest
 
 lint: .venv-dev/installed
