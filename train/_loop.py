@@ -46,6 +46,8 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
 
 def fit(task: Task[Any], recipe: Recipe, run: Run, device: torch.device) -> RunState:
     """Train until the batches, the minutes or the patience run out. The run keeps the best weights."""
+    # On several threads, gradients would otherwise be summed in any order, and a resumed run would drift.
+    torch.use_deterministic_algorithms(device.type == "cpu")
     batches = task.batches()
     parameters = {name: parameter for name, parameter in task.model.named_parameters() if parameter.requires_grad}
     optimizer = torch.optim.AdamW(parameters.values(), betas=(0.9, 0.98), fused=True)
