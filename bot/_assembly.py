@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from emotone.bot._config import Config
@@ -47,4 +48,4 @@ def open_configured_store(config: Config) -> AbstractAsyncContextManager[Store]:
 def open_model(config: Config) -> AbstractAsyncContextManager[Responder]:
     from emotone.bot._model import open_responder  # Loads onnxruntime.
 
-    return open_responder(config.model.name, config.bundles, config.model.options)
+    return open_responder(config.model.name, config.bundles, replace(config.model.options, graph=config.graph))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 
-from emotone.bot import _cli_models
+from emotone.bot import _cli_eval, _cli_graph, _cli_models
 from emotone.engine._errors import EmotoneError
 from emotone.engine._failures import describe
 
@@ -84,6 +84,8 @@ def doctor(config_file: ConfigFile = None) -> None:
 
 app.command()(_cli_models.train)
 app.command()(_cli_models.export)
+app.command("eval")(_cli_eval.evaluate)
+app.add_typer(_cli_graph.app, name="graph")
 
 
 def _start(config_file: Path | None) -> "Config":

@@ -20,7 +20,7 @@ def train(
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the run's last checkpoint.")] = False,
 ) -> None:
     """Train a recipe."""
-    _require_training_extra()
+    require_training_extra()
     from emotone.train._corpora.sources import Corpora
     from emotone.train._recipe import load_recipe
 
@@ -43,15 +43,17 @@ def export(
     reference: Annotated[bool, typer.Option("--reference", help="Add optimum's own fp32 decoder graph.")] = False,
 ) -> None:
     """Write a trained run as a bundle that the bot can serve."""
-    _require_training_extra()
+    require_training_extra()
     from emotone.export._export import export_run
 
     export_run(run, out, reference=reference)
     typer.echo(f"Next: emotone chat --model {out}")
 
 
-def _require_training_extra() -> None:
-    if not all(find_spec(package) for package in ("torch", "transformers", "peft", "optimum")):
+def require_training_extra() -> None:
+    if not all(
+        find_spec(package) for package in ("torch", "transformers", "peft", "optimum", "feedparser", "sacrebleu")
+    ):
         raise TrainingError('This command needs the training extra. In a clone, run: pip install ".[train]"')
     # optimum holds transformers below the version that peft would like.
     warnings.filterwarnings("ignore", "Support for Transformers", FutureWarning)

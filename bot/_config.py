@@ -120,6 +120,10 @@ class Config(Section):
         return self.cache or self.home
 
     @property
+    def graph(self) -> Path:
+        return self.home / "graph"
+
+    @property
     def secrets(self) -> list[str]:
         secrets = (self.discord.token, self.telegram.token, self.telegram.webhook_secret, self.store.key)
         return [secret.get_secret_value() for secret in secrets if secret]

@@ -91,7 +91,7 @@ class Dialogue:
         if response.kind == "notice":
             reply = Reply("notice", response.text, response.user_emotion, response.reply_emotion, response.act)
         else:
-            words = words.model_copy(update={"reply": response.text})
+            words = words.model_copy(update={"reply": response.text, "known_words": response.known_words})
             reading = Reading(
                 user_emotion=response.user_emotion,
                 reply_emotion=response.reply_emotion,

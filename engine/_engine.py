@@ -19,7 +19,7 @@ from emotone.engine._policy import Policy
 from emotone.engine._protocol import Responder
 from emotone.engine._queue import Queue, Ticket
 from emotone.engine._rate import Clock
-from emotone.engine._records import Chooser, Reading, parse_choice
+from emotone.engine._records import Chooser, parse_choice
 from emotone.engine._reply import Reply
 from emotone.engine._store import Store
 
@@ -163,14 +163,14 @@ class Engine:
         memory = await self._store.history.recall(conversation)
         return standing_target(memory.choice, await self._store.places.resolve(conversation))
 
-    async def _why(self, conversation: Conversation) -> Reading | Literal["crisis"] | None:
+    async def _why(self, conversation: Conversation) -> Exchange | Literal["crisis"] | None:
         """What lay behind the last reply."""
         memory = await self._store.history.recall(conversation)
         last = memory.exchanges[-1] if memory.exchanges else None
         concern = self._care.concern(conversation, memory)
         if concern and (last is None or concern.disclosed_at > last.at):
             return "crisis"
-        return last.reading if last else None
+        return last
 
     async def _move_server(self, platform: str, old: str, new: str) -> None:
         """Carry a group's settings and conversations over to its new id. Repeating it does no harm."""

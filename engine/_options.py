@@ -1,6 +1,7 @@
 """How a bundle is run."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 Device = Literal["auto", "cpu", "cuda"]
@@ -14,3 +15,5 @@ class InferenceOptions:
     candidates: int = 4
     context_tokens: int = 384
     prefix_cache_mb: int = 512
+    graph: Path | None = None
+    """The folder that `emotone graph grow` writes."""

@@ -40,6 +40,8 @@ class Response:
     """How the reply's emotion came about: the request's target, the model's own, or a gentler one than the target."""
     fallback: bool = False
     """No candidate was good enough, so the text is a written one."""
+    known_words: tuple[str, ...] = field(default=(), repr=False)
+    """Words of the message that the knowledge graph knew."""
 
 
 class Responder(Protocol):

@@ -24,6 +24,8 @@ class Words(BaseModel, frozen=True, hide_input_in_errors=True):
     """The platform's ids of the message's fragments, by which a replay after a crash is known."""
     rejected: tuple[str, ...] = ()
     """Earlier replies that the user retried."""
+    known_words: tuple[str, ...] = ()
+    """The message's words that the knowledge graph knew. They are text, so they are erased with it."""
 
 
 class Reading(BaseModel, frozen=True):

@@ -7,7 +7,10 @@ from emotone.engine._errors import ModelError
 from emotone.engine._inference.bundle import FORMAT, Precision
 from emotone.engine._inference.provenance import PROVENANCE_FILE
 
-RUNS = {name: Path(__file__).parent / "weights" / name for name in ("reader", "small", "default")}
+RUNS = {
+    name: Path(__file__).parent / "weights" / name
+    for name in ("graph", "extractor", "reader", "small", "default", "epbot")
+}
 DOWNLOAD_GB = {"default": 3.5, "small": 0.8}
 """Each shipped model, with the size of its two backbones."""
 

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
@@ -11,7 +11,7 @@ from emotone.engine._errors import TrainingError
 _NAMED = Path(__file__).parent / "recipes"
 
 
-class _Recipe(BaseModel):
+class BaseRecipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     backbone: str
@@ -31,16 +31,45 @@ class _Recipe(BaseModel):
     patience: PositiveInt = 3
 
 
-class ReaderRecipe(_Recipe):
+class ReaderRecipe(BaseRecipe):
     network: Literal["reader"]
     situations: NonNegativeInt = 20_000
     written_replies: NonNegativeInt = 4_000
     tweets: NonNegativeInt = 2_000
     case_passes: NonNegativeInt = 1
     rated_replies: bool = True
+    daily_utterances: NonNegativeInt = 0
+    """With any, the reader is also EP-Bot's detector: it has that input and those heads."""
+    graph: bool = False
 
 
-class GeneratorRecipe(_Recipe):
+class DetectorRecipe(BaseRecipe):
+    network: Literal["detector"]
+    daily_utterances: PositiveInt = 100_000
+    graph: bool = True
+
+
+class EpBotRecipe(BaseRecipe):
+    network: Literal["epbot"]
+    daily_dialogues: PositiveInt = 20_000
+    emotions: bool = True
+    acts: bool = True
+    graph: bool = True
+
+
+class GraphRecipe(BaseRecipe):
+    network: Literal["graph"]
+    adapter_modules: list[str] = []
+    width: PositiveInt = 64
+    negatives: PositiveInt = 16
+
+
+class ExtractorRecipe(BaseRecipe):
+    network: Literal["extractor"]
+    distant_sentences: NonNegativeInt = 2_000
+
+
+class GeneratorRecipe(BaseRecipe):
     network: Literal["generator"]
     warm_up_dialogues: list[str] = []
     corpus_replies: NonNegativeInt = 0
@@ -53,7 +82,11 @@ class GeneratorRecipe(_Recipe):
     bag_of_words_weight: float = Field(0.2, ge=0)
 
 
-Recipe = ReaderRecipe | GeneratorRecipe
+Recipe = ReaderRecipe | DetectorRecipe | EpBotRecipe | GraphRecipe | ExtractorRecipe | GeneratorRecipe
+
+_KINDS: dict[str, type[Recipe]] = {
+    get_args(kind.model_fields["network"].annotation)[0]: kind for kind in get_args(Recipe)
+}
 
 
 def load_recipe(name: str) -> Recipe:
@@ -66,9 +99,8 @@ def load_recipe(name: str) -> Recipe:
         keys = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise TrainingError(f"{path} is not valid UTF-8 TOML: {error}. Correct it and save it as UTF-8.") from None
-    if keys.get("network") not in ("reader", "generator"):
-        raise TrainingError(f'{path} must set network = "reader" or network = "generator".')
-    kind = ReaderRecipe if keys["network"] == "reader" else GeneratorRecipe
+    if not (kind := _KINDS.get(str(keys.get("network")))):
+        raise TrainingError(f"{path} must set network to one of: {', '.join(_KINDS)}.")
     try:
         return kind.model_validate(keys)
     except ValidationError as error:

@@ -92,12 +92,13 @@ class Run:
         _replace(self._folder / PROVENANCE_FILE, f"{record}\n".encode())
 
 
-def load_weights(model: nn.Module, run: Path, prefix: str = "") -> None:
-    """Give every trainable parameter its value from a run."""
+def load_weights(model: nn.Module, run: Path, prefix: str = "", *, may_lack: bool = False) -> None:
+    """Give every trainable parameter its value from a run, which `may_lack` parts outside the backbone."""
     try:
         tensors = load_file(run / WEIGHTS_FILE)
         for name, parameter in model.named_parameters():
-            if parameter.requires_grad:
+            is_new = may_lack and name not in tensors and not name.startswith("backbone.")
+            if parameter.requires_grad and not is_new:
                 parameter.data.copy_(tensors[prefix + name])
     except (OSError, SafetensorError):
         raise ModelError(f"{run / WEIGHTS_FILE} is missing or damaged. Train that run again.") from None

@@ -6,7 +6,7 @@ from emotone.bot._answers import button, present
 from emotone.bot._commands._declaration import Call, CommandError
 from emotone.bot._outlet import Answer
 from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NEUTRAL, SYNONYMS, Target
-from emotone.engine._records import Chooser, Reading
+from emotone.engine._records import Chooser, Exchange
 
 _MAX_SUGGESTIONS = 25
 _CHOOSERS: dict[Chooser, str] = {
@@ -62,14 +62,14 @@ async def reset(call: Call) -> Answer:
 
 
 async def why(call: Call) -> Answer:
-    reading = await call.engine._why(call.conversation)
-    if reading is None:
+    exchange = await call.engine._why(call.conversation)
+    if exchange is None:
         return Answer("I have no reply to explain here. Send me a message first, with your history on in /privacy.")
-    if reading == "crisis":
+    if exchange == "crisis":
         return Answer(
             "Earlier you sounded as if you might be in danger, so I sent a fixed answer, and am being gentle."
         )
-    return Answer(_explain(reading))
+    return Answer(_explain(exchange))
 
 
 def describe(target: Target) -> str:
@@ -87,7 +87,8 @@ async def _offer_picker(call: Call, target: Target | None, chooser: Chooser) -> 
     )
 
 
-def _explain(reading: Reading) -> str:
+def _explain(exchange: Exchange) -> str:
+    reading = exchange.reading
     act = f", and took it as: {reading.act}" if reading.act else ""
     lines = [
         f"I read your last message as {reading.user_emotion or NEUTRAL}{act}.",
@@ -98,4 +99,6 @@ def _explain(reading: Reading) -> str:
         lines.append("I softened it, because things sounded hard for you.")
     if reading.fallback:
         lines.append("None of my own drafts was good enough, so I used a written reply.")
+    if exchange.words.known_words:
+        lines.append(f"My knowledge graph knew these words: {', '.join(exchange.words.known_words)}.")
     return " ".join(lines)

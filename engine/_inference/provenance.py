@@ -19,11 +19,13 @@ def checksum(path: Path) -> str:
 
 class Provenance(BaseModel):
     format: Literal[1] = 1
-    network: Literal["reader", "generator"]
+    network: Literal["reader", "generator", "graph", "extractor", "detector", "epbot"]
     backbone: str
     revision: str
     backbone_sha256: str
     weights_sha256: str = ""
+    graph_sha256: str = ""
+    """The graph's word vectors that it learnt to read, if any."""
     adapter_scale: float
     licence: str
     recipe: dict[str, Any]

@@ -8,12 +8,12 @@ from peft.tuners.lora import LoraLayer
 from torch import nn
 from transformers import AutoModel, PreTrainedModel
 
-from emotone.train._recipe import Recipe
+from emotone.train._recipe import BaseRecipe
 
 ADAPTER_SCALE = 2
 
 
-def adapted_backbone(folder: Path, recipe: Recipe, dtype: torch.dtype) -> PreTrainedModel:
+def adapted_backbone(folder: Path, recipe: BaseRecipe, dtype: torch.dtype) -> PreTrainedModel:
     # On sequences this short, plain attention trains twice as fast on a CPU as the fused kernel.
     backbone: PreTrainedModel = AutoModel.from_pretrained(
         folder, dtype=dtype, use_safetensors=True, attn_implementation="eager"

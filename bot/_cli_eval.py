@@ -1,0 +1,5 @@
+"""The `eval` command."""
+
+
+def evaluate() -> None:
+    """Evaluate a model."""
