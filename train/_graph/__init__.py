@@ -1,0 +1,1 @@
+"""PolarisX: a knowledge graph that starts from ConceptNet and grows from text."""
