@@ -10,10 +10,8 @@ from pathlib import Path
 from threading import Thread
 
 from emotone.engine._errors import ModelError
-from emotone.engine._inference.batch import Batch
-from emotone.engine._inference.bundle import Bundle, DamagedBundleError, Precision, decoder_files
-from emotone.engine._inference.generator import Generator
-from emotone.engine._inference.reader import Reader
+from emotone.engine._inference.bundle import PRECISION, Bundle, DamagedBundleError, Precision, decoder_files
+from emotone.engine._inference.model import Model
 from emotone.engine._inference.runtime import Processor, choose_processor, usable_memory
 from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Responder
@@ -23,7 +21,6 @@ from emotone.export._shipped import DOWNLOAD_GB, RUNS, bundle_folder
 _log = logging.getLogger("emotone")
 
 _MEMORY_FOR_DEFAULT = 5.5 * 2**30  # What a machine sold with 6 GB reports.
-_PRECISION: dict[Processor, Precision] = {"cpu": "int8", "cuda": "fp16"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +35,7 @@ class _Choice:
 
     @property
     def precision(self) -> Precision:
-        return _PRECISION[self.processor]
+        return PRECISION[self.processor]
 
     def __str__(self) -> str:
         return f"Model {self.name}, on {'CUDA' if self.processor == 'cuda' else 'the CPU'} ({self.precision})."
@@ -46,12 +43,17 @@ class _Choice:
 
 @asynccontextmanager
 async def open_responder(name: str | None, cache: Path, options: InferenceOptions) -> AsyncIterator[Responder]:
-    reader, batch = await _load_beside_the_loop(name, cache, options)
-    generator = Generator(batch)
+    async with open_networks(name, cache, options) as model:
+        yield ModelResponder(model.reader, model.generator, options.candidates)
+
+
+@asynccontextmanager
+async def open_networks(name: str | None, cache: Path, options: InferenceOptions) -> AsyncIterator[Model]:
+    model = await _load_beside_the_loop(name, cache, options)
     try:
-        yield ModelResponder(reader, generator, options.candidates)
+        yield model
     finally:
-        await generator.close()
+        await model.generator.close()
 
 
 def check_model(name: str | None, cache: Path, options: InferenceOptions) -> list[str]:
@@ -60,14 +62,15 @@ def check_model(name: str | None, cache: Path, options: InferenceOptions) -> lis
     if not choice.folder.exists():
         return [str(choice), f"It is not built yet: the first run downloads {DOWNLOAD_GB[choice.name]} GB."]
     with _opened(choice) as bundle:
-        for file in {*bundle.manifest.checksums, *decoder_files(choice.precision)}:
+        decoder = decoder_files(choice.precision) if bundle.manifest.family == "cvae" else ()
+        for file in {*bundle.manifest.checksums, *decoder}:
             bundle.file(file)
     return [str(choice), f"Its files in {choice.folder} are whole."]
 
 
-async def _load_beside_the_loop(name: str | None, cache: Path, options: InferenceOptions) -> tuple[Reader, Batch]:
+async def _load_beside_the_loop(name: str | None, cache: Path, options: InferenceOptions) -> Model:
     """In a daemon thread: after Ctrl-C, the exit would wait for `to_thread` to finish a download of gigabytes."""
-    loaded = Future[tuple[Reader, Batch]]()
+    loaded = Future[Model]()
     loaded.set_running_or_notify_cancel()
 
     def load() -> None:
@@ -80,7 +83,7 @@ async def _load_beside_the_loop(name: str | None, cache: Path, options: Inferenc
     return await asyncio.wrap_future(loaded)
 
 
-def _load(name: str | None, cache: Path, options: InferenceOptions) -> tuple[Reader, Batch]:
+def _load(name: str | None, cache: Path, options: InferenceOptions) -> Model:
     choice = _choose(name, cache, options)
     if not choice.folder.exists():
         from emotone.export._bundle import build_bundle  # Slow to import, and needed once.
@@ -92,16 +95,16 @@ def _load(name: str | None, cache: Path, options: InferenceOptions) -> tuple[Rea
         )
         build_bundle(RUNS[choice.name], RUNS["reader"], choice.folder, [choice.precision])
     with _opened(choice) as bundle:
-        parts = Reader(bundle), Batch(bundle, options, choice.processor, choice.precision)
+        model = Model.load(bundle, options, choice.processor)
     _log.info("%s", choice)
-    return parts
+    return model
 
 
 def _choose(name: str | None, cache: Path, options: InferenceOptions) -> _Choice:
     processor = choose_processor(options.device)
     name = name or ("default" if processor == "cuda" or usable_memory() >= _MEMORY_FOR_DEFAULT else "small")
     if name in DOWNLOAD_GB:
-        return _Choice(name, bundle_folder(name, _PRECISION[processor], cache), processor)
+        return _Choice(name, bundle_folder(name, PRECISION[processor], cache), processor)
     if not (folder := Path(name).expanduser()).is_dir():
         raise ModelError(f"There is no model {name}. Name {', '.join(DOWNLOAD_GB)}, or a folder from `emotone export`.")
     return _Choice(name, folder, processor)

@@ -1,8 +1,9 @@
 """Builds a bundle from a generator's and a reader's weights: whole or not at all, and without PyTorch."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 from rich.console import Console
@@ -12,9 +13,11 @@ from emotone.engine._emotions import LABELS
 from emotone.engine._errors import ModelError
 from emotone.engine._inference import bundle
 from emotone.engine._inference.bundle import Manifest, Precision, crc32
+from emotone.engine._inference.provenance import checksum
 from emotone.engine._inference.reader_input import HEADS
 from emotone.export._fused_decoder import decoder_shape, write_decoder
-from emotone.export._skeleton import fill
+from emotone.export._shipped import WORDS
+from emotone.export._skeleton import fill, outputs
 from emotone.export._weights import Weights
 
 
@@ -40,25 +43,45 @@ def build_bundle(generator: Path, reader: Path, out: Path, precisions: Sequence[
 
 
 def _write(generator: Weights, reader: Weights, folder: Path, precisions: Sequence[Precision]) -> None:
-    shape = decoder_shape(generator)
     with Progress(console=Console(stderr=True)) as bar:
-        line = bar.add_task("Building the model", total=shape.layers * len(precisions) + 1)
+        line = bar.add_task("Building the model", total=None)
         shutil.copyfile(generator.backbone / "tokenizer.json", folder / bundle.TOKENIZER)
         shutil.copyfile(reader.backbone / "tokenizer.json", folder / bundle.READER_TOKENIZER)
+        for network in (reader, generator):
+            _write_words(network, folder)
         fill(reader, folder / bundle.READER_GRAPH)
-        fill(generator, folder / bundle.CONDITION_GRAPH, prefix="cvae.")
-        for precision in precisions:
-            write_decoder(generator, precision, folder, on_layer=lambda: bar.advance(line))
+        if generator.provenance.network == "epbot":
+            fill(generator, folder / bundle.EPBOT_GRAPH)
+            family: dict[str, Any] = {"family": "epbot"}
+        else:
+            family = _write_cvae(generator, folder, precisions, lambda done: bar.update(line, total=1, advance=done))
         manifest = Manifest(
+            **family,
             licence=" AND ".join(sorted({generator.provenance.licence, reader.provenance.licence})),
             labels=LABELS,
-            heads=HEADS,
-            latent=generator.provenance.recipe["latent"],
-            decoder=shape,
-            precisions=list(precisions),
+            heads={head: HEADS[head] for head in outputs(reader)},
             checksums={path.name: crc32(path) for path in sorted(folder.iterdir())},
             generator=generator.provenance,
             reader=reader.provenance,
         )
         (folder / bundle.MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-        bar.advance(line)
+        bar.update(line, total=1, completed=1)
+
+
+def _write_words(network: Weights, folder: Path) -> None:
+    if not network.provenance.graph_sha256:
+        return
+    if not WORDS.is_file() or checksum(WORDS) != network.provenance.graph_sha256:
+        raise ModelError(f"{network.run} was trained on other word vectors than {WORDS}. Restore them, or train again.")
+    shutil.copyfile(WORDS, folder / WORDS.name)
+
+
+def _write_cvae(
+    generator: Weights, folder: Path, precisions: Sequence[Precision], advance: Callable[[float], None]
+) -> dict[str, Any]:
+    """Write the generator's graphs, and return what the manifest says of them."""
+    shape = decoder_shape(generator)
+    fill(generator, folder / bundle.CONDITION_GRAPH, prefix="cvae.")
+    for precision in precisions:
+        write_decoder(generator, precision, folder, on_layer=lambda: advance(1 / shape.layers / len(precisions)))
+    return {"latent": generator.provenance.recipe["latent"], "decoder": shape, "precisions": list(precisions)}

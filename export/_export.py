@@ -5,7 +5,7 @@ from pathlib import Path
 from emotone.engine._errors import ModelError
 from emotone.engine._inference.provenance import Provenance
 from emotone.export._bundle import build_bundle
-from emotone.export._optimum import write_reference_decoder, write_skeleton
+from emotone.export._optimum import GRAPHS, write_reference_decoder, write_skeleton
 from emotone.export._shipped import RUNS
 
 
@@ -13,7 +13,12 @@ def export_run(run: Path, out: Path, *, reference: bool = False) -> None:
     """Write a bundle for both the CPU and CUDA. A shipped network stands in for the one that the run did not train."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise ModelError(f"{out} already exists. Delete it, or choose another --out.")
-    generator, reader = (RUNS["small"], run) if Provenance.read(run).network == "reader" else (run, RUNS["reader"])
+    network = Provenance.read(run).network
+    if network not in GRAPHS:
+        raise ModelError(f"{run} holds a {network}, which is no part of a bundle. Export one of: {', '.join(GRAPHS)}.")
+    if reference and network == "epbot":
+        raise ModelError("An epbot bundle is optimum's own graph already. Leave out --reference.")
+    generator, reader = (RUNS["small"], run) if network == "reader" else (run, RUNS["reader"])
     write_skeleton(run)
     if out.exists():
         out.rmdir()

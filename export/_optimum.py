@@ -12,11 +12,13 @@ from torch import Tensor, nn
 from transformers import LlamaForCausalLM, PretrainedConfig
 
 import emotone.engine._inference.runtime  # noqa: F401  (turns onnxruntime's telemetry off before optimum imports it)
+from emotone.engine._inference.epbot_input import Line
 from emotone.engine._inference.provenance import Provenance
-from emotone.engine._inference.reader_input import HEADS, Passage, ReaderFormat
+from emotone.engine._inference.reader_input import Passage
+from emotone.export._shipped import WORDS
 from emotone.export._skeleton import SKELETON_FILE, strip
 from emotone.train._models.adapter import merge_adapter
-from emotone.train._restore import restore_cvae, restore_generator, restore_reader
+from emotone.train._restore import restore_cvae, restore_epbot, restore_generator, restore_reader
 
 Axes = dict[str, dict[int, str]]
 
@@ -45,8 +47,8 @@ class _ExportConfig(OnnxConfig):  # type: ignore[misc]
 
 
 def write_skeleton(run: Path) -> None:
-    """Add to a run the graph of its reader, or of its generator's CVAE, without the weights."""
-    model, config = _reader(run) if Provenance.read(run).network == "reader" else _condition(run)
+    """Add to a run the graph of its network, without the weights."""
+    model, config = GRAPHS[Provenance.read(run).network](run)
     model.config = PretrainedConfig()  # type: ignore[assignment]  # optimum expects every model to have one.
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         graph = Path(scratch, "model.onnx")
@@ -68,12 +70,25 @@ def write_reference_decoder(run: Path, folder: Path) -> None:
 
 
 def _reader(run: Path) -> tuple[nn.Module, _ExportConfig]:
-    reader, backbone = restore_reader(run)
+    reader = restore_reader(run, WORDS)
     merge_adapter(reader)
-    arrays = ReaderFormat(backbone / "tokenizer.json").batch([Passage("a text", "its context"), Passage("another")])
+    arrays = reader.format.batch([Passage("a text", ("its context",)), Passage("another")], {})
     example = {name: torch.from_numpy(array) for name, array in arrays.items()}
     inputs = {name: {0: "rows", 1: "tokens"} for name in example}
-    return reader, _ExportConfig(example, inputs, {head: {0: "rows"} for head in HEADS})
+    return reader, _ExportConfig(example, inputs, {head: {0: "rows"} for head in reader.labels})
+
+
+def _epbot(run: Path) -> tuple[nn.Module, _ExportConfig]:
+    gpt = restore_epbot(run, WORDS)
+    merge_adapter(gpt)
+    arrays, _ = gpt.format.pack([Line(gpt.format.quoted("a few words"), speaker=0)])
+    example = {name: torch.from_numpy(array) for name, array in arrays.items()} | {"words_at": torch.arange(2)}
+    inputs = {name: {0: "tokens"} for name in example} | {
+        "visible": {0: "tokens", 1: "tokens"},
+        "words_at": {0: "words"},
+    }
+    outputs = {"words": {0: "words"}, "next_emotion": {0: "tokens"}, "next_sentence": {0: "tokens"}}
+    return gpt, _ExportConfig(example, inputs, outputs)
 
 
 def _condition(run: Path) -> tuple[nn.Module, _ExportConfig]:
@@ -86,3 +101,7 @@ def _condition(run: Path) -> tuple[nn.Module, _ExportConfig]:
     }
     inputs = {"context": {0: "rows", 1: "tokens"}, "emotion": {0: "rows"}, "noise": {0: "rows"}}
     return cvae, _ExportConfig(example, inputs, {"slot": {0: "rows"}})
+
+
+GRAPHS = {"reader": _reader, "generator": _condition, "epbot": _epbot}
+"""The networks that a bundle can hold. Of a generator this exports the CVAE alone: its decoder is the fused one."""

@@ -5,13 +5,15 @@ from pathlib import Path
 
 from emotone.engine._errors import ModelError
 from emotone.engine._inference.bundle import FORMAT, Precision
+from emotone.engine._inference.knowledge import WORDS_FILE
 from emotone.engine._inference.provenance import PROVENANCE_FILE
 
 RUNS = {
     name: Path(__file__).parent / "weights" / name
     for name in ("graph", "extractor", "reader", "small", "default", "epbot")
 }
-DOWNLOAD_GB = {"default": 3.5, "small": 0.8}
+WORDS = RUNS["graph"] / WORDS_FILE
+DOWNLOAD_GB = {"default": 3.5, "small": 0.8, "epbot": 0.6}
 """Each shipped model, with the size of its two backbones."""
 
 

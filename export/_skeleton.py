@@ -20,11 +20,18 @@ def strip(graph: Path, skeleton: Path) -> None:
 
 def fill(weights: Weights, graph: Path, prefix: str = "") -> None:
     """Write a run's skeleton with its weights, which training knows by the graph's names after `prefix`."""
-    skeleton = weights.run / SKELETON_FILE
-    try:
-        model = onnx.load(skeleton)
-    except (OSError, DecodeError):
-        raise ModelError(f"{skeleton} is missing or damaged. Install Emotone again.") from None
+    model = _load(weights.run / SKELETON_FILE)
     for tensor in model.graph.initializer:
         tensor.raw_data = weights[prefix + tensor.name].tobytes()
     onnx.save(model, graph)
+
+
+def outputs(weights: Weights) -> list[str]:
+    return [output.name for output in _load(weights.run / SKELETON_FILE).graph.output]
+
+
+def _load(skeleton: Path) -> onnx.ModelProto:
+    try:
+        return onnx.load(skeleton)
+    except (OSError, DecodeError):
+        raise ModelError(f"{skeleton} is missing or damaged. Install Emotone again.") from None

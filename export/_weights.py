@@ -1,6 +1,7 @@
 """A trained network's tensors, one at a time and without PyTorch: the backbone's, with the adapter merged in."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,9 @@ class Weights:
             )
         self._trained = load_file(run / WEIGHTS_FILE)
         self.config: dict[str, Any] = json.loads((self.backbone / "config.json").read_bytes())
+        with safe_open(self._pretrained, "np") as file:
+            keys = file.keys()
+        self._keys = {_as_in_training(key): key for key in keys}
 
     def __getitem__(self, name: str) -> Floats:
         """A parameter, by the name that it has in training."""
@@ -39,9 +43,16 @@ class Weights:
             return self._trained[name].astype(np.float32)
         # Opened anew for each tensor, so that the pages already read do not stay in this process's memory.
         with safe_open(self._pretrained, "np") as file:
-            key, keys = name.removeprefix("backbone."), file.keys()
-            tensor: Floats = file.get_tensor(key if key in keys else f"model.{key}").astype(np.float32)
+            key = self._keys[name.removeprefix("backbone.")]
+            tensor: Floats = file.get_tensor(key).astype(np.float32)
         down, up = (f"{name.removesuffix('.weight')}.lora_{half}.default.weight" for half in "AB")
         if down in self._trained:
-            tensor += (self.provenance.adapter_scale * self[up]) @ self[down]
+            change = (self.provenance.adapter_scale * self[up]) @ self[down]
+            tensor += change.T if self.config["model_type"] == "openai-gpt" else change
         return tensor
+
+
+def _as_in_training(key: str) -> str:
+    """A backbone saved with a head has its weights under a prefix, and BERT has old names for its norms."""
+    key = re.sub(r"^(model|transformer|bert|albert|electra|roberta)\.", "", key)
+    return key.replace("LayerNorm.gamma", "LayerNorm.weight").replace("LayerNorm.beta", "LayerNorm.bias")

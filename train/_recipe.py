@@ -38,6 +38,7 @@ class ReaderRecipe(BaseRecipe):
     tweets: NonNegativeInt = 2_000
     case_passes: NonNegativeInt = 1
     rated_replies: bool = True
+    reading_passes: NonNegativeInt = 0
     daily_utterances: NonNegativeInt = 0
     """With any, the reader is also EP-Bot's detector: it has that input and those heads."""
     graph: bool = False

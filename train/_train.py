@@ -81,5 +81,5 @@ def _task(recipe: Recipe, materials: Materials) -> Task[Any]:
             from emotone.train._tasks.labelling import labelled_corpus
 
             count = recipe.corpus_replies
-            corpus = labelled_corpus(materials.corpora, materials.shipped["reader"], count, recipe.seed) if count else []
+            corpus = labelled_corpus(materials, count, recipe.seed) if count else []
             return GeneratorTask(recipe, materials.backbone, corpus, materials.device)

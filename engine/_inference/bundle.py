@@ -11,12 +11,15 @@ from pydantic import BaseModel
 from emotone.engine._errors import ModelError
 from emotone.engine._inference.provenance import Provenance
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 READER_GRAPH, READER_TOKENIZER = "reader.onnx", "reader_tokenizer.json"
 CONDITION_GRAPH, TOKENIZER = "condition.onnx", "tokenizer.json"
+EPBOT_GRAPH = "epbot.onnx"
 
 Precision = Literal["int8", "fp16"]
+PRECISION: dict[str, Precision] = {"cpu": "int8", "cuda": "fp16"}
+"""The fused decoder that each processor runs."""
 
 
 def decoder_files(precision: Precision) -> tuple[str, str]:
@@ -34,24 +37,25 @@ def crc32(path: Path) -> str:
 
 
 class DecoderShape(BaseModel):
-    layers: int
-    hidden: int
-    key_value_heads: int
-    head_size: int
-    positions: int
+    layers: int = 0
+    hidden: int = 0
+    key_value_heads: int = 0
+    head_size: int = 0
+    positions: int = 0
 
 
 class Manifest(BaseModel):
     format: int = FORMAT
-    family: Literal["cvae"] = "cvae"
+    family: Literal["cvae", "epbot"] = "cvae"
     licence: str
     labels: tuple[str, ...]
     """The generator's emotions, in the order of its emotion mix."""
     heads: dict[str, tuple[str, ...]]
     """The reader's outputs, with the labels of each."""
-    latent: int
-    decoder: DecoderShape
-    precisions: list[Precision]
+    latent: int = 0
+    decoder: DecoderShape = DecoderShape()
+    precisions: list[Precision] = []
+    """These three describe a fused decoder, which only the `cvae` family has."""
     checksums: dict[str, str]
     generator: Provenance
     reader: Provenance

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,6 +32,9 @@ _ENDINGS = (
     ("ing", ""),
 )
 _SHORTEST_STEM = 3
+_TOO_PLAIN_TO_SHOW = frozenset(
+    WORD.findall("the and but for with you your are was were has had have not that this it's its his her she they")
+)
 
 _log = logging.getLogger("emotone")
 
@@ -66,6 +70,7 @@ class Knowledge:
     def __init__(self, trained: Path, grown: Path | None = None) -> None:
         self._trained, self._checksum = WordVectors.read(trained).rows, checksum(trained)
         self.width = len(next(iter(self._trained.values())))
+        self._ranks = {word: rank for rank, word in enumerate(self._trained)}
         self._grown_file = grown
         self._grown: dict[str, NDArray[np.float16]] = {}
         self._grown_at: int | None = None
@@ -99,6 +104,13 @@ class Knowledge:
         stems = (word.removesuffix(ending) + tail for ending, tail in _ENDINGS if word.endswith(ending))
         forms = (word, *(stem for stem in stems if len(stem) >= _SHORTEST_STEM))
         return next((form for form in forms if form in self._trained or form in self._grown), None)
+
+    def rarest(self, text: str, count: int) -> tuple[str, ...]:
+        """The least common words of a text that the graph knows, in the text's order."""
+        entries = {word: entry for word in WORD.findall(text.lower()) if (entry := self.entry(word))}
+        telling = [word for word in entries if len(word) >= _SHORTEST_STEM and word not in _TOO_PLAIN_TO_SHOW]
+        kept = sorted(telling, key=lambda word: self._ranks.get(entries[word], math.inf), reverse=True)[:count]
+        return tuple(word for word in telling if word in kept)
 
     def vector(self, word: str) -> NDArray[np.float16] | None:
         entry = self.entry(word) or ""

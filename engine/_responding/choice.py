@@ -18,6 +18,7 @@ _NATS_PER_WORD = 0.8
 _LEAST_CONFIDENCE = -5
 _CONFIDENCE_WEIGHT = 0.3
 _EMOTION_WEIGHT = 0.5
+_RELEVANCE_WEIGHT = 0.5
 _QUESTION_BONUS = 0.5
 
 
@@ -45,9 +46,16 @@ def choose(
 
 def _score(candidate: Candidate, reading: Reading, plan: Plan) -> float:
     sense = math.log(reading["critic"]["good"] + reading["critic"]["flat"] / 2)
+    relevance = math.log(0.01 + reading["next_sentence"]["follows"]) if "next_sentence" in reading else 0
     emotion = math.log(0.01 + sum(reading["emotion"][emotion] for emotion in plan.target.emotions))
     question = _QUESTION_BONUS * candidate.text.endswith("?")  # Or shortening would remove nearly all of them.
-    return sense + _CONFIDENCE_WEIGHT * _confidence(candidate) + _EMOTION_WEIGHT * emotion + question
+    return (
+        sense
+        + _RELEVANCE_WEIGHT * relevance
+        + _CONFIDENCE_WEIGHT * _confidence(candidate)
+        + _EMOTION_WEIGHT * emotion
+        + question
+    )
 
 
 def _confidence(candidate: Candidate) -> float:

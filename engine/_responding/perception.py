@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from emotone.engine._emotions import NEUTRAL
-from emotone.engine._inference.reader import Reader
+from emotone.engine._inference.reader import Reader, likeliest
 from emotone.engine._inference.reader_input import Passage
 from emotone.engine._protocol import Turn
 
 _SURE_OF_EMOTION = 0.2
 _GRAVE = 0.4
+_WORDS_SHOWN = 8
 
 
 @dataclass(frozen=True)
@@ -18,11 +19,13 @@ class Perception:
     next_emotions: dict[str, float]
     """How likely each emotion is in a kind friend's reply."""
     news_odds: dict[str, float]
+    act: str | None = None
+    known_words: tuple[str, ...] = ()
 
     @property
     def emotion(self) -> str:
-        likeliest = max(self.emotions, key=self.emotions.__getitem__)
-        return likeliest if self.emotions[likeliest] >= _SURE_OF_EMOTION else NEUTRAL
+        emotion = likeliest(self.emotions)
+        return emotion if self.emotions[emotion] >= _SURE_OF_EMOTION else NEUTRAL
 
     @property
     def unwelcome(self) -> float:
@@ -41,4 +44,6 @@ class Perception:
 
 def perceive(reader: Reader, turns: Sequence[Turn]) -> Perception:
     (reading,) = reader.read([Passage.of_message(turns)])
-    return Perception(reading["emotion"], reading["next_emotion"], reading["news"])
+    act = likeliest(reading["act"]) if "act" in reading else None
+    known = reader.knowledge.rarest(turns[-1].text, _WORDS_SHOWN) if reader.knowledge else ()
+    return Perception(reading["emotion"], reading["next_emotion"], reading["news"], act, known)

@@ -3,7 +3,7 @@
 import asyncio
 import random
 
-from emotone.engine._inference.generator import Generator
+from emotone.engine._inference.family import Family
 from emotone.engine._inference.job import GenerationRequest
 from emotone.engine._inference.reader import Reader
 from emotone.engine._protocol import Request, Response
@@ -15,7 +15,7 @@ from emotone.engine._responding.plan import plan_reply
 
 
 class ModelResponder:
-    def __init__(self, reader: Reader, generator: Generator, candidates: int) -> None:
+    def __init__(self, reader: Reader, generator: Family, candidates: int) -> None:
         self._reader, self._generator, self._candidates = reader, generator, candidates
         self._guards = Guards(reader)
 
@@ -29,7 +29,16 @@ class ModelResponder:
         )
         best = await asyncio.to_thread(choose, self._reader, candidates, request, perception, plan)
         text = best or written_reply(request, perception, plan, random.Random(request.seed))
-        return Response("reply", text, perception.emotion, plan.target.name, plan=plan.origin, fallback=best is None)
+        return Response(
+            "reply",
+            text,
+            user_emotion=perception.emotion,
+            reply_emotion=plan.target.name,
+            act=perception.act,
+            plan=plan.origin,
+            fallback=best is None,
+            known_words=perception.known_words,
+        )
 
     async def is_crisis(self, text: str) -> bool:
         return await asyncio.to_thread(self._guards.is_crisis, text)

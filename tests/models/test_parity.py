@@ -8,13 +8,12 @@ from emotone.engine._inference.bundle import CONDITION_GRAPH
 from emotone.engine._inference.cache import DeviceCache, HostCache
 from emotone.engine._inference.decoder import Decoder
 from emotone.engine._inference.reader import Reader
-from emotone.engine._inference.reader_input import Passage, ReaderFormat
+from emotone.engine._inference.reader_input import Passage
 from emotone.engine._inference.runtime import choose_processor, open_session
 from emotone.engine._inference.sampling import log_softmax
 from emotone.engine._protocol import Turn
-from emotone.export._shipped import RUNS
+from emotone.export._shipped import RUNS, WORDS
 from emotone.train._restore import restore_generator, restore_reader
-from emotone.train._tasks.reader import read_passages
 
 needs_cuda = pytest.mark.skipif(choose_processor("auto") != "cuda", reason="needs a CUDA device")
 
@@ -106,10 +105,10 @@ def test_the_condition_graph_matches_pytorch(tiny_run, tiny_bundle):
 
 
 def test_the_reader_matches_pytorch_whoever_shares_its_batch(small_bundle):
-    passages = [Passage("yeah", "my mum is in hospital"), Passage("We won! " * 100), Passage("ok")]
-    model, backbone = restore_reader(RUNS["reader"])
+    passages = [Passage("yeah", ("my mum is in hospital",)), Passage("We won! " * 100), Passage("ok")]
+    model = restore_reader(RUNS["reader"], WORDS)
     readings = Reader(small_bundle).read(passages)
     for passage, reading in zip(passages, readings, strict=True):
-        expected = read_passages(model, ReaderFormat(backbone / "tokenizer.json"), [passage])
+        expected = model.read([passage])
         for head, odds in reading.items():
             np.testing.assert_allclose(list(odds.values()), expected[head][0].exp().detach(), atol=1e-3)

@@ -59,7 +59,8 @@ def _dialogue(texts: str, emotions: str, acts: str) -> Dialogue:
 
 def _tidy(text: str) -> str:
     """As people type: the corpus is tokenised, and chat messages are not."""
-    return _UNSPACED_SENTENCE.sub(" ", _SPACED_PUNCTUATION.sub("", _SPACED_APOSTROPHE.sub("'", text))).strip()
+    text = _SPACED_APOSTROPHE.sub("'", text.replace("\u3002", "."))
+    return _UNSPACED_SENTENCE.sub(" ", _SPACED_PUNCTUATION.sub("", text)).strip()
 
 
 def _pairs(dialogue: Dialogue) -> list[tuple[str, str]]:

@@ -19,7 +19,12 @@ def adapted_backbone(folder: Path, recipe: BaseRecipe, dtype: torch.dtype) -> Pr
         folder, dtype=dtype, use_safetensors=True, attn_implementation="eager"
     )
     rank = recipe.adapter_rank
-    adapter = LoraConfig(r=rank, lora_alpha=ADAPTER_SCALE * rank, target_modules=recipe.adapter_modules)
+    adapter = LoraConfig(
+        r=rank,
+        lora_alpha=ADAPTER_SCALE * rank,
+        target_modules=recipe.adapter_modules,
+        fan_in_fan_out=backbone.config.model_type == "openai-gpt",  # It stores its matrices transposed.
+    )
     inject_adapter_in_model(adapter, backbone)
     for module in backbone.modules():
         if isinstance(module, LoraLayer):

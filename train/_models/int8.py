@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from transformers.pytorch_utils import Conv1D
 
 _BLOCK = 64
 _WEIGHT_RANGE = 63  # With a wider range, AVX2's 16-bit sums of two products would overflow.
@@ -14,18 +15,19 @@ _INPUT_ZERO = 128
 
 def quantise_frozen_layers(backbone: nn.Module) -> None:
     for name, layer in list(backbone.named_modules()):
-        frozen = isinstance(layer, nn.Linear) and not layer.weight.requires_grad
-        if frozen and layer.in_features % _BLOCK == layer.out_features % _BLOCK == 0:
+        frozen = isinstance(layer, nn.Linear | Conv1D) and not layer.weight.requires_grad
+        if frozen and all(size % _BLOCK == 0 for size in layer.weight.shape):
             backbone.set_submodule(name, Int8Linear(layer))
 
 
 class Int8Linear(nn.Module):
     """A frozen linear layer that still passes gradients back to its input."""
 
-    def __init__(self, layer: nn.Linear) -> None:
+    def __init__(self, layer: nn.Linear | Conv1D) -> None:
         super().__init__()
         self.bias = layer.bias
-        self._matrices = _Matrix(layer.weight), _Matrix(layer.weight.T)
+        weight = layer.weight.T if isinstance(layer, Conv1D) else layer.weight
+        self._matrices = _Matrix(weight), _Matrix(weight.T)
 
     def forward(self, inputs: Tensor) -> Tensor:
         outputs: Tensor = _Product.apply(inputs, *self._matrices)  # type: ignore[no-untyped-call]

@@ -1,0 +1,32 @@
+"""Opens a bundle's networks."""
+
+from dataclasses import dataclass
+
+from emotone.engine._inference.batch import Batch
+from emotone.engine._inference.bundle import PRECISION, Bundle
+from emotone.engine._inference.epbot import EpBot
+from emotone.engine._inference.family import Family
+from emotone.engine._inference.generator import Generator
+from emotone.engine._inference.reader import Reader
+from emotone.engine._inference.runtime import Processor
+from emotone.engine._options import InferenceOptions
+
+
+@dataclass(frozen=True)
+class Model:
+    bundle: Bundle
+    reader: Reader
+    generator: Family
+
+    @classmethod
+    def load(cls, bundle: Bundle, options: InferenceOptions, processor: Processor) -> "Model":
+        reader = Reader(bundle, options.graph)
+        return cls(bundle, reader, _family(bundle, reader, options, processor))
+
+
+def _family(bundle: Bundle, reader: Reader, options: InferenceOptions, processor: Processor) -> Family:
+    match bundle.manifest.family:
+        case "cvae":
+            return Generator(Batch(bundle, options, processor, PRECISION[processor]))
+        case "epbot":
+            return EpBot(bundle, reader, options, processor)
