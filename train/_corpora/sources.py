@@ -1,10 +1,12 @@
 """Finds a public corpus: in the folder given as `--data`, or else by downloading it and checking its checksum."""
 
+import gzip
 import hashlib
 import shutil
 import tarfile
 import urllib.request
 from dataclasses import dataclass
+from http.client import HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -46,7 +48,7 @@ class Corpora:
             try:
                 with urllib.request.urlopen(source.url, timeout=60) as response, download.open("wb") as file:
                     shutil.copyfileobj(response, file)
-            except OSError as error:
+            except (OSError, HTTPException) as error:
                 raise TrainingError(f"Could not download {source.url} ({error}). Name a copy with --data.") from None
             if hashlib.sha256(download.read_bytes()).hexdigest() != source.sha256:
                 raise TrainingError(f"{source.url} does not match its checksum. Try again, or name a copy with --data.")
@@ -55,6 +57,10 @@ class Corpora:
                     archive.extractall(scratch, filter="data")
             else:
                 unpacked.mkdir()
-                download.rename(unpacked / source.file)
-            unpacked.rename(folder)
+                content = download.read_bytes()
+                (unpacked / source.file).write_bytes(
+                    gzip.decompress(content) if source.url.endswith(".gz") else content
+                )
+            if not folder.exists():  # Another process may have finished first.
+                unpacked.rename(folder)
         return folder

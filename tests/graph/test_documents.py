@@ -1,0 +1,86 @@
+import os
+
+import pytest
+
+from emotone.train._graph import documents, feeds
+from emotone.train._graph.documents import Document, Skipped, read_documents
+
+RSS = b"""<?xml version="1.0" encoding="ISO-8859-1"?><rss version="2.0"><channel><title>News</title><item>
+<title>Caf\xe9s</title><description>&lt;p&gt;Zorbs are &lt;b&gt;fruits&lt;/b&gt;.&lt;/p&gt;
+&lt;script&gt;evil()&lt;/script&gt;</description></item></channel></rss>"""
+ATOM = """<feed xmlns="http://www.w3.org/2005/Atom"><entry><title>Cafés</title>
+<content type="xhtml"><div xmlns="http://www.w3.org/1999/xhtml">Zorbs are fruits.</div></content></entry></feed>"""
+
+
+def read(*sources, private=()):
+    return list(read_documents(map(str, sources), private))
+
+
+@pytest.mark.parametrize("feed", [RSS, ATOM.encode()], ids=["rss", "atom"])
+def test_a_feed_is_read_from_an_address_or_a_file(feed, site, tmp_path):
+    site.pages |= {"/moved": "/feed", "/feed": feed}
+    (tmp_path / "feed").write_bytes(feed)
+    texts = [document.text.split() for document in read(f"{site.url}/moved", tmp_path / "feed")]
+    assert texts == [["Cafés", "Zorbs", "are", "fruits."]] * 2
+
+
+def test_a_feeds_password_is_no_part_of_its_name(site):
+    site.pages["/feed"] = RSS
+    found = read(*(site.url.replace("//", "//me:hunter2@") + path for path in ("/feed", "/gone")))
+    assert [type(each) for each in found] == [Document, Skipped]
+    assert "hunter2" not in repr(found)
+
+
+@pytest.mark.parametrize(
+    ("page", "reason"),
+    [
+        (None, "404"),
+        (b"<html><body>Hello</body></html>", "not an RSS or Atom feed"),
+        (b"", "not an RSS or Atom feed"),
+        (b" " * (feeds.LARGEST_BYTES + 1), "larger than 5 MB"),
+        (b'<!DOCTYPE rss [<!ENTITY a "a">]><rss version="2.0"></rss>', "entities"),
+        ("/feed", "redirects too often"),
+    ],
+    ids=["missing", "page", "empty", "huge", "entities", "loop"],
+)
+def test_a_bad_feed_is_skipped_with_its_cause(page, reason, site):
+    site.pages["/feed"] = page
+    assert reason in read(f"{site.url}/feed")[0].reason
+
+
+def test_a_feed_that_stalls_is_given_up(site, monkeypatch):
+    monkeypatch.setattr(feeds, "_SECONDS", 0.05)
+    site.pages["/slow"] = RSS
+    assert "did not arrive" in read(f"{site.url}/slow")[0].reason
+
+
+def test_an_address_never_leads_to_a_file(site, tmp_path):
+    (path := tmp_path / "feed.xml").write_bytes(RSS)
+    site.pages |= {"/redirect": path.as_uri(), "/names": bytes(path)}
+    found = read(path.as_uri(), f"{site.url}/redirect", f"{site.url}/names")
+    assert [type(each) for each in found] == [Skipped] * 3
+
+
+def test_a_folder_gives_its_texts_and_names_what_it_leaves(tmp_path):
+    (tmp_path / "deep").mkdir()
+    files = {
+        "deep/A.TXT": "\ufeffone".encode(),
+        "page.html": b"<nav>Menu</nav><p>two</p>",
+        "wide.txt": "three".encode("utf-16"),
+        "photo.png": b"\x89PNG",
+        ".hidden.txt": b"four",
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    os.mkfifo(tmp_path / "pipe.txt")
+    others, text, page, pipe, wide = read(tmp_path)
+    assert (text.text, page.text.strip()) == ("one", "two")
+    assert ("photo.png" in others.source, "plain file" in pipe.reason, "UTF-8" in wide.reason) == (True, True, True)
+
+
+def test_limits_of_size_and_number_are_refusals(tmp_path, monkeypatch):
+    monkeypatch.setattr(documents, "_MOST_FILES", 1)
+    (tmp_path / "big.txt").write_bytes(b"a" * (feeds.LARGEST_BYTES + 1))
+    (tmp_path / "small.txt").write_text("a")
+    big, folder = read(tmp_path / "big.txt", tmp_path)
+    assert ("larger than" in big.reason, "more than 1 files" in folder.reason) == (True, True)
