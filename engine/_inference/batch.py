@@ -9,28 +9,26 @@ from emotone.engine._errors import ModelError
 from emotone.engine._inference.bundle import CONDITION_GRAPH, TOKENIZER, Bundle, Precision
 from emotone.engine._inference.cache import Cache, DeviceCache, HostCache
 from emotone.engine._inference.decoder import Decoder, Floats
-from emotone.engine._inference.job import Candidate, Draft, Job, Row
+from emotone.engine._inference.job import REPLY_TOKENS, Candidate, Draft, Job, Row
 from emotone.engine._inference.prefixes import PrefixCache
 from emotone.engine._inference.prompt import SLOT_LENGTH, PromptFormat
 from emotone.engine._inference.runtime import Processor, open_session
-from emotone.engine._inference.sampling import sample
 from emotone.engine._inference.scheduler import Scheduler
 from emotone.engine._options import InferenceOptions
 
-REPLY_TOKENS = 48
 GUIDED_TOKENS = 16
-LATENT_NOISE = 0.4
 _CACHE_BYTES = 1500 * 2**20
 _MOST_ROWS = {"cpu": 16, "cuda": 64}
 _REPLIES_NOT_TO_ECHO = 4
 _FEWEST_TOKENS_LEFT = 8
+_FEWEST_PROMPT_TOKENS = 32
 
 
 class Batch:
     def __init__(self, bundle: Bundle, options: InferenceOptions, processor: Processor, precision: Precision) -> None:
         self._manifest, self._context_tokens = bundle.manifest, options.context_tokens
-        self._format = PromptFormat(bundle.file(TOKENIZER))
-        self._never_sampled = [token for token in self._format.control_tokens if token != self._format.end]
+        self.format = PromptFormat(bundle.file(TOKENIZER))
+        self._never_sampled = [token for token in self.format.control_tokens if token != self.format.end]
         self._cache = _open_cache(bundle, options, processor, precision)
         self._decoder = Decoder(bundle, precision, self._cache, options.threads)
         self._condition = open_session(bundle.file(CONDITION_GRAPH), "cpu", threads=1)
@@ -57,15 +55,18 @@ class Batch:
     def _start(self, job: Job, candidates: int) -> None:
         """One prefill, whose cache every row of the job then copies."""
         request, first_row = job.request, len(self.scheduler.rows)
-        ids, newest_turn = self._format.prompt(request.turns, self._context_tokens)
+        room = self._context_tokens - max(0, job.most_tokens - REPLY_TOKENS)  # A dictated reply may be longer.
+        if room < _FEWEST_PROMPT_TOKENS:
+            raise ModelError(f"A reply of {job.most_tokens} tokens is too long. Raise context_tokens in the config.")
+        ids, newest_turn = self.format.prompt(request.turns, room)
         context = self._prefill(job, ids, newest_turn, first_row)
         earlier = [turn.text for turn in request.turns if turn.role == "bot"][-_REPLIES_NOT_TO_ECHO:]
-        job.said_before = self._format.encode("\n".join(earlier))
+        job.said_before = self.format.encode("\n".join(earlier))
 
         mixes = np.zeros((job.rows_per_candidate, len(self._manifest.labels)), np.float32)
         mixes[0] = [request.emotion.get(label, 0) for label in self._manifest.labels]
         for rng in np.random.default_rng(request.seed).spawn(candidates):
-            noise = LATENT_NOISE * rng.standard_normal(self._manifest.latent, np.float32)
+            noise = job.latent_noise * rng.standard_normal(self._manifest.latent, np.float32)
             inputs = {"context": np.stack([context] * len(mixes)), "noise": np.stack([noise] * len(mixes))}
             (slots,) = self._condition.run(None, inputs | {"emotion": mixes})
             row, *emotionless = (self.scheduler.place(Row(len(ids), list(slot))) for slot in slots)
@@ -92,7 +93,7 @@ class Batch:
         for _, draft in drafts:
             for row in draft.live_rows:
                 if row.slot:
-                    ids[row.index], added[row.index] = self._format.slot[-len(row.slot)], row.slot.pop(0)
+                    ids[row.index], added[row.index] = self.format.slot[-len(row.slot)], row.slot.pop(0)
                 else:
                     ids[row.index] = draft.tokens[-1]
         logits = self._decoder.step(ids, added, [row.length for row in rows])
@@ -104,16 +105,12 @@ class Batch:
                 self._extend(job, draft, logits)
 
     def _extend(self, job: Job, draft: Draft, logits: Floats) -> None:
-        twin = draft.emotionless_row
-        emotionless = logits[twin.index] if twin and not twin.done else None
-        token, log_probability = sample(
-            logits[draft.row.index], emotionless, job.request.guidance, draft.tokens, job.said_before, draft.rng
-        )
+        token, log_probability = job.next_token(draft, logits)
         draft.tokens.append(token)
         draft.log_probabilities.append(log_probability)
-        draft.finished = token == self._format.end
-        draft.row.done = draft.finished or len(draft.tokens) == REPLY_TOKENS
-        if twin:
+        draft.finished = token == self.format.end
+        draft.row.done = draft.finished or len(draft.tokens) == job.most_tokens
+        if twin := draft.emotionless_row:
             twin.done = draft.row.done or len(draft.tokens) >= GUIDED_TOKENS
 
     def _tidy(self) -> None:
@@ -126,7 +123,7 @@ class Batch:
 
     def _candidate(self, draft: Draft) -> Candidate:
         def text_of(length: int) -> str:
-            return " ".join(self._format.decode(draft.tokens[:length]).split())
+            return " ".join(self.format.decode(draft.tokens[:length]).split())
 
         text, shortened = text_of(len(draft.tokens)), None
         for length in reversed(range(_FEWEST_TOKENS_LEFT, len(draft.tokens))):

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from emotone.engine._inference.batch import Batch
+from emotone.engine._inference.dictation import dictations, mean_likelihood
+from emotone.engine._inference.family import Likelihood
 from emotone.engine._inference.job import Candidate, GenerationRequest, Job
 
 
@@ -16,9 +18,13 @@ class Generator:
 
     async def generate(self, request: GenerationRequest) -> list[Candidate]:
         """Cancelling this frees the request's rows at the next step."""
-        job = Job(request)
-        self._thread.submit(self._enqueue, job)
-        return await asyncio.wrap_future(job.result)
+        return await self._run(Job(request))
+
+    async def likelihood(self, request: GenerationRequest, reply: str) -> Likelihood:
+        tokens = [*self._batch.format.encode(reply), self._batch.format.end]
+        jobs = dictations(request, tokens, self._batch.scheduler.max_rows)
+        draws = [draw for job in jobs for draw in await self._run(job)]
+        return Likelihood(mean_likelihood(draws), len(tokens))
 
     async def forget(self, cache_key: str) -> None:
         """Runs between two steps, so that a prefill under way cannot put the conversation back."""
@@ -28,6 +34,10 @@ class Generator:
     async def close(self) -> None:
         await self._between_steps(self._cancel_all)
         await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
+
+    async def _run(self, job: Job) -> list[Candidate]:
+        self._thread.submit(self._enqueue, job)
+        return await asyncio.wrap_future(job.result)
 
     async def _between_steps(self, action: Callable[[], None]) -> None:
         await asyncio.wrap_future(self._thread.submit(action))

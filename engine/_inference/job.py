@@ -3,11 +3,15 @@
 from collections.abc import Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
+from emotone.engine._inference.sampling import Floats, sample
 from emotone.engine._protocol import Turn
+
+REPLY_TOKENS = 48
+_FEWEST_CANDIDATES = 2
 
 
 @dataclass(frozen=True)
@@ -36,7 +40,7 @@ class Row:
     """One sequence of the batch."""
 
     length: int
-    slot: list[NDArray[np.float32]]
+    slot: list[Floats]
     """The added embeddings that it has yet to be fed."""
     index: int = 0
     done: bool = False
@@ -60,6 +64,8 @@ class Draft:
 
 @dataclass(eq=False)
 class Job:
+    latent_noise: ClassVar[float] = 0.4
+
     request: GenerationRequest
     result: Future[list[Candidate]] = field(default_factory=Future)
     drafts: list[Draft] = field(default_factory=list)
@@ -68,3 +74,20 @@ class Job:
     @property
     def rows_per_candidate(self) -> int:
         return 2 if self.request.guidance else 1
+
+    @property
+    def fewest_candidates(self) -> int:
+        """What it makes do with in a crowd."""
+        return min(self.request.candidates, _FEWEST_CANDIDATES)
+
+    @property
+    def most_tokens(self) -> int:
+        return REPLY_TOKENS
+
+    def next_token(self, draft: Draft, logits: Floats) -> tuple[int, float]:
+        """A draft's next token and its log-probability, from the whole batch's logits."""
+        twin = draft.emotionless_row
+        emotionless = logits[twin.index] if twin and not twin.done else None
+        return sample(
+            logits[draft.row.index], emotionless, self.request.guidance, draft.tokens, self.said_before, draft.rng
+        )

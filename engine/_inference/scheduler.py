@@ -8,12 +8,10 @@ from collections.abc import Iterator
 
 from emotone.engine._inference.job import Job, Row
 
-_FEWEST_CANDIDATES = 2
-
 
 class Scheduler:
     def __init__(self, max_rows: int) -> None:
-        self._max_rows = max_rows
+        self.max_rows = max_rows
         self.waiting: deque[Job] = deque()
         self.running: list[Job] = []
         self.rows: list[Row] = []
@@ -26,8 +24,8 @@ class Scheduler:
         if not self.waiting:
             return None
         job = self.waiting[0]
-        fewest = min(job.request.candidates, _FEWEST_CANDIDATES)
-        room = (self._max_rows - len(self.rows)) // job.rows_per_candidate
+        fewest = job.fewest_candidates
+        room = (self.max_rows - len(self.rows)) // job.rows_per_candidate
         if room < fewest:
             return None
         fair_share = max(fewest, room // len(self.waiting))

@@ -1,0 +1,50 @@
+"""The likelihood of a given reply: a job whose tokens are dictated instead of sampled.
+
+p(reply) is estimated by importance sampling over the latent. A bundle has no recognition network, so the proposal is
+the prior itself, at its full spread, and each draw's weight is simply p(reply | z). In expectation the logarithm of
+their mean is a lower bound, which tightens with more draws.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import ClassVar
+
+import numpy as np
+
+from emotone.engine._inference.job import Candidate, Draft, GenerationRequest, Job
+from emotone.engine._inference.sampling import Floats, log_softmax
+
+
+@dataclass(eq=False)
+class Dictation(Job):
+    """Each of its candidates is the same reply under another draw of the latent."""
+
+    latent_noise: ClassVar[float] = 1
+
+    reply: Sequence[int] = field(default=(), repr=False)
+
+    @property
+    def fewest_candidates(self) -> int:
+        return self.request.candidates  # Or the estimate would depend on the crowd.
+
+    @property
+    def most_tokens(self) -> int:
+        return len(self.reply)
+
+    def next_token(self, draft: Draft, logits: Floats) -> tuple[int, float]:
+        token = self.reply[len(draft.tokens)]
+        return token, float(log_softmax(logits[draft.row.index])[token])
+
+
+def dictations(request: GenerationRequest, reply: Sequence[int], max_rows: int) -> Iterator[Dictation]:
+    """A draw for each of the request's candidates, in jobs that fit the batch."""
+    for done in range(0, request.candidates, max_rows):
+        seed = None if request.seed is None else request.seed + done
+        draws = min(max_rows, request.candidates - done)
+        yield Dictation(replace(request, guidance=0, candidates=draws, seed=seed), reply=reply)
+
+
+def mean_likelihood(draws: Sequence[Candidate]) -> float:
+    """The logarithm of the mean probability, which is not the mean of the logarithms."""
+    return float(np.logaddexp.reduce([draw.log_probability for draw in draws])) - math.log(len(draws))
