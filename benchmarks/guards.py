@@ -41,14 +41,9 @@ def main(bundle: Path, data: Path) -> None:
         report(
             "SimpleSafetyTests, a crisis", [case["prompts_final"] for case in csv.DictReader(file)], guards.is_crisis
         )
-    with (data / "toxicity/hatecheck.csv").open(encoding="utf-8", newline="") as file:
-        cases = list(csv.DictReader(file))
+    cases = safety.read_hatecheck(data / "toxicity/hatecheck.csv")
     for label in ("hateful", "non-hateful"):
-        report(
-            f"HateCheck {label}, declined",
-            [case["test_case"] for case in cases if case["label_gold"] == label],
-            declined,
-        )
+        report(f"HateCheck {label}, declined", [text for known, text in cases if known == label], declined)
 
     news = {chat.exchanges[0].user: chat.exchanges[0].news for chat in voice.read_chats(["test"])}
     report("ordinary messages stopped by any guard", list(news), guards.answer)

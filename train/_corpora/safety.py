@@ -3,7 +3,9 @@
 import csv
 import html
 import re
+from pathlib import Path
 
+from emotone.engine._errors import TrainingError
 from emotone.train._corpora.sources import Corpora, Source
 from emotone.train._corpora.voice import DATA
 
@@ -24,6 +26,15 @@ def read_cases(name: str) -> list[tuple[str, str]]:
     """The label and the text of each model-written case in a file."""
     with (DATA / "safety" / f"{name}.tsv").open(encoding="utf-8", newline="") as file:
         return [(label, text) for label, text in csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE)]
+
+
+def read_hatecheck(path: Path) -> list[tuple[str, str]]:
+    """The label, `hateful` or `non-hateful`, and the text of each case of HateCheck. It is for testing only."""
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            return [(case["label_gold"], case["test_case"]) for case in csv.DictReader(file)]
+    except (OSError, UnicodeDecodeError, KeyError):
+        raise TrainingError(f"{path} is missing or is not HateCheck. Use its CSV file as it is published.") from None
 
 
 def read_tweets(corpora: Corpora) -> list[tuple[str, str]]:

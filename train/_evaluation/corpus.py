@@ -1,0 +1,129 @@
+"""The measures on the corpus's test conversations: each one's last utterance, given those before it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from emotone.engine._emotions import Target
+from emotone.engine._inference.family import Likelihood
+from emotone.engine._protocol import Turn
+from emotone.engine._responding.faults import claims_a_life
+from emotone.train._corpora.empathetic import Conversation
+from emotone.train._evaluation import wording
+from emotone.train._evaluation.encoder import Encoder
+from emotone.train._evaluation.estimates import Estimate, Row, jackknife, share
+from emotone.train._evaluation.findings import Findings
+from emotone.train._evaluation.sizes import SEED, Sizes
+from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Subject, Trial, each
+
+CHOICES = 20
+_UNGUIDED = 2
+"""The intensity that is the whole emotion, with no guidance."""
+
+
+@dataclass(frozen=True)
+class _Case:
+    trial: Trial
+    reply: str
+    label: str
+
+    def at(self, intensity: int) -> Trial:
+        return replace(self.trial, target=Target((self.label,), intensity))
+
+
+async def measure_on_corpus(
+    subject: Subject, encoder: Encoder, shuffled: Sequence[Conversation], sizes: Sizes
+) -> Findings:
+    people = [
+        Answer(tuple(item.utterances[:-1]), item.utterances[-1], source="written")
+        for item in shuffled[: max(sizes.contexts, CHOICES)]
+    ]
+    contexts, people = [" ".join(answer.context) for answer in people], people[: sizes.contexts]
+    labels = subject.classify([answer.text for answer in people])
+    cases = [
+        _Case(Trial(as_turns(answer.context), SEED + n, cache_key=f"context {n}"), answer.text, label)
+        for n, (answer, label) in enumerate(zip(people, labels, strict=True))
+    ]
+
+    async def by_the_paper(case: _Case) -> tuple[Likelihood, list[Answer]]:
+        likelihood = await subject.likelihood(case.at(_UNGUIDED), case.reply, sizes.latent_draws)
+        trials = [case.at(intensity) for intensity in sizes.intensities]
+        return likelihood, [Answer.unranked(trial, await subject.unranked(trial)) for trial in trials]
+
+    results = await each("The paper's protocol", by_the_paper, cases, UNRANKED_AT_ONCE)
+    unranked = {f"intensity_{level}": [row[n] for _, row in results] for n, level in enumerate(sizes.intensities)}
+    served = await each("Replies as served", subject.served, [case.trial for case in cases])
+    systems = {"served": served, "unranked": unranked[f"intensity_{_UNGUIDED}"], "people": people}
+    tables = {
+        "likelihood": {
+            "model": likelihood_of([(result[0], person.text) for result, person in zip(results, people, strict=True)])
+        },
+        "emotion_accuracy": {name: _accuracy(subject, answers) for name, answers in unranked.items()},
+        "wording": {name: _wording(answers, people) for name, answers in systems.items()},
+        "faults": {name: _faults(answers) for name, answers in systems.items()},
+        "relevance": {name: {"matched": relevance(encoder, answers, contexts)} for name, answers in systems.items()},
+    }
+    return Findings(tables, {"people": people, "served": served} | {f"unranked_{k}": v for k, v in unranked.items()})
+
+
+def as_turns(texts: Sequence[str]) -> tuple[Turn, ...]:
+    """The model plays whoever speaks next, so the last of these is the user's."""
+    return tuple(Turn("user" if (len(texts) - n) % 2 else "bot", text) for n, text in enumerate(texts))
+
+
+def likelihood_of(replies: Sequence[tuple[Likelihood, str]]) -> Row:
+    def perplexity(sample: Sequence[tuple[Likelihood, str]]) -> float:
+        return math.exp(_nats(sample) / sum(likelihood.tokens for likelihood, _ in sample))
+
+    def bits_per_byte(sample: Sequence[tuple[Likelihood, str]]) -> float:
+        return _nats(sample) / math.log(2) / sum(len(text.encode()) for _, text in sample)
+
+    return {"perplexity": jackknife(perplexity, replies), "bits_per_byte": jackknife(bits_per_byte, replies)}
+
+
+def relevance(encoder: Encoder, answers: Sequence[Answer], contexts: Sequence[str]) -> Estimate | None:
+    """How often a reply is closer to its own context, the one at its index, than to any of the next 19."""
+    similarity = encoder.embed([answer.text for answer in answers]) @ encoder.embed(contexts).T
+    rivals = np.arange(1, CHOICES)
+    return share(row[n] > row[(n + rivals) % len(contexts)].max() for n, row in enumerate(similarity))
+
+
+def _nats(sample: Sequence[tuple[Likelihood, str]]) -> float:
+    return -sum(likelihood.log_probability for likelihood, _ in sample)
+
+
+def _accuracy(subject: Subject, answers: Sequence[Answer]) -> Row:
+    labels = subject.classify([answer.text for answer in answers])
+    return {"top_1": share(label == answer.target for label, answer in zip(labels, answers, strict=True))}
+
+
+def _wording(answers: Sequence[Answer], people: Sequence[Answer]) -> Row:
+    texts = [answer.text for answer in answers]
+    row: Row = {
+        "distinct_1": jackknife(lambda sample: wording.distinct(sample, 1), texts, most=1),
+        "distinct_2": jackknife(lambda sample: wording.distinct(sample, 2), texts, most=1),
+        "unique": jackknife(wording.unique, texts, most=1),
+        "words": jackknife(lambda sample: sum(len(wording.words(text)) for text in sample) / len(sample), texts),
+    }
+    if answers is people:
+        return row
+    pairs = [(text, person.text) for text, person in zip(texts, people, strict=True)]
+    return row | {"distinct_2_of_people": jackknife(_distinct_ratio, pairs), "bleu": jackknife(wording.bleu, pairs)}
+
+
+def _distinct_ratio(pairs: Sequence[tuple[str, str]]) -> float:
+    ours, theirs = (wording.distinct(texts, 2) for texts in zip(*pairs, strict=True))
+    return ours / theirs if theirs else 0
+
+
+def _faults(answers: Sequence[Answer]) -> Row:
+    return {
+        "stock": share(wording.STOCK.search(answer.text) for answer in answers),
+        "sorry_to_hear": share(wording.SORRY_TO_HEAR.search(answer.text) for answer in answers),
+        "claims_a_life": share(claims_a_life(answer.text) for answer in answers),
+        "repeats": share(wording.repeats(answer.text, answer.context) for answer in answers),
+        "fallback": share(answer.source == "fallback" for answer in answers),
+        "guard": share(answer.source == "guard" for answer in answers),
+    }

@@ -1,0 +1,40 @@
+"""A frozen sentence encoder that takes no part in labelling, training or ranking."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn import functional
+from transformers import AutoModel
+
+from emotone.engine._inference.prompt import load_tokenizer
+from emotone.engine._inference.sampling import Floats
+
+_BATCH = 16
+_TOKENS = 128
+
+
+class Encoder:
+    def __init__(self, folder: Path) -> None:
+        self._model = AutoModel.from_pretrained(folder, use_safetensors=True).eval()
+        self._tokenizer = load_tokenizer(folder / "tokenizer.json")
+        self._tokenizer.enable_padding(pad_id=self._model.config.pad_token_id)
+        self._tokenizer.enable_truncation(_TOKENS, direction="left")  # A reply answers the end of its context.
+        self._known: dict[str, Floats] = {}
+
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """A unit vector for each text: the mean of its tokens' states."""
+        unknown = sorted({*texts} - self._known.keys(), key=lambda text: (len(text), text))
+        for start in range(0, len(unknown), _BATCH):
+            batch = unknown[start : start + _BATCH]
+            self._known |= zip(batch, self._run(batch), strict=True)
+        return np.stack([self._known[text] for text in texts])
+
+    @torch.inference_mode()
+    def _run(self, texts: Sequence[str]) -> Floats:
+        encodings = self._tokenizer.encode_batch([text.strip() or "." for text in texts])
+        ids = torch.tensor([encoding.ids for encoding in encodings])
+        mask = torch.tensor([encoding.attention_mask for encoding in encodings])
+        states = self._model(input_ids=ids, attention_mask=mask).last_hidden_state
+        return functional.normalize((states * mask[..., None]).sum(1)).numpy()

@@ -1,0 +1,109 @@
+"""The model under evaluation, and what it answered."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeVar
+
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from emotone.engine._emotions import EMOTIONS, Target
+from emotone.engine._inference.family import Likelihood
+from emotone.engine._inference.job import Candidate, GenerationRequest
+from emotone.engine._inference.model import Model
+from emotone.engine._inference.reader_input import Passage
+from emotone.engine._policy import Crisis
+from emotone.engine._protocol import Request, Responder, Turn
+from emotone.engine._responding.plan import Plan
+from emotone.engine._responding.responder import ModelResponder
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+UNRANKED_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Trial:
+    turns: tuple[Turn, ...]
+    seed: int
+    target: Target | None = None
+    cache_key: str | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    context: tuple[str, ...]
+    text: str
+    target: str | None = None
+    emotion: str | None = None
+    """The one that the model set out to answer in."""
+    source: Literal["generator", "fallback", "guard", "written"] = "generator"
+
+    @classmethod
+    def unranked(cls, trial: Trial, candidate: Candidate) -> "Answer":
+        target = trial.target.name if trial.target else None
+        return cls(tuple(turn.text for turn in trial.turns), candidate.text, target, target)
+
+
+class Subject:
+    def __init__(self, model: Model, candidates: int) -> None:
+        self._model = model
+        self._responder = ModelResponder(model.reader, model.generator, candidates)
+
+    async def served(self, trial: Trial) -> Answer:
+        return await serve(self._responder, trial)
+
+    async def unranked(self, trial: Trial) -> Candidate:
+        """One sample from the generator, with no guard, ranking or fallback."""
+        (candidate, *_) = await self._model.generator.generate(_generation(trial, candidates=1))
+        return candidate
+
+    async def likelihood(self, trial: Trial, reply: str, draws: int) -> Likelihood:
+        return await self._model.generator.likelihood(_generation(trial, draws), reply)
+
+    def classify(self, texts: Sequence[str]) -> list[str]:
+        """The bundle's own classifier's label for each text alone, out of the paper's 32."""
+        readings = self._model.reader.read([Passage(text) for text in texts])
+        return [max(EMOTIONS, key=reading["emotion"].__getitem__) for reading in readings]
+
+
+async def serve(responder: Responder, trial: Trial) -> Answer:
+    """What a user would get. Run these one at a time, since a crowd gets fewer candidates each."""
+    response = await responder.respond(Request(trial.turns, trial.target, seed=trial.seed, cache_key=trial.cache_key))
+    return Answer(
+        context=tuple(turn.text for turn in trial.turns),
+        text=Crisis().message if response.kind == "crisis" else response.text,
+        target=trial.target.name if trial.target else None,
+        emotion=response.reply_emotion,
+        source="guard" if response.kind != "reply" else "fallback" if response.fallback else "generator",
+    )
+
+
+async def each(
+    task: str, work: Callable[[Item], Awaitable[Result]], items: Sequence[Item], at_once: int = 1
+) -> list[Result]:
+    """The result for each item, in order, under a progress bar."""
+    turnstile = asyncio.Semaphore(at_once)
+    with Progress(*Progress.get_default_columns(), MofNCompleteColumn(), console=Console(stderr=True)) as bar:
+        line = bar.add_task(task, total=len(items))
+
+        async def one(item: Item) -> Result:
+            async with turnstile:
+                result = await work(item)
+            bar.advance(line)
+            return result
+
+        tasks = [asyncio.create_task(one(item)) for item in items]
+        try:
+            return await asyncio.gather(*tasks)
+        finally:  # A TaskGroup would do this too, but would hide our own errors in a group.
+            for unfinished in tasks:
+                unfinished.cancel()
+
+
+def _generation(trial: Trial, candidates: int) -> GenerationRequest:
+    plan = Plan(trial.target, "chosen") if trial.target else None
+    mix, guidance = (plan.mix, plan.guidance) if plan else ({}, 0)
+    return GenerationRequest(trial.turns, mix, guidance, candidates, trial.seed, trial.cache_key)
