@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from emotone.bot._config import Config
+from emotone.bot._cluster import open_workers
+from emotone.bot._config import Config, reveal
 from emotone.bot._config_loading import load_config
 from emotone.bot._desk import Desk
 from emotone.engine._engine import Engine
@@ -29,20 +30,21 @@ async def open_desk(config: Config, *, seed: int | None = None, command_prefix: 
     # The store comes first, so that a wrong key is reported before a long download.
     async with (
         open_configured_store(config) as store,
-        open_model(config) as responder,
+        open_workers(config) if config.model.remote else nullcontext() as workers,
+        nullcontext(workers) if workers else open_model(config) as responder,
         Engine(responder, store, config.policy(seed)) as engine,
     ):
-        desk = Desk(engine, store, config, command_prefix)
+        desk = Desk(engine, store, config, command_prefix, workers)
         try:
-            yield desk
+            with store.peers.listening(desk.hear):
+                yield desk
         finally:
             with suppress(TimeoutError):
                 await asyncio.wait_for(desk.drain(), config.limits.deadline_seconds)
 
 
 def open_configured_store(config: Config) -> AbstractAsyncContextManager[Store]:
-    key = config.store.key.get_secret_value() if config.store.key else None
-    return open_store(config.home, config.home / config.store.key_file, key)
+    return open_store(config.home, config.key_file, reveal(config.store.key), url=reveal(config.store.url))
 
 
 def open_model(config: Config) -> AbstractAsyncContextManager[Responder]:

@@ -58,8 +58,17 @@ def chat(
     choice = None if emotion is None else parse_choice(emotion)
     config = _start(config_file)
     if model:
-        config = config.model_copy(update={"model": config.model.model_copy(update={"name": model})})
+        local = config.model.model_copy(update={"name": model, "remote": None})
+        config = config.model_copy(update={"model": local})
     asyncio.run(_chat.chat(config, choice, seed, as_json))
+
+
+@app.command()
+def worker(config_file: ConfigFile = None) -> None:
+    """Run the model for bots elsewhere. Both sides name a NATS server in model.remote."""
+    from emotone.bot._worker import work
+
+    asyncio.run(work(_start(config_file)))
 
 
 @app.command()
@@ -80,6 +89,14 @@ def doctor(config_file: ConfigFile = None) -> None:
     print(f"ok    config: {find_config(config_file) or 'No file, so the defaults and the environment apply.'}")
     if not asyncio.run(diagnose(config)):
         raise typer.Exit(1)
+
+
+@app.command("copy-store")
+def copy_store(config_file: ConfigFile = None) -> None:
+    """Copy the home's SQLite store into the empty PostgreSQL database in store.url, and verify the copy."""
+    from emotone.bot import _copy_store
+
+    print(asyncio.run(_copy_store.copy_store(_start(config_file))))
 
 
 app.command()(_cli_models.train)

@@ -56,6 +56,9 @@ class Delivery:
         for known in [known for known in self._last_replies if person(known) == person(conversation)]:
             del self._last_replies[known]
 
+    def forget_all(self) -> None:
+        self._last_replies.clear()
+
     async def _send_resources(self, answer: Answer, outlet: Outlet) -> None:
         text = answer.reply and answer.reply.private_text
         if text and not await outlet.whisper(Answer(text, "crisis", private=True)):

@@ -5,8 +5,10 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from emotone.bot._answers import is_remove, present, read_action
+from emotone.bot._command_rate import CommandRate
 from emotone.bot._commands import COMMANDS, unknown_command
 from emotone.bot._commands._declaration import Call, Command, CommandError
 from emotone.bot._commands._parsing import parse_arguments
@@ -19,9 +21,12 @@ from emotone.engine._engine import Engine
 from emotone.engine._errors import EmotionError
 from emotone.engine._failures import log_failure
 from emotone.engine._locks import Locks
-from emotone.engine._rate import PerMinute
 from emotone.engine._responding.phrases import NAMES_A_CRISIS
 from emotone.engine._store import Store
+from emotone.engine._store._peers import News
+
+if TYPE_CHECKING:
+    from emotone.engine._remote.responder import RemoteResponder
 
 Arguments = str | Mapping[str, object]
 """What was typed after a command's name, or its options by name."""
@@ -34,14 +39,21 @@ _WITHHELD = Answer("I wasn't shown the words of that message. Mention me in it (
 class Desk:
     """Call it from one task per event, started in order of arrival. Its handlers log failures and never raise."""
 
-    def __init__(self, engine: Engine, store: Store, config: Config, command_prefix: str = "/") -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        store: Store,
+        config: Config,
+        command_prefix: str = "/",
+        workers: "RemoteResponder | None" = None,
+    ) -> None:
         self.engine = engine
         self.store = store
         self.config = config
+        self.workers = workers
         self.on_answer: Callable[[str, str, float], None] = lambda platform, kind, seconds: None
         self._delivery = Delivery(config.crisis.resources, command_prefix)
-        self._command_rate = PerMinute(config.limits.messages_per_minute, time.monotonic)
-        self._warnings = PerMinute(1, time.monotonic)
+        self._command_rate = CommandRate(config.limits.messages_per_minute)
         self._commands_running = Locks()
         self._handling: set[asyncio.Future[None]] = set()
 
@@ -68,7 +80,7 @@ class Desk:
 
     async def screen(self, message: Message, outlet: Outlet) -> None:
         """Answer only a crisis, in a message that a host bot took for a command, such as `help me, I want to die`."""
-        if message.addressed and _may_disclose(message.text):
+        if needs_screening(message):
             async with self._handle("screen a host's command"):
                 if crisis := await self.engine._screen(message.conversation, message.text):
                     await self._delivery.send(message.conversation, present(crisis, message.conversation), outlet)
@@ -77,8 +89,6 @@ class Desk:
         self, conversation: Conversation, name: str, arguments: Arguments, outlet: Outlet, *, event: str | None = None
     ) -> None:
         """`event` is the platform's id of the command, by which a redelivered /chat is known."""
-        if name.lower() not in COMMANDS and not conversation.private:
-            return  # It is probably another bot's.
         command = COMMANDS.get(name.lower()) or unknown_command(name)
         async with self._handle("answer a command"):
             started = time.monotonic()
@@ -88,8 +98,7 @@ class Desk:
             self._observe(conversation, answer, started)
             if command.name == "forget":
                 self._delivery.forget(conversation)
-                if not (conversation.private or self._command_rate.allow(person(conversation))):
-                    answer = replace(answer, quiet=True)  # It always erases, but may not flood a channel.
+            answer = self._command_rate.muffle(command, conversation, answer)
             answer = replace(answer, private=answer.private or command.private)
             if command.personal and answer.kind != "error" and not answer.reply:
                 await self._delivery.send_personal(conversation, answer, outlet)
@@ -110,6 +119,14 @@ class Desk:
             name, _, arguments = command.partition(" ")
             await self.command(conversation, name, arguments, outlet)
         return None
+
+    def hear(self, news: News) -> None:
+        if news.kind == "forget" and news.conversation:
+            self._delivery.forget(news.conversation)
+
+    def forget_last_replies(self) -> None:
+        """A /retry then sends its reply anew, instead of editing one."""
+        self._delivery.forget_all()
 
     async def drain(self) -> None:
         """Wait until all that was handed in has been answered and sent."""
@@ -146,9 +163,8 @@ class Desk:
 
     async def _refusal(self, command: Command, call: Call) -> Answer | None:
         conversation = call.conversation
-        if command.name != "forget" and not self._command_rate.allow(person(conversation)):
-            quiet = not self._warnings.allow(person(conversation))
-            return present(replace(notices.TOO_FAST, quiet=quiet), conversation)
+        if too_fast := self._command_rate.refusal(command, conversation):
+            return too_fast
         if command.access == "anyone":
             return None
         as_admin = command.access == "admins" and not conversation.private and await call.outlet.is_admin()
@@ -177,6 +193,11 @@ class Desk:
         finally:
             self._handling.remove(done)
             done.set_result(None)
+
+
+def needs_screening(message: Message) -> bool:
+    """Whether `Desk.screen` would look at this message at all."""
+    return message.addressed and _may_disclose(message.text)
 
 
 def _may_disclose(words: str) -> bool:

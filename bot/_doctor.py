@@ -10,9 +10,10 @@ from pathlib import Path
 
 from emotone.bot._accounts import TOKEN_HELP, check_discord, check_telegram
 from emotone.bot._assembly import open_configured_store
+from emotone.bot._cluster import open_workers
 from emotone.bot._config import Config
 from emotone.bot._config_loading import TOKEN_VARIABLES
-from emotone.engine._errors import EmotoneError, StoreError
+from emotone.engine._errors import EmotoneError, ModelError, StoreError
 from emotone.engine._failures import describe
 from emotone.engine._store import DATABASE_NAME
 
@@ -24,7 +25,7 @@ async def diagnose(config: Config) -> bool:
     checks: dict[str, Callable[[Config], Awaitable[list[str]]]] = {
         "store": _store,
         "runtime": _runtime,
-        "model": _model,
+        "model": _workers if config.model.remote else _model,
         "discord": _discord,
         "telegram": _telegram,
     }
@@ -40,6 +41,11 @@ async def diagnose(config: Config) -> bool:
 
 async def _store(config: Config) -> list[str]:
     database = config.home / DATABASE_NAME
+    if config.store.url:
+        async with open_configured_store(config) as store:
+            await store.check()
+        unused = [f"{database} is not in use. `emotone copy-store` copies it."] if database.exists() else []
+        return ["PostgreSQL takes writes, and the key fits.", *unused]
     _check_writable(config.home)
     if not database.exists():
         return [f"The first run will create {database}."]
@@ -67,6 +73,15 @@ async def _runtime(_: Config) -> list[str]:
             "Run `pip uninstall onnxruntime onnxruntime-gpu`, then install Emotone again."
         )
     return [f"{name} {version}" for name, version in found.items()]
+
+
+async def _workers(config: Config) -> list[str]:
+    async with open_workers(config) as workers:
+        from emotone.engine._remote.responder import no_worker
+
+        if not await workers.has_worker():
+            raise ModelError(no_worker(workers.name))
+        return [f"Workers serve the queue {workers.name}, which holds {await workers.queue.depth():.0f} requests."]
 
 
 async def _model(config: Config) -> list[str]:

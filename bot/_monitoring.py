@@ -1,7 +1,7 @@
 """The optional /health and /metrics endpoints."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 
 from aiohttp import web
@@ -14,21 +14,53 @@ from prometheus_client import (
     generate_latest,
 )
 
+from emotone.bot._config import MonitoringConfig
 from emotone.bot._config_loading import ConfigError
 from emotone.bot._desk import Desk
+
+Report = Callable[[], Awaitable[dict[str, dict[str, bool]]]]
+"""Whether each part works, in groups. It may also bring gauges up to date."""
 
 _SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
 
-@asynccontextmanager
-async def monitor(desk: Desk, connected: Mapping[str, bool]) -> AsyncIterator[None]:
-    registry = _measure(desk, connected)
+def monitor(desk: Desk, connected: Mapping[str, bool]) -> AbstractAsyncContextManager[None]:
+    registry, workers = _measure(desk, connected), desk.workers
+    depth = Gauge("emotone_worker_queue_depth", "Requests in the workers' queue", registry=None)
+    if workers:
+        registry.register(depth)
 
+    async def report() -> dict[str, dict[str, bool]]:
+        services = {"database": desk.store.peers.connected} if desk.config.store.url else {}
+        if workers:
+            services["workers"] = await workers.has_worker()
+            depth.set(await workers.queue.depth())
+        return {"platforms": dict(connected), **({"services": services} if services else {})}
+
+    return _serve(desk.config.monitoring, registry, report)
+
+
+def monitor_worker(
+    address: MonitoringConfig, connected: Callable[[], bool], busy: Callable[[], int]
+) -> AbstractAsyncContextManager[None]:
+    registry = _registry()
+    Gauge("emotone_worker_requests", "Requests that this worker has in hand", registry=registry).set_function(busy)
+
+    async def report() -> dict[str, dict[str, bool]]:
+        return {"services": {"nats": connected()}}
+
+    return _serve(address, registry, report)
+
+
+@asynccontextmanager
+async def _serve(address: MonitoringConfig, registry: CollectorRegistry, report: Report) -> AsyncIterator[None]:
     async def health(_: web.Request) -> web.Response:
-        healthy = all(connected.values())
-        return web.json_response({"healthy": healthy, "platforms": dict(connected)}, status=200 if healthy else 503)
+        groups = await report()
+        healthy = all(all(parts.values()) for parts in groups.values())
+        return web.json_response({"healthy": healthy, **groups}, status=200 if healthy else 503)
 
     async def metrics(_: web.Request) -> web.Response:
+        await report()
         return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     application = web.Application()
@@ -36,7 +68,6 @@ async def monitor(desk: Desk, connected: Mapping[str, bool]) -> AsyncIterator[No
     runner = web.AppRunner(application, access_log=None)
     await runner.setup()
     try:
-        address = desk.config.monitoring
         try:
             await web.TCPSite(runner, address.host, address.port).start()
         except OSError as error:
@@ -48,9 +79,14 @@ async def monitor(desk: Desk, connected: Mapping[str, bool]) -> AsyncIterator[No
         await runner.cleanup()
 
 
-def _measure(desk: Desk, connected: Mapping[str, bool]) -> CollectorRegistry:
+def _registry() -> CollectorRegistry:
     registry = CollectorRegistry()
     ProcessCollector(registry=registry)
+    return registry
+
+
+def _measure(desk: Desk, connected: Mapping[str, bool]) -> CollectorRegistry:
+    registry = _registry()
     Gauge("emotone_queued_messages", "Messages in flight", registry=registry).set_function(lambda: desk.engine.queued)
     up = Gauge("emotone_connected", "Whether a platform is connected", ["platform"], registry=registry)
     for platform in connected:

@@ -10,7 +10,7 @@ from functools import partial
 from emotone.bot._assembly import open_desk
 from emotone.bot._config import Config
 from emotone.bot._desk import Desk
-from emotone.engine._errors import EmotoneError
+from emotone.engine._errors import EmotoneError, StoreError
 from emotone.engine._failures import log_failure, logger
 
 Serve = Callable[[Desk, asyncio.Event, Callable[[bool], None]], Awaitable[None]]
@@ -32,7 +32,7 @@ async def run(config: Config) -> None:
     platforms = {name: importlib.import_module(f"emotone.bot.{name}._standalone").serve for name in names}
     stop = asyncio.Event()
     async with open_desk(config) as desk:
-        with _stop_on_signals(stop):
+        with stop_on_signals(stop):
             await supervise(desk, platforms, stop)
 
 
@@ -65,7 +65,7 @@ async def _keep_serving(name: str, serve: Serve, desk: Desk, stop: asyncio.Event
             await serve(desk, stop, partial(connected.__setitem__, name))
         except Exception as error:
             log_failure(f"serve {name.title()}", error)
-            if isinstance(error, EmotoneError):
+            if isinstance(error, EmotoneError) and not isinstance(error, StoreError):  # A database may come back.
                 return False
         finally:
             connected[name] = False
@@ -76,7 +76,7 @@ async def _keep_serving(name: str, serve: Serve, desk: Desk, stop: asyncio.Event
 
 
 @contextmanager
-def _stop_on_signals(stop: asyncio.Event) -> Iterator[None]:
+def stop_on_signals(stop: asyncio.Event) -> Iterator[None]:
     """The first signal drains, and a second ends the process. Windows has no `loop.add_signal_handler`."""
     loop = asyncio.get_running_loop()
 

@@ -16,6 +16,7 @@ from emotone.engine._rate import MAX_TRACKED, Clock, PerMinute
 from emotone.engine._records import Concern, Memory
 from emotone.engine._reply import Reply
 from emotone.engine._store import Store
+from emotone.engine._store._peers import News
 
 GENTLE_TURNS = 5
 GENTLE_SECONDS = 3600
@@ -27,6 +28,7 @@ class Care:
     def __init__(self, responder: Responder, store: Store, policy: Policy, clock: Clock) -> None:
         self._responder = responder
         self._history = store.history
+        self._peers = store.peers
         self._crisis = policy.crisis
         self._readable = policy.limits.message_characters
         self._first_use = notices.first_use(policy.history_days)
@@ -70,23 +72,31 @@ class Care:
     def concern(self, conversation: Conversation, memory: Memory) -> Concern | None:
         return self._recent.get(conversation, memory.concern)
 
-    async def is_gentle(self, conversation: Conversation, memory: Memory) -> bool:
-        """Gentleness lasts both an hour and some turns, so neither fast typing nor a night's sleep ends it."""
+    def is_gentle(self, conversation: Conversation, memory: Memory) -> bool:
         if conversation.private and person(conversation) in self._disclosed_in_public:
             return True
-        if (concern := self.concern(conversation, memory)) is None:
-            return False
-        turns_since = sum(exchange.at >= concern.disclosed_at for exchange in memory.exchanges)
-        if turns_since < GENTLE_TURNS or self._clock() < concern.disclosed_at + GENTLE_SECONDS:
-            return True
-        await self._history.set_concern(conversation, None)  # Or erasing those turns would bring it back.
-        return False
+        concern = self.concern(conversation, memory)
+        return concern is not None and not self._is_over(concern, memory)
+
+    async def end_if_over(self, conversation: Conversation, memory: Memory) -> None:
+        """Clear a concern whose gentle turns are past, or erasing those turns would bring it back."""
+        if (concern := self.concern(conversation, memory)) and self._is_over(concern, memory):
+            await self._history.set_concern(conversation, None)
+
+    def hear(self, news: News) -> None:
+        if news.kind == "public crisis" and news.conversation:
+            self._disclosed_in_public[person(news.conversation)] = True
 
     def forget(self, conversation: Conversation) -> None:
         for known in [known for known in {*self._recent, *self._helped} if person(known) == person(conversation)]:
             self._recent.pop(known, None)
             self._helped.pop(known, None)
         self._disclosed_in_public.pop(person(conversation), None)
+
+    def _is_over(self, concern: Concern, memory: Memory) -> bool:
+        """Gentleness lasts both an hour and some turns, so neither fast typing nor a night's sleep ends it."""
+        turns_since = sum(exchange.at >= concern.disclosed_at for exchange in memory.exchanges)
+        return turns_since >= GENTLE_TURNS and self._clock() >= concern.disclosed_at + GENTLE_SECONDS
 
     async def _is_new(self, conversation: Conversation) -> bool:
         try:
@@ -100,5 +110,7 @@ class Care:
         concern = self._recent[conversation] = Concern(disclosed_at=self._clock())
         try:
             await self._history.set_concern(conversation, concern)
+            if not conversation.private:  # Their direct chat may be another process's.
+                await self._peers.tell(News(kind="public crisis", conversation=conversation))
         except StoreError as error:
             log_failure("note a crisis", error)

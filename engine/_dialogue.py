@@ -73,11 +73,12 @@ class Dialogue:
         if ticket.target:
             target, chooser = ticket.target, "message"
         kept_as = memory.id if memory.profile.keep_history else None
+        await self._care.end_if_over(ticket.conversation, memory)
         request = Request(
             turns=_turns(memory.exchanges, ticket.quoted, words.message),
             target=target,
             allowed=place.allowed,
-            gentle=await self._care.is_gentle(ticket.conversation, memory),
+            gentle=self._care.is_gentle(ticket.conversation, memory),
             avoid=words.rejected,
             seed=None if (seed := self._policy.seed) is None else seed + len(memory.exchanges) + len(words.rejected),
             cache_key=None if kept_as is None else str(kept_as),
@@ -102,7 +103,7 @@ class Dialogue:
                 fallback=response.fallback,
             )
             if kept_as is not None and ticket.keep:
-                await self._history.remember(kept_as, words, reading, replaces)
+                await self._history.remember(ticket.conversation, memory, words, reading, replaces)
             reply = _as_reply(words, reading, place)
         if memory.profile.told or not await self._history.mark_told(ticket.conversation):
             return reply

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Literal, Self
 
 from emotone.engine import _notices as notices
@@ -10,7 +11,8 @@ from emotone.engine._care import Care
 from emotone.engine._conversation import Conversation, person
 from emotone.engine._dialogue import Dialogue, standing_target
 from emotone.engine._emotions import DEFAULT_INTENSITY, Target
-from emotone.engine._errors import EmotionError
+from emotone.engine._erasure import Erasure
+from emotone.engine._errors import EmotionError, QueueFullError
 from emotone.engine._failures import log_failure, logger
 from emotone.engine._gate import Gate
 from emotone.engine._locks import Locks
@@ -19,18 +21,15 @@ from emotone.engine._policy import Policy
 from emotone.engine._protocol import Responder
 from emotone.engine._queue import Queue, Ticket
 from emotone.engine._rate import Clock
-from emotone.engine._records import Chooser, parse_choice
+from emotone.engine._records import Chooser, Exchange, parse_choice
 from emotone.engine._reply import Reply
 from emotone.engine._store import Store
-
-_EXPIRY_INTERVAL_SECONDS = 3600
 
 
 class Engine:
     """Get one from `emotone.bot.open_engine`. Leaving its `async with` finishes the replies in flight."""
 
     def __init__(self, responder: Responder, store: Store, policy: Policy, clock: Clock = time.time) -> None:
-        self._responder = responder
         self._store = store
         self._policy = policy
         self._arrivals = Locks()
@@ -38,17 +37,23 @@ class Engine:
         self._gate = Gate(policy, self._queue, clock)
         self._care = Care(responder, store, policy, clock)
         self._dialogue = Dialogue(responder, store, self._care, self._queue, policy)
+        self._erasure = Erasure(responder, store, self._care, self._queue, policy.history_days)
+        self._listening = ExitStack()
 
     async def __aenter__(self) -> Self:
-        await self._expire()
-        self._expiry = asyncio.create_task(self._expire_hourly())
+        await self._erasure.expire()
+        self._expiry = asyncio.create_task(self._erasure.expire_hourly())
+        for listener in (self._care.hear, self._erasure.hear):
+            self._listening.enter_context(self._store.peers.listening(listener))
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self._gate.stopping = True
         self._expiry.cancel()
         await asyncio.wait([self._expiry])
-        await self._queue.drain()
+        with self._listening:
+            await self._queue.drain()
+        await self._erasure.drain()
 
     @property
     def queued(self) -> int:
@@ -95,8 +100,7 @@ class Engine:
 
     async def reset(self, conversation: Conversation) -> None:
         """Erase the conversation's text. Its chosen emotion stays, as do the emotions that were read."""
-        self._queue.disown(conversation)
-        await self._uncache(await self._store.history.reset(conversation))
+        await self._erasure.reset(conversation)
 
     async def mood(self, conversation: Conversation) -> list[tuple[float, str]]:
         """The time and emotion of each of the user's messages, anywhere on the platform, oldest first."""
@@ -116,9 +120,7 @@ class Engine:
         """Erase the user across the platform. Returns only once nothing is left; raises StoreError otherwise."""
         await self._queue.drop(conversation)
         async with self._arrivals[person(conversation)]:
-            self._care.forget(conversation)
-            await self._uncache(await self._store.personal.erase(conversation))
-            await self._store.scrub()
+            await self._erasure.forget(conversation)
 
     async def _answer(self, ticket: Ticket) -> Reply:
         conversation = ticket.conversation
@@ -129,14 +131,14 @@ class Engine:
             if denial := self._gate.check_access(conversation, place):
                 return denial
             if not (refusal := self._gate.check_limits(ticket, place)):
-                async with self._queue.turn(ticket):
+                async with self._queue.turn(ticket), self._store.peers.turn(conversation, ticket.deadline):
                     return await self._dialogue.take_turn(ticket, place)
         except TimeoutError:
             logger.warning("A reply missed its deadline. Use a smaller model, or raise limits.deadline_seconds.")
             refusal = notices.TOO_SLOW
         except Exception as error:
             log_failure("answer a message", error)
-            refusal = notices.FAILED
+            refusal = notices.QUEUE_FULL if isinstance(error, QueueFullError) else notices.FAILED
         crisis = await self._care.screen(conversation, ticket.text) if ticket.text else None
         return crisis or refusal
 
@@ -179,27 +181,8 @@ class Engine:
         if access and old in access.allowed_servers and new not in access.allowed_servers:
             logger.warning("Group %s is now %s. Add the new id to %s.allowed_servers.", old, new, platform)
 
-    # Housekeeping.
-
     def _deadline(self) -> float:
         return asyncio.get_running_loop().time() + self._policy.limits.deadline_seconds
-
-    async def _uncache(self, conversation_ids: Iterable[int]) -> None:
-        for conversation_id in conversation_ids:
-            await self._responder.forget(str(conversation_id))
-
-    async def _expire(self) -> None:
-        try:
-            if expired := await self._store.personal.expire(self._policy.history_days):
-                await self._uncache(expired)
-                await self._store.scrub()
-        except Exception as error:
-            log_failure("erase the expired history", error)
-
-    async def _expire_hourly(self) -> None:
-        while True:
-            await asyncio.sleep(_EXPIRY_INTERVAL_SECONDS)
-            await self._expire()
 
 
 def _parse(emotion: str | None) -> Target | None:

@@ -104,14 +104,18 @@ class Queue:
             if ticket.conversation == conversation:
                 ticket.keep = False
 
-    async def drop(self, conversation: Conversation) -> None:
-        """Cancel the user's messages, in every place, and wait until they have stopped."""
+    def cancel(self, conversation: Conversation) -> list[asyncio.Task[Reply]]:
+        """Cancel the user's messages, in every place."""
         own = [ticket for ticket in self._tasks if person(ticket.conversation) == person(conversation)]
         for ticket in own:
             ticket.dropped = True
             self._tasks[ticket].cancel()
-        if own:
-            await asyncio.wait([self._tasks[ticket] for ticket in own])
+        return [self._tasks[ticket] for ticket in own]
+
+    async def drop(self, conversation: Conversation) -> None:
+        """Cancel the user's messages, and wait until they have stopped."""
+        if cancelled := self.cancel(conversation):
+            await asyncio.wait(cancelled)
 
     async def drain(self) -> None:
         if self._tasks:

@@ -7,7 +7,7 @@ import discord
 from cachetools import LRUCache
 
 from emotone.bot._commands import COMMANDS, Command, split_command
-from emotone.bot._desk import Desk
+from emotone.bot._desk import Desk, needs_screening
 from emotone.bot._outlet import Answer, Message
 from emotone.bot.discord._components import pressed_action
 from emotone.bot.discord._interaction_outlet import InteractionOutlet
@@ -70,12 +70,15 @@ class Listener:
         message = self._read(event, event.channel)
         if not (message.addressed or message.mention_free):
             return
+        is_hosts = self._is_host_command and await self._is_host_command(event)
+        if is_hosts and not needs_screening(message):
+            return
         if isinstance(event.channel, discord.PartialMessageable):
             # It may be a thread that discord.py has not seen, whose parent's settings must still apply.
             with explain_refusals(event.channel.id):
                 message = self._read(event, await self._client.fetch_channel(event.channel.id))
         outlet = MessageOutlet(self._client, event)
-        if self._is_host_command and await self._is_host_command(event):
+        if is_hosts:
             await self._desk.screen(message, outlet)
         elif typed := self._typed_command(message):
             await self._desk.command(message.conversation, *typed, outlet, event=message.id)

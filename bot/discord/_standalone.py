@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from typing import Any
 
 import discord
 from discord.gateway import DiscordWebSocket
@@ -25,7 +26,7 @@ _SYNC_PATIENCE_SECONDS = 10
 
 async def serve(desk: Desk, stop: asyncio.Event, connected: Callable[[bool], None]) -> None:
     _configure_library(desk.config.discord)
-    async with _Client(desk, connected) as client:
+    async with (_ShardedClient if desk.config.discord.shard_count else _Client)(desk, connected) as client:
         running, stopping = asyncio.create_task(_run(client, desk)), asyncio.create_task(stop.wait())
         try:
             await asyncio.wait([running, stopping], return_when=asyncio.FIRST_COMPLETED)
@@ -39,11 +40,11 @@ async def serve(desk: Desk, stop: asyncio.Event, connected: Callable[[bool], Non
 
 
 class _Client(discord.Client):
-    def __init__(self, desk: Desk, connected: Callable[[bool], None]) -> None:
+    def __init__(self, desk: Desk, connected: Callable[[bool], None], **shards: Any) -> None:
         content = bool(desk.config.discord.mention_free_channels)
         intents = discord.Intents(guilds=True, messages=True, message_content=content)
         # A message cache would hold text that /forget cannot reach.
-        super().__init__(intents=intents, max_messages=None)
+        super().__init__(intents=intents, max_messages=None, **shards)
         self.listener = Listener(desk, self)
         self.on_message = self.listener.on_message
         self.on_interaction = self.listener.on_interaction
@@ -60,13 +61,36 @@ class _Client(discord.Client):
         self._report(False)
 
 
+class _ShardedClient(_Client, discord.AutoShardedClient):  # type: ignore[misc]
+    """It counts as connected while all its shards are."""
+
+    def __init__(self, desk: Desk, connected: Callable[[bool], None]) -> None:
+        config = desk.config.discord
+        ids = sorted(map(int, config.shard_ids)) or list(range(config.shard_count or 1))
+        super().__init__(desk, lambda _: None, shard_count=config.shard_count, shard_ids=ids)
+        self._down = set(ids)
+        self._report_all = connected
+
+    async def on_shard_connect(self, shard: int) -> None:
+        self._down.discard(shard)
+        self._report_all(not self._down)
+
+    on_shard_resumed = on_shard_connect
+
+    async def on_shard_disconnect(self, shard: int) -> None:
+        self._down.add(shard)
+        self._report_all(False)
+
+
 async def _run(client: _Client, desk: Desk) -> None:
     """discord.py mends a dropped connection itself, so this ends only in a failure."""
     token = desk.config.discord.token
     try:
         await client.login(token.get_secret_value() if token else "")
         tree = command_tree(client, slash_commands(client.listener.on_command))
-        syncing = asyncio.create_task(sync_if_changed(tree, desk.store.notes))
+        shards = desk.config.discord.shard_ids
+        syncs = not shards or "0" in shards  # The commands are the whole bot's, so one process does it.
+        syncing = asyncio.create_task(sync_if_changed(tree, desk.store.notes) if syncs else asyncio.sleep(0))
         try:
             await asyncio.wait([syncing], timeout=_SYNC_PATIENCE_SECONDS)
             await client.connect()
@@ -80,7 +104,7 @@ async def _run(client: _Client, desk: Desk) -> None:
         if error.code == _TOKEN_REVOKED:
             raise token_rejected("discord") from None
         if error.code == _SHARDING_REQUIRED:
-            raise EmotoneError("This bot must shard. Load Emotone as a plugin of an AutoShardedBot.") from None
+            raise EmotoneError("This bot must shard. Set discord.shard_count, to 1 for every 1,000 servers.") from None
         raise
 
 

@@ -39,16 +39,22 @@ class Intake:
             return
         event, job = read
         try:
-            if not await self._inbox.add(job.origin.conversation, event, json.dumps(update)):
-                return
+            await self._commit(event, job, json.dumps(update))
         except StoreError as error:
             # Holding it back would silence the bot. This way the user gets an apology, or help in a crisis.
             log_failure("save a Telegram update", error)
-        self._start(event, job)
+            self._start(event, job)
 
     async def drain(self) -> None:
         """Cancelling this cancels the replies, which stay in the inbox for the next run."""
         await asyncio.gather(*self._tasks)
+
+    async def _commit(self, event: str, job: Job, payload: str) -> None:
+        if await self._inbox.add(job.origin.conversation, event, payload):
+            self._start(event, job)
+
+    async def _finish(self, event: str) -> None:
+        await self._inbox.finish(PLATFORM, event)
 
     def _read(self, data: dict[str, Any]) -> tuple[str, Job] | None:
         try:
@@ -67,6 +73,6 @@ class Intake:
     async def _answer(self, event: str, job: Job) -> None:
         await job.run(self._desk)
         try:
-            await self._inbox.finish(PLATFORM, event)
+            await self._finish(event)
         except StoreError as error:
             log_failure("clear a Telegram update from the inbox", error)

@@ -44,9 +44,13 @@ class Router:
         self._parent_command = parent_command
         self._sent = LRUCache[tuple[int, int], bool](MAX_TRACKED)
 
+    @property
+    def event_prefix(self) -> str:
+        return f"{self._bot.id}:"
+
     def event_id(self, update: Update) -> str:
         """Not the message's id, which starts afresh when a group is upgraded or the owner changes bots."""
-        return f"{self._bot.id}:{update.update_id}"
+        return f"{self.event_prefix}{update.update_id}"
 
     def outlet(self, origin: Origin) -> ChatOutlet:
         return ChatOutlet(self._bot, origin, lambda sent: self._sent.update({(sent.chat_id, sent.id): True}))

@@ -22,7 +22,7 @@ async def serve(desk: Desk, stop: asyncio.Event, connected: Callable[[bool], Non
         async with Bot(token, base_url=f"{config.api_url}/bot") as bot:
             await _publish_menu(bot)
             logger.info("Serving Telegram as @%s.", bot.username)
-            intake = Intake(desk, bot)
+            intake = _intake(desk, bot)
             try:
                 await intake.resume()
                 await _until(
@@ -33,6 +33,14 @@ async def serve(desk: Desk, stop: asyncio.Event, connected: Callable[[bool], Non
             await desk.drain()
     except InvalidToken:  # Its message quotes the token.
         raise TokenRejectedError(f"Telegram rejects the token. {TOKEN_HELP['telegram']}") from None
+
+
+def _intake(desk: Desk, bot: Bot) -> Intake:
+    if not desk.config.store.url:
+        return Intake(desk, bot)
+    from emotone.bot.telegram._shared_intake import SharedIntake  # Loads asyncpg.
+
+    return SharedIntake(desk, bot)
 
 
 async def _publish_menu(bot: Bot) -> None:

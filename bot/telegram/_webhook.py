@@ -29,7 +29,7 @@ async def listen(bot: Bot, intake: Intake, connected: Callable[[bool], None], co
     await runner.setup()
     try:
         await web.TCPSite(runner, config.webhook_host, config.webhook_port).start()
-        await _keep_set(bot, config.webhook_url, secret, connected)
+        await _keep_set(bot, config.webhook_url, secret, config.webhook_connections, connected)
     except OSError as error:
         raise EmotoneError(
             f"The webhook cannot listen: {error.strerror}. Change telegram.webhook_host or telegram.webhook_port."
@@ -42,10 +42,11 @@ async def listen(bot: Bot, intake: Intake, connected: Callable[[bool], None], co
         await runner.cleanup()
 
 
-async def _keep_set(bot: Bot, url: str, secret: str, connected: Callable[[bool], None]) -> None:
+async def _keep_set(bot: Bot, url: str, secret: str, connections: int, connected: Callable[[bool], None]) -> None:
     """A webhook that was removed, or that Telegram cannot reach, would otherwise look like a quiet day."""
-    # One connection keeps the updates in order, and each holds it only for a commit.
-    claim = partial(bot.set_webhook, url, max_connections=1, allowed_updates=UPDATE_KINDS, secret_token=secret)
+    claim = partial(
+        bot.set_webhook, url, max_connections=connections, allowed_updates=UPDATE_KINDS, secret_token=secret
+    )
     await claim()
     connected(True)
     while True:

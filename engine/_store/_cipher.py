@@ -4,10 +4,12 @@ import hmac
 import json
 import os
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from cryptography.fernet import Fernet, InvalidToken
+from filelock import FileLock
 from pydantic import BaseModel
 
 from emotone.engine._conversation import Conversation, person
@@ -35,6 +37,12 @@ class Cipher:
         except InvalidToken:
             raise StoreError(f"The key does not fit this database. {_RESTORE}") from None
 
+    def fits(self, sealed: bytes) -> bool:
+        with suppress(InvalidToken):
+            self._fernet.decrypt(sealed)
+            return True
+        return False
+
     def open(self, sealed: bytes, record: type[Record]) -> Record:
         return record.model_validate_json(self.open_text(sealed))
 
@@ -43,20 +51,27 @@ class Cipher:
         return hmac.digest(self._digest_key, json.dumps(person(conversation)).encode(), "sha256").hex()
 
 
-def read_key(path: Path) -> str:
+def ensure_key(path: Path, *, may_create: bool) -> str:
     try:
+        if may_create and not path.exists():
+            _write_new_key(path)
         return path.read_text(encoding="utf-8-sig", errors="replace").strip()
     except FileNotFoundError:
         raise StoreError(f"The database is encrypted, and its key file {path} is missing. {_RESTORE}") from None
+    except OSError as error:
+        raise StoreError(
+            f"Cannot use {error.filename or path}: {error.strerror}. Fix its permissions, or change store.key_file."
+        ) from None
 
 
-def write_new_key(path: Path) -> None:
-    """Write a key that only its owner can read, whole or not at all, unless there is one."""
-    if path.exists():
-        return
+def _write_new_key(path: Path) -> None:
+    """Write a key that only its owner can read, whole or not at all. Two first runs at once end up with one."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
-        file.write(Fernet.generate_key() + b"\n")
-        file.flush()
-        os.fsync(file.fileno())
-    Path(file.name).replace(path)
+    with FileLock(path.with_name(f"{path.name}.lock")):
+        if path.exists():
+            return
+        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
+            file.write(Fernet.generate_key() + b"\n")
+            file.flush()
+            os.fsync(file.fileno())
+        Path(file.name).replace(path)

@@ -1,80 +1,55 @@
-"""The connection to SQLite. Everything that is particular to SQLite is here."""
+"""What the store needs of a database. _sqlite.py and _postgres.py hold everything that is particular to one."""
 
 import asyncio
-from collections.abc import Callable
-from pathlib import Path
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from sqlalchemy import URL, Connection, event
-from sqlalchemy.exc import DBAPIError
-from sqlalchemy.ext.asyncio import create_async_engine
-
-from emotone.engine._errors import StoreError
+from sqlalchemy import Connection
+from sqlalchemy.ext.asyncio import AsyncEngine
 
 Result = TypeVar("Result")
 
-_BUSY_SECONDS = 5
+HOUSEKEEPING = "housekeeping"
+"""The subject of work on the whole store, which may take long."""
 
 
-class Database:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._engine = create_async_engine(
-            URL.create("sqlite+aiosqlite", database=str(path)),
-            connect_args={"timeout": _BUSY_SECONDS},
-            hide_parameters=True,
-        )
-        event.listen(self._engine.sync_engine, "connect", _configure)
-        # Strictly first come, first served: an erasure lands after every write that was asked for before it.
-        self._lock = asyncio.Lock()
+class Database(ABC):
+    def __init__(self, engine: AsyncEngine) -> None:
+        self._engine = engine
         self._running: set[asyncio.Task[Any]] = set()
 
-    async def transact(self, work: Callable[[Connection], Result]) -> Result:
-        """Run `work` in one transaction, to its end even if the caller is cancelled."""
+    async def transact(self, work: Callable[[Connection], Result], subject: str | None = None) -> Result:
+        """Run `work` in one transaction, to its end even if the caller is cancelled.
 
-        def in_transaction(connection: Connection) -> Result:
-            # The driver would begin only at the first write, and never for a change of schema.
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
-            return work(connection)
+        Transactions on one `subject`, such as a user, never overlap, and run in the order in which this process asked
+        for them: an erasure lands after every earlier write. After a lost connection `work` may run again, even if it
+        was committed, so it must be safe to repeat.
+        """
+        return await asyncio.shield(self.start(self._transact(work, subject)))
 
-        return await self._shield(in_transaction)
-
-    async def scrub(self) -> None:
-        """Empty the write-ahead log, where erased rows would linger."""
-        if await self._pragma("wal_checkpoint(TRUNCATE)"):
-            raise StoreError(f"Erased rows are still in the log of {self._path}. Close the other program reading it.")
-
-    async def check(self) -> None:
-        if await self._pragma("quick_check") != "ok":
-            raise StoreError(f"The database {self._path} is damaged. Restore it from a backup, or move it away.")
-
-    async def close(self) -> None:
-        if self._running:
-            await asyncio.wait(self._running)
-        await self._engine.dispose()
-
-    async def _pragma(self, pragma: str) -> object:
-        return await self._shield(lambda connection: connection.exec_driver_sql(f"PRAGMA {pragma}").scalar())
-
-    async def _shield(self, work: Callable[[Connection], Result]) -> Result:
-        task = asyncio.create_task(self._run(work))
+    def start(self, work: Coroutine[None, None, Result]) -> asyncio.Task[Result]:
+        """A task that `aclose` waits for."""
+        task = asyncio.create_task(work)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
-        return await asyncio.shield(task)
+        return task
 
-    async def _run(self, work: Callable[[Connection], Result]) -> Result:
-        try:
-            async with self._lock, self._engine.begin() as connection:
-                return await connection.run_sync(work)
-        except DBAPIError as error:
-            raise StoreError(
-                f"The database {self._path} failed: {error.orig}. "
-                "Check the disk's free space and the file's permissions, or restore the file from a backup."
-            ) from None
+    async def drain(self) -> None:
+        while self._running:
+            await asyncio.wait(self._running)
 
+    async def aclose(self) -> None:
+        await self.drain()
+        await self._engine.dispose()
 
-def _configure(connection: Any, _: object) -> None:
-    cursor = connection.cursor()
-    for pragma in ("journal_mode = WAL", "secure_delete = ON", "foreign_keys = ON"):
-        cursor.execute(f"PRAGMA {pragma}")
-    cursor.close()
+    @abstractmethod
+    async def scrub(self) -> None:
+        """Remove what lingers of erased rows, as far as a client can."""
+
+    @abstractmethod
+    async def check(self) -> None:
+        """Raise StoreError if the database is damaged."""
+
+    @abstractmethod
+    async def _transact(self, work: Callable[[Connection], Result], subject: str | None) -> Result: ...

@@ -8,7 +8,7 @@ from emotone.engine._errors import StoreError
 from emotone.engine._store._cipher import Cipher
 from emotone.engine._store._tables import notes
 
-FORMAT = 1
+FORMAT = 2
 """The newest migration's revision."""
 
 _KEY_CHECK = "key check"

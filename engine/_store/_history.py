@@ -12,6 +12,7 @@ HISTORY_STEP = 32
 """Old exchanges leave the context this many at a time: a sliding window would miss the prefix cache on every turn."""
 
 StoredChoice = RootModel[Choice]
+_HAS_WORDS = exchanges.c.words.is_not(None)
 
 
 class History(Part):
@@ -32,20 +33,29 @@ class History(Part):
                 self._exchanges(connection, row.id),
             )
 
-        return await self._database.transact(read)
+        return await self._about(conversation, read)
 
-    async def remember(self, conversation_id: int, words: Words, reading: Reading, replaces: int | None = None) -> None:
+    async def remember(
+        self, conversation: Conversation, memory: Memory, words: Words, reading: Reading, replaces: int | None = None
+    ) -> None:
+        """Add an exchange to the conversation that `memory` was recalled from."""
         now, sealed = self._clock(), {"words": self._cipher.seal(words), "reading": self._cipher.seal(reading)}
+        since = select(exchanges.c.words).filter_by(conversation=memory.id).where(_HAS_WORDS)
+        since = since.where(exchanges.c.id > max((exchange.id for exchange in memory.exchanges), default=0))
+
+        def is_twin(other: bytes) -> bool:
+            """This very write, whose confirmation was lost, or the answer of a process that took us for dead."""
+            return other == sealed["words"] or bool({*words.events} & {*self._cipher.open(other, Words).events})
 
         def write(connection: Connection) -> None:
-            if not connection.execute(update(conversations).filter_by(id=conversation_id).values(used_at=now)).rowcount:
+            if not connection.execute(update(conversations).filter_by(id=memory.id).values(used_at=now)).rowcount:
                 return  # Another process has erased the user meanwhile.
-            if replaces is None:
-                connection.execute(insert(exchanges).values(conversation=conversation_id, at=now, **sealed))
-            else:
-                connection.execute(update(exchanges).filter_by(id=replaces).values(**sealed))
+            if replaces is not None:
+                connection.execute(update(exchanges).filter_by(id=replaces).where(_HAS_WORDS).values(**sealed))
+            elif not any(map(is_twin, connection.scalars(since).all())):
+                connection.execute(insert(exchanges), {"conversation": memory.id, "at": now, **sealed})
 
-        await self._database.transact(write)
+        await self._about(conversation, write)
 
     async def reset(self, conversation: Conversation) -> list[int]:
         """Erase the text, and return the conversation's id if it has one."""
@@ -55,18 +65,18 @@ class History(Part):
             connection.execute(update(exchanges).where(exchanges.c.conversation.in_(ids)).values(words=None))
             return ids
 
-        return await self._database.transact(erase)
+        return await self._about(conversation, erase)
 
     async def set_choice(self, conversation: Conversation, choice: Choice) -> None:
         sealed = self._cipher.seal(StoredChoice(choice))
-        await self._database.transact(lambda connection: self._save(connection, conversation, choice=sealed))
+        await self._about(conversation, lambda connection: self._save(connection, conversation, choice=sealed))
 
     async def set_concern(self, conversation: Conversation, concern: Concern | None) -> None:
         def write(connection: Connection) -> None:
             if self._profile(connection, conversation).keep_history:
                 self._save(connection, conversation, concern=self._cipher.seal(concern) if concern else None)
 
-        await self._database.transact(write)
+        await self._about(conversation, write)
 
     async def mark_told(self, conversation: Conversation) -> bool:
         """Return False if the user had been told already."""
@@ -77,7 +87,7 @@ class History(Part):
             connection.execute(insert(users).values(owner=self._cipher.owner(conversation), keep_history=True))
             return True
 
-        return await self._database.transact(write)
+        return await self._about(conversation, write)
 
     def _key(self, conversation: Conversation) -> dict[str, str]:
         return {"owner": self._cipher.owner(conversation), **place_columns(conversation)}
@@ -94,7 +104,7 @@ class History(Part):
         return int(connection.execute(select(conversations.c.id).filter_by(**key)).scalar_one())
 
     def _exchanges(self, connection: Connection, conversation_id: int) -> tuple[Exchange, ...]:
-        live = (exchanges.c.conversation == conversation_id) & exchanges.c.words.is_not(None)
+        live = (exchanges.c.conversation == conversation_id) & _HAS_WORDS
         count = connection.execute(select(func.count()).where(live)).scalar_one()
         skipped = max(0, count // HISTORY_STEP - 1) * HISTORY_STEP
         return tuple(

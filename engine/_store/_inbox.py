@@ -1,33 +1,37 @@
 """Events that were acknowledged to a platform and must still be answered, even after a crash."""
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from emotone.engine._conversation import Conversation
 from emotone.engine._store._part import Part
-from emotone.engine._store._tables import inbox
+from emotone.engine._store._tables import FINISHED, WAITING, inbox
 
 
 class Inbox(Part):
     async def add(self, sender: Conversation, event: str, payload: str) -> bool:
         """Commit an event. Return False if it has been seen before."""
-        key = {"platform": sender.platform, "event": event}
-        row = {"at": self._clock(), "owner": self._cipher.owner(sender), "payload": self._cipher.seal(payload)}
-
-        def write(connection: Connection) -> bool:
-            if connection.scalar(select(inbox.c.id).filter_by(**key)) is not None:
-                return False
-            connection.execute(insert(inbox).values({**key, **row}))
-            return True
-
-        return await self._database.transact(write)
+        return await self._about(sender, lambda connection: self._insert(connection, sender, event, payload))
 
     async def pending(self, platform: str) -> list[tuple[str, str]]:
         """The id and payload of each unfinished event, in order of arrival."""
-        query = select(inbox).filter_by(platform=platform).where(inbox.c.payload.is_not(None)).order_by(inbox.c.id)
-        rows = await self._database.transact(lambda connection: connection.execute(query).all())
-        return [(row.event, self._cipher.open_text(row.payload)) for row in rows]
+        return await self._read(inbox.c.platform == platform)
 
     async def finish(self, platform: str, event: str) -> None:
         """Erase all but the event's id, by which a redelivery is known."""
-        erase = update(inbox).filter_by(platform=platform, event=event).values(owner=None, payload=None)
+        erase = update(inbox).filter_by(platform=platform, event=event).values(FINISHED)
         await self._database.transact(lambda connection: connection.execute(erase).close())
+
+    def _insert(
+        self, connection: Connection, sender: Conversation, event: str, payload: str, gateway: int | None = None
+    ) -> bool:
+        key = {"platform": sender.platform, "event": event}
+        if connection.scalar(select(inbox.c.id).filter_by(**key)) is not None:
+            return False
+        row = {"at": self._clock(), "owner": self._cipher.owner(sender), "payload": self._cipher.seal(payload)}
+        connection.execute(insert(inbox), {**key, **row, "gateway": gateway})
+        return True
+
+    async def _read(self, which: ColumnElement[bool]) -> list[tuple[str, str]]:
+        query = select(inbox.c.event, inbox.c.payload).where(WAITING, which).order_by(inbox.c.id)
+        rows = await self._database.transact(lambda connection: connection.execute(query).all())
+        return [(row.event, self._cipher.open_text(row.payload)) for row in rows]

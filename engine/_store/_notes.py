@@ -17,4 +17,4 @@ class Notes(Part):
             connection.execute(delete(notes).filter_by(name=name))
             connection.execute(insert(notes).values(name=name, value=self._cipher.seal(value)))
 
-        await self._database.transact(write)
+        await self._database.transact(write, f"note {name}")

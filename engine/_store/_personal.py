@@ -5,12 +5,13 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, insert, select, update
+from sqlalchemy import Connection, Row, delete, exists, insert, select, update
 
 from emotone.engine._conversation import Conversation
 from emotone.engine._records import Concern, Reading, Words
+from emotone.engine._store._database import HOUSEKEEPING
 from emotone.engine._store._part import Part
-from emotone.engine._store._tables import conversations, exchanges, inbox, users
+from emotone.engine._store._tables import FINISHED, conversations, exchanges, inbox, users
 
 _DAY = 86_400
 _INBOX_DAYS = 2
@@ -25,7 +26,7 @@ class PersonalData(Part):
             .where(conversations.c.owner == self._cipher.owner(conversation))
             .order_by(exchanges.c.id)
         )
-        rows = await self._database.transact(lambda connection: connection.execute(query).all())
+        rows = await self._about(conversation, lambda connection: connection.execute(query).all())
 
         def decrypt() -> list[tuple[float, str]]:
             readings = ((row.at, self._cipher.open(row.reading, Reading)) for row in rows)
@@ -43,7 +44,7 @@ class PersonalData(Part):
                 for row in connection.execute(select(conversations).filter_by(owner=owner)).all()
             ]
 
-        found = await self._database.transact(read)
+        found = await self._about(conversation, read)
         return {
             "platform": conversation.platform,
             "user": conversation.user,
@@ -53,7 +54,7 @@ class PersonalData(Part):
 
     async def keeps_history(self, conversation: Conversation) -> bool:
         query = select(users.c.keep_history).filter_by(owner=self._cipher.owner(conversation))
-        return await self._database.transact(lambda connection: connection.scalar(query)) is not False
+        return await self._about(conversation, lambda connection: connection.scalar(query)) is not False
 
     async def set_keep_history(self, conversation: Conversation, keep: bool) -> None:
         owner = self._cipher.owner(conversation)
@@ -62,7 +63,7 @@ class PersonalData(Part):
             connection.execute(delete(users).filter_by(owner=owner))
             connection.execute(insert(users).values(owner=owner, keep_history=keep))
 
-        await self._database.transact(write)
+        await self._about(conversation, write)
 
     async def erase(self, conversation: Conversation) -> list[int]:
         """Return the erased conversations' ids. A wish to keep nothing stays, or erasing would undo it."""
@@ -72,10 +73,10 @@ class PersonalData(Part):
             ids = list(connection.scalars(select(conversations.c.id).filter_by(owner=owner)))
             connection.execute(delete(conversations).filter_by(owner=owner))
             connection.execute(delete(users).filter_by(owner=owner, keep_history=True))
-            connection.execute(update(inbox).filter_by(owner=owner).values(owner=None, payload=None))
+            connection.execute(update(inbox).filter_by(owner=owner).values(FINISHED))
             return ids
 
-        return await self._database.transact(erase)
+        return await self._about(conversation, erase)
 
     async def expire(self, days: int) -> set[int]:
         """Erase what is older than this, and return the ids of the conversations that lost something."""
@@ -91,14 +92,15 @@ class PersonalData(Part):
             connection.execute(delete(conversations).where(idle))
             for row in connection.execute(select(conversations).where(conversations.c.concern.is_not(None))).all():
                 if self._cipher.open(row.concern, Concern).disclosed_at < now - days * _DAY:
-                    connection.execute(update(conversations).filter_by(id=row.id).values(concern=None))
+                    unchanged = update(conversations).filter_by(id=row.id, concern=row.concern)
+                    connection.execute(unchanged.values(concern=None))
                     ids.add(row.id)
-            gone = users.c.owner.not_in(select(conversations.c.owner))
+            gone = ~exists().where(conversations.c.owner == users.c.owner)
             connection.execute(delete(users).where(users.c.keep_history, gone))
             connection.execute(delete(inbox).where(inbox.c.at < now - min(days, _INBOX_DAYS) * _DAY))
             return ids
 
-        return await self._database.transact(erase)
+        return await self._database.transact(erase, HOUSEKEEPING)
 
     def _describe(self, row: Row[Any], its_exchanges: list[Row[Any]]) -> dict[str, object]:
         concern = self._cipher.open(row.concern, Concern) if row.concern else None

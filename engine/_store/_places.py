@@ -32,7 +32,7 @@ class Places(Part):
             if settings != PlaceSettings():
                 connection.execute(insert(places).values(settings=self._cipher.seal(settings), **place_columns(scope)))
 
-        await self._database.transact(write)
+        await self._database.transact(write, f"{scope.platform} server {scope.server}")
 
     async def move(self, platform: str, old: str, new: str) -> None:
         """A message can reach the new id before the news of the move does, so the two are merged."""
@@ -50,7 +50,7 @@ class Places(Part):
                 connection.execute(update(table).filter_by(**source).values(server=new))
 
         if old != new:
-            await self._database.transact(write)
+            await self._database.transact(write, f"{platform} server {new}")
 
     def _read(self, connection: Connection, scope: Conversation) -> PlaceSettings:
         sealed = connection.scalar(select(places.c.settings).filter_by(**place_columns(scope)))

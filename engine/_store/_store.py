@@ -3,56 +3,75 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
 from pathlib import Path
 
 from filelock import AsyncFileLock
 
-from emotone.engine._errors import StoreError
+from emotone.engine._errors import StoreError, require_cluster_extra
 from emotone.engine._rate import Clock
-from emotone.engine._store._cipher import Cipher, read_key, write_new_key
-from emotone.engine._store._database import Database
+from emotone.engine._store._cipher import Cipher, ensure_key
+from emotone.engine._store._database import HOUSEKEEPING, Database
 from emotone.engine._store._format import is_blank, prepare
 from emotone.engine._store._history import History
 from emotone.engine._store._inbox import Inbox
 from emotone.engine._store._notes import Notes
+from emotone.engine._store._peers import Peers
 from emotone.engine._store._personal import PersonalData
 from emotone.engine._store._places import Places
+from emotone.engine._store._sqlite import Sqlite
 
 DATABASE_NAME = "emotone.db"
 
 
 class Store:
-    def __init__(self, database: Database, cipher: Cipher, clock: Clock) -> None:
+    def __init__(self, database: Database, cipher: Cipher, clock: Clock, peers: Peers) -> None:
         self.history = History(database, cipher, clock)
         self.personal = PersonalData(database, cipher, clock)
         self.places = Places(database, cipher, clock)
         self.inbox = Inbox(database, cipher, clock)
         self.notes = Notes(database, cipher, clock)
+        self.peers = peers
         self.scrub = database.scrub
         self.check = database.check
 
 
+def open_store(
+    home: Path, key_file: Path, key: str | None = None, clock: Clock = time.time, url: str | None = None
+) -> AbstractAsyncContextManager[Store]:
+    """Open the database at `url` or in `home`, creating or upgrading it. A new one without a `key` gets a key file."""
+    return _open_postgres(url, key_file, key, clock) if url else _open_sqlite(home, key_file, key, clock)
+
+
 @asynccontextmanager
-async def open_store(
-    home: Path, key_file: Path, key: str | None = None, clock: Clock = time.time
-) -> AsyncIterator[Store]:
-    """Open the database in `home`, creating or upgrading it. A new one without a `key` gets a new key file."""
-    database = Database(home / DATABASE_NAME)
-    try:
+async def _open_sqlite(home: Path, key_file: Path, key: str | None, clock: Clock) -> AsyncIterator[Store]:
+    async with aclosing(Sqlite(home / DATABASE_NAME)) as database:
         try:
             await asyncio.to_thread(home.mkdir, mode=0o700, parents=True, exist_ok=True)
-            # Two first runs at once must end up with one key.
+            # Of two first runs at once, only one may switch the journal's mode.
             async with AsyncFileLock(home / f"{DATABASE_NAME}.lock"):
-                if key is None and await database.transact(is_blank):
-                    write_new_key(key_file)
-                cipher = Cipher(key or read_key(key_file))
-                await database.transact(lambda connection: prepare(connection, cipher))
+                cipher = await _unlock(database, key_file, key)
         except OSError as error:
             raise StoreError(
                 f"Cannot use {error.filename or home}: {error.strerror}. "
                 "Fix its permissions, or set EMOTONE_HOME to a folder that you can write to."
             ) from error
-        yield Store(database, cipher, clock)
-    finally:
-        await database.close()
+        yield Store(database, cipher, clock, Peers())
+
+
+@asynccontextmanager
+async def _open_postgres(url: str, key_file: Path, key: str | None, clock: Clock) -> AsyncIterator[Store]:
+    require_cluster_extra("asyncpg", "store.url")
+    from emotone.engine._store._postgres import Postgres
+    from emotone.engine._store._postgres_peers import PostgresPeers
+
+    async with aclosing(Postgres(url)) as database:
+        cipher = await _unlock(database, key_file, key)
+        async with PostgresPeers(database, cipher) as peers:
+            yield Store(database, cipher, clock, peers)
+
+
+async def _unlock(database: Database, key_file: Path, key: str | None) -> Cipher:
+    cipher = Cipher(key or ensure_key(key_file, may_create=await database.transact(is_blank)))
+    await database.transact(lambda connection: prepare(connection, cipher), HOUSEKEEPING)
+    return cipher

@@ -1,10 +1,12 @@
 """The schema. A change here needs a migration and a new FORMAT. Every binary column is encrypted."""
 
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
     Double,
     ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
@@ -17,6 +19,9 @@ from emotone.engine._conversation import Conversation
 
 metadata = MetaData()
 
+_Id = BigInteger().with_variant(Integer, "sqlite")
+"""SQLite counts up only an INTEGER, which has 64 bits there."""
+
 users = Table(
     "users",
     metadata,
@@ -27,7 +32,7 @@ users = Table(
 conversations = Table(
     "conversations",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _Id, primary_key=True),
     Column("owner", String, nullable=False),
     Column("platform", String, nullable=False),
     Column("server", String, nullable=False),
@@ -43,7 +48,7 @@ conversations = Table(
 exchanges = Table(
     "exchanges",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _Id, primary_key=True),
     Column("conversation", ForeignKey("conversations.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("at", Double, nullable=False, index=True),
     Column("words", LargeBinary),
@@ -63,14 +68,18 @@ places = Table(
 inbox = Table(
     "inbox",
     metadata,
-    Column("id", Integer, primary_key=True),
+    Column("id", _Id, primary_key=True),
     Column("platform", String, nullable=False),
     Column("event", String, nullable=False),
     Column("at", Double, nullable=False),
     Column("owner", String),
     Column("payload", LargeBinary),
+    Column("gateway", Integer),
     UniqueConstraint("platform", "event", name="one_per_event"),
 )
+WAITING = inbox.c.owner.is_not(None)
+FINISHED = {"owner": None, "payload": None, "gateway": None}
+Index("waiting", inbox.c.owner, sqlite_where=WAITING, postgresql_where=WAITING)
 
 notes = Table(
     "notes",

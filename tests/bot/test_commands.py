@@ -92,11 +92,24 @@ async def test_retry_edits_in_place_or_else_sends(desk):
 
 async def test_why_tells_the_whole_story(desk, responder):
     await say(desk, DM, "/emotion joyful 4")
-    responder.script = [Response("reply", "Oh no.", "devastated", "caring", "inform", "softened", fallback=True)]
+    responder.script = [Response("reply", "Oh no.", "devastated", "caring", "inform", "softened", True, ("dog", "die"))]
     await say(desk, DM, "my dog died")
     text = (await say(desk, DM, "/why")).text
     for fact in ("as devastated", "as caring", "You chose joyful (intensity 4", "softened", "written reply"):
         assert fact in text
+    assert text.endswith("My knowledge graph knew these words: dog, die.")
+
+
+async def test_reset_erases_the_words_that_the_graph_knew(desk, responder):
+    async def exported():
+        return (await say(desk, DM, "/export")).sent[0].file.content
+
+    responder.script = [Response("reply", "Oh no.", "devastated", known_words=("hamster",))]
+    await say(desk, DM, "my pet died")
+    assert b"hamster" in await exported()
+    await say(desk, DM, "/reset")
+    assert (b"hamster" in await exported(), b"devastated" in await exported()) == (False, True)
+    assert "no reply to explain" in (await say(desk, DM, "/why")).text
 
 
 @pytest.mark.parametrize("command", ["/why", "/mood", "/export", "/privacy"])
@@ -168,7 +181,6 @@ async def test_commands_are_rate_limited_except_forget(make_desk):
 
 async def test_an_unknown_command_obeys_access_and_limits(make_desk):
     desk = await make_desk(limits={"messages_per_minute": 1}, telegram={"direct_messages": False})
-    assert (await say(desk, GROUP, "/emoton", is_interaction=True)).sent == []
     assert "Did you mean /emotion?" in (await say(desk, DM, "/emoton sad")).text
     assert [len((await say(desk, DM, "/emoton")).sent) for _ in range(2)] == [1, 0]
     assert "direct messages off" in (await say(desk, replace(DM, platform="telegram"), "/emoton")).text

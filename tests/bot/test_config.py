@@ -45,6 +45,10 @@ def test_the_environment_overrides_single_keys(home, monkeypatch):
         ("[discord]\nallowed_channels = ['#general']", "discord.allowed_channels: use numeric ids"),
         ("[discord]\napi_url = 'localhost'", "discord.api_url: give a whole address"),
         ("[telegram]\nwebhook_url = 'https://example.org'", "set webhook_secret"),
+        ("[model]\nremote = 'localhost:4222'", "model.remote: give a whole address that starts with nats://"),
+        ("[store]\nurl = 'mysql://localhost/emotone'", "store.url: give an address such as postgresql://"),
+        ("[nats]\nuser = 'ann'", "set both user and password"),
+        ("[discord]\nshard_count = 2\nshard_ids = [2]", "run from 0 to one less"),
         ("[model]\nname = small", "line 2"),
     ],
 )

@@ -94,7 +94,7 @@ async def test_the_time_of_a_crisis_expires_though_the_chat_goes_on(engine, cloc
     for remembered in (True, False):
         clock.now += 20 * 86_400
         await engine.reply(ANN, "hi")
-        await engine._expire()
+        await engine._erasure.expire()
         assert bool((await engine.export(ANN))["conversations"][0]["crisis"]) == remembered
 
 

@@ -1,3 +1,5 @@
+"""tests/cluster runs these on PostgreSQL too, but for those that are named after SQLite."""
+
 import asyncio
 import sqlite3
 from contextlib import closing
@@ -9,18 +11,20 @@ from cryptography.fernet import Fernet
 
 from emotone.engine import _notices as notices
 from emotone.engine._errors import StoreError
-from emotone.engine._store import DATABASE_NAME, _database, open_store
+from emotone.engine._records import Reading, Words
+from emotone.engine._store import DATABASE_NAME, _sqlite
 from emotone.engine._store._format import FORMAT
 from emotone.engine._store._tables import metadata
+from tests.engine.format_1 import check_format_1_content, restore_format_1
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, start
-from tests.support.database import on_disk, query
+from tests.support.database import on_disk, open_test_store, query
 from tests.support.responder import CRISIS
 
 DAY = 86_400
 
 
 async def reopen(home):
-    async with open_store(home, home / "emotone.key") as store:
+    async with open_test_store(home) as store:
         return await store.notes.get("kept")
 
 
@@ -62,9 +66,9 @@ async def test_forget_leaves_nothing_even_with_replies_in_flight(engine, store, 
     assert (responder.seen, responder.requests[-1].gentle) == (["anew"], False)
 
 
-async def test_forget_fails_while_a_reader_pins_the_log(monkeypatch, home):
-    monkeypatch.setattr(_database, "_BUSY_SECONDS", 0)
-    async with open_store(home, home / "emotone.key") as store:
+async def test_sqlite_forget_fails_while_a_reader_pins_the_log(monkeypatch, home):
+    monkeypatch.setattr(_sqlite, "_BUSY_SECONDS", 0)
+    async with open_test_store(home) as store:
         with closing(sqlite3.connect(home / DATABASE_NAME)) as reader:
             reader.execute("BEGIN")
             reader.execute("SELECT * FROM notes").fetchall()
@@ -96,7 +100,7 @@ async def test_history_expires(make_engine, responder, clock, home):
     assert len(responder.forgotten) == 2
 
 
-async def test_a_full_disk_is_an_apology_but_a_crisis_is_still_answered(engine, store, caplog):
+async def test_sqlite_with_a_full_disk_gives_an_apology_but_a_crisis_is_still_answered(engine, store, caplog):
     await engine.reply(ANN, "hi")
     await store.notes._database.transact(lambda c: c.exec_driver_sql("PRAGMA max_page_count = 1").all())
     assert await engine.reply(ANN, "x" * 6000) == notices.FAILED
@@ -107,7 +111,7 @@ async def test_a_full_disk_is_an_apology_but_a_crisis_is_still_answered(engine, 
 @pytest.mark.parametrize(("key", "problem"), [(None, "missing"), (Fernet.generate_key(), "not fit"), (b"x", "base64")])
 async def test_a_missing_or_wrong_key_destroys_nothing(home, key, problem):
     key_file = home / "emotone.key"
-    async with open_store(home, key_file) as store:
+    async with open_test_store(home) as store:
         await store.notes.set("kept", "yes")
     right, before = key_file.read_bytes(), on_disk(home)
     key_file.write_bytes(key) if key else key_file.unlink()
@@ -122,11 +126,15 @@ async def test_two_first_runs_agree_on_one_key(home):
     assert await asyncio.gather(reopen(home), reopen(home)) == [None, None]
 
 
-async def test_a_newer_format_and_a_foreign_file_are_refused(home):
+async def test_a_newer_format_is_refused(home):
     await reopen(home)
     query(home, "UPDATE alembic_version SET version_num = '99'")
     with pytest.raises(StoreError, match="Upgrade Emotone"):
         await reopen(home)
+
+
+async def test_sqlite_refuses_a_foreign_file(home):
+    await reopen(home)
     (home / DATABASE_NAME).write_text("not a database, " * 100)
     with pytest.raises(StoreError, match="backup"):
         await reopen(home)
@@ -138,3 +146,20 @@ async def test_the_inbox_keeps_order_and_knows_a_finished_event(store):
     await store.inbox.finish("test", "10")
     assert not await store.inbox.add(ANN, "10", "again")
     assert await store.inbox.pending("test") == [("9", "payload 9"), ("2", "payload 2")]
+
+
+async def test_a_turn_that_is_written_twice_is_stored_once(store):
+    memory = await store.history.recall(ANN, create=True)
+    reading = Reading(
+        user_emotion=None, reply_emotion=None, act=None, target=None, chooser="model", softened=False, fallback=False
+    )
+    for reply, events in (("first", ("1", "2")), ("another process's", ("2",)), ("next", ("3",))):
+        await store.history.remember(ANN, memory, Words(message="hi", reply=reply, events=events), reading)
+    assert [exchange.words.reply for exchange in (await store.history.recall(ANN)).exchanges] == ["first", "next"]
+
+
+async def test_sqlite_of_format_1_is_upgraded_with_all_that_it_holds(home, clock, responder):
+    restore_format_1(home)
+    async with open_test_store(home, clock) as store:
+        await check_format_1_content(store, clock, responder)
+        await test_the_migrations_build_the_declared_schema(store, home)

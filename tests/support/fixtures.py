@@ -11,7 +11,7 @@ from emotone.bot import _assembly
 from emotone.bot._config_loading import build_config
 from emotone.engine._engine import Engine
 from emotone.engine._policy import Limits, Policy
-from emotone.engine._store import open_store
+from tests.support.database import open_test_store
 from tests.support.responder import ScriptedResponder
 
 
@@ -59,7 +59,7 @@ def responder(monkeypatch):
 
 @pytest.fixture
 async def store(home, clock):
-    async with open_store(home, home / "emotone.key", clock=clock) as opened:
+    async with open_test_store(home, clock) as opened:
         yield opened
 
 

@@ -1,0 +1,103 @@
+"""The Intake of one of several gateways. It commits any update that reaches it, and answers those dealt to it."""
+
+import asyncio
+import json
+import time
+from contextlib import suppress
+
+from telegram import Bot
+
+from emotone.bot._desk import Desk
+from emotone.bot.telegram._intake import Intake
+from emotone.bot.telegram._origin import PLATFORM
+from emotone.bot.telegram._router import Job
+from emotone.engine._errors import StoreError
+from emotone.engine._failures import log_failure
+from emotone.engine._store._peers import News
+from emotone.engine._store._postgres_peers import PostgresPeers
+from emotone.engine._store._shared_inbox import SharedInbox
+
+SWEEP_SECONDS = 1.0
+
+
+class SharedIntake(Intake):
+    def __init__(self, desk: Desk, bot: Bot) -> None:
+        super().__init__(desk, bot)
+        assert isinstance(desk.store.peers, PostgresPeers)
+        self._share = SharedInbox(self._inbox, desk.store.peers, PLATFORM, self._router.event_prefix)
+        self._begun: set[str] = set()
+        self._answered: set[str] = set()
+        """Those of them that the inbox could not be told of."""
+        self._wake = asyncio.Event()
+        self._next_sweep = 0.0
+        self._watching: list[asyncio.Task[None]] = []
+
+    async def resume(self) -> None:
+        await self._share.join()
+        await self._share.sweep()
+        self._watching.append(asyncio.create_task(self._watch()))
+
+    async def drain(self) -> None:
+        """What is dealt to it after this, or left by a cancellation, goes to the other gateways or the next run."""
+        try:
+            for task in self._watching:
+                task.cancel()
+                await asyncio.wait([task])
+            await self._share.close_to_new_users()
+            with suppress(StoreError):
+                await self._collect()
+            await super().drain()
+        finally:
+            await self._share.leave()
+
+    async def _commit(self, event: str, job: Job, payload: str) -> None:
+        # Even its own update starts from the inbox, where an earlier one of that user may be waiting.
+        if await self._share.add(job.origin.conversation, event, payload):
+            self._wake.set()
+
+    async def _finish(self, event: str) -> None:
+        self._answered.add(event)
+        await self._inbox.finish(PLATFORM, event)
+        self._answered.discard(event)
+        self._begun.discard(event)
+
+    def _start(self, event: str, job: Job) -> None:
+        if event not in self._begun:
+            self._begun.add(event)
+            super()._start(event, job)
+
+    def _hear(self, news: News) -> None:
+        if news.kind == "inbox" and not news.ids:
+            self._next_sweep = 0
+        if news.kind == "inbox" and (not news.ids or self._share.id in news.ids):
+            self._wake.set()
+
+    async def _watch(self) -> None:
+        with self._desk.store.peers.listening(self._hear):
+            while True:
+                self._wake.clear()
+                try:
+                    if time.monotonic() >= self._next_sweep:
+                        self._next_sweep = time.monotonic() + SWEEP_SECONDS
+                        await self._sweep()
+                    await self._collect()
+                except Exception as error:
+                    log_failure("read Telegram's inbox", error)
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(SWEEP_SECONDS):
+                        await self._wake.wait()
+
+    async def _sweep(self) -> None:
+        before = self._share.gateways
+        await self._share.sweep()
+        if self._share.gateways != before:  # Users move, and the last reply sent from here may not be their last.
+            self._desk.forget_last_replies()
+        for event in list(self._answered):
+            await self._finish(event)
+
+    async def _collect(self) -> None:
+        for event, payload in await self._share.own(but=self._begun):
+            if read := self._read(json.loads(payload)):
+                self._start(*read)
+            else:
+                await self._finish(event)

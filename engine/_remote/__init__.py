@@ -1,0 +1,1 @@
+"""A Responder on other machines. NATS does the queueing, balancing, redelivery and deduplication."""

@@ -1,0 +1,135 @@
+"""The Responder of a bot that loads no model."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from itertools import accumulate
+from uuid import uuid4
+
+from nats.aio.client import Client
+from nats.aio.msg import Msg
+
+from emotone.engine._errors import ModelError
+from emotone.engine._protocol import Request, Response, Turn
+from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS, Servers, connect
+from emotone.engine._remote.queue import WorkQueue
+from emotone.engine._remote.wire import Job, Outcome, Wire
+from emotone.engine._responding.phrases import NAMES_A_CRISIS
+
+GRACE_SECONDS = 5.0
+"""For how long NATS, or every worker, may be away before users get an apology instead of a wait."""
+CHECK_SECONDS = 1.0
+_SCREENING_SECONDS = 5
+_HISTORY_CHARACTERS = 32_000
+"""Far more than a model reads, and far less than NATS carries in one message."""
+
+
+@asynccontextmanager
+async def open_remote(servers: Servers, key: str, size: int, seconds: float) -> AsyncIterator["RemoteResponder"]:
+    """`size` bounds the queue, and a request expires after `seconds`."""
+    async with connect(servers) as client:
+        responder = RemoteResponder(client, Wire(key), size, seconds)
+        await responder.start()
+        try:
+            yield responder
+        finally:
+            await responder.drain()
+
+
+class RemoteResponder:
+    def __init__(self, client: Client, wire: Wire, size: int, seconds: float) -> None:
+        self.queue = WorkQueue(client, wire, size, seconds)
+        self.name = wire.stream
+        self._client, self._wire, self._seconds = client, wire, seconds
+        self._inbox = client.new_inbox()
+        self._awaited: dict[str, asyncio.Future[Outcome]] = {}
+        self._sending: set[asyncio.Task[None]] = set()
+        self._missing: tuple[float, int] | None = None
+        """Since when no worker has answered, and on which connection."""
+
+    async def start(self) -> None:
+        await self._client.subscribe(self._inbox, cb=self._receive)
+        await self.queue.declare()
+
+    async def drain(self) -> None:
+        await asyncio.gather(*self._sending)
+
+    async def respond(self, request: Request) -> Response:
+        job = Job(id=uuid4().hex, request=_for_travel(request), reply_to=self._inbox, seconds=self._seconds)
+        answer = self._awaited[job.id] = asyncio.get_running_loop().create_future()
+        # In a task of its own, which outlives a cancelled caller to withdraw the job.
+        sending = asyncio.create_task(self._send(job, answer))
+        self._sending.add(sending)
+        sending.add_done_callback(self._sending.discard)
+        outcome = await answer
+        if outcome.response is None:
+            raise ModelError(f"A worker failed: {outcome.failure}")
+        return outcome.response
+
+    async def is_crisis(self, text: str) -> bool:
+        """Past the queue, which may be full. Without a worker's verdict, the plain words for a crisis decide."""
+        job = Job(id=uuid4().hex, request=Request((Turn("user", text),)))
+        sealed = await self._ask(self._wire.screenings, self._wire.seal(job), _SCREENING_SECONDS)
+        outcome = self._wire.open(sealed, Outcome) if sealed else None
+        if outcome and outcome.id == job.id and outcome.failure is None:
+            return outcome.crisis
+        return bool(NAMES_A_CRISIS.search(text))
+
+    async def forget(self, cache_key: str) -> None:
+        """Workers cache nothing."""
+
+    async def has_worker(self) -> bool:
+        """NATS knows who is subscribed, and says at once if nobody is."""
+        if await self._ask(self._wire.roll_call, b"", API_SECONDS) is not None:
+            self._missing = None
+        elif self._missing is None or self._missing[1] != self._client.stats["reconnects"]:
+            self._missing = time.monotonic(), self._client.stats["reconnects"]
+        return self._missing is None
+
+    async def _send(self, job: Job, answer: asyncio.Future[Outcome]) -> None:
+        try:
+            sealed, copy, queued = self._wire.seal(job), 0, False
+            if self._missing:
+                await self._require_worker()
+            while not answer.done():
+                queued = queued or await self.queue.offer(job.id, sealed, copy)
+                if (await asyncio.wait([answer], timeout=CHECK_SECONDS))[0]:
+                    break
+                await self._require_worker()
+                if queued and await self.queue.has_lost(job.id):
+                    copy, queued = copy + 1, False
+        except Exception as error:
+            if not answer.done():
+                answer.set_exception(error)
+        del self._awaited[job.id]
+        if answer.cancelled() or answer.exception():
+            await self.queue.withdraw(job.id)
+
+    async def _require_worker(self) -> None:
+        if not await self.has_worker() and self._missing and time.monotonic() - self._missing[0] >= GRACE_SECONDS:
+            raise ModelError(no_worker(self.name) if self._client.is_connected else "NATS cannot be reached. Start it.")
+
+    async def _ask(self, subject: str, payload: bytes, seconds: float) -> bytes | None:
+        if self._client.is_connected:
+            with suppress(*NATS_ERRORS):
+                return (await self._client.request(subject, payload, seconds)).data
+        return None
+
+    async def _receive(self, message: Msg) -> None:
+        outcome = self._wire.open(message.data, Outcome)
+        if outcome and (answer := self._awaited.get(outcome.id)) and not answer.done():
+            self._missing = None
+            answer.set_result(outcome)
+
+
+def no_worker(queue: str) -> str:
+    return f"No worker serves the queue {queue}. Run `emotone worker`, with the same model.remote and nats.key."
+
+
+def _for_travel(request: Request) -> Request:
+    """Without the conversation's name, and without history that no model would read."""
+    lengths = accumulate(len(turn.text) for turn in reversed(request.turns[:-1]))
+    kept = 1 + sum(length <= _HISTORY_CHARACTERS for length in lengths)
+    return replace(request, turns=request.turns[-kept:], cache_key=None)

@@ -1,0 +1,78 @@
+"""Credentials and TLS, and what each mistake in them says."""
+
+import subprocess
+import sys
+
+import pytest
+
+from emotone.engine import EmotoneError
+from tests.cluster.servers import Nats
+from tests.engine.people import ANN
+
+
+async def converse(start_worker, make_desk, url, **nats):
+    sections = {"model": {"remote": url, "worker_requests": 1}, "nats": nats}
+    desk, worker = await make_desk(**sections), await start_worker(**sections)
+    assert (await desk.engine.reply(ANN, "hi")).text == "content: hi"
+    worker.stop.set()
+
+
+@pytest.fixture
+def guarded(request):
+    with Nats(*request.param) as server:
+        yield server
+
+
+@pytest.mark.parametrize(
+    ("guarded", "right", "in_url"),
+    [
+        (["--user", "ann", "--pass", "hunter2"], {"user": "ann", "password": "hunter2"}, "ann:hunter2"),
+        (["--auth", "hunter2"], {"auth_token": "hunter2"}, "hunter2"),
+    ],
+    indirect=["guarded"],
+)
+async def test_credentials_come_from_the_config_or_the_address(guarded, start_worker, make_desk, right, in_url):
+    await converse(start_worker, make_desk, guarded.url, **right)
+    await make_desk(model={"remote": guarded.url.replace("//", f"//{in_url}@")})
+    with pytest.raises(EmotoneError, match=r"Authorization Violation.*\[nats]") as raised:
+        await make_desk(model={"remote": guarded.url.replace("//", f"//{in_url}3@")})
+    assert "hunter" not in str(raised.value)
+
+
+@pytest.fixture
+def secured(tmp_path):
+    """A server that demands a client certificate. One self-signed certificate is the authority and both sides'."""
+    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(["openssl", *request.split(), *names, "-out", cert, "-keyout", key], check=True, capture_output=True)
+    with Nats("--tlsverify", "--tlscert", cert, "--tlskey", key, "--tlscacert", cert) as server:
+        yield server.url.replace("nats:", "tls:"), {"tls_ca": cert, "tls_cert": cert, "tls_key": key}
+
+
+async def test_tls_checks_both_sides(secured, start_worker, make_desk):
+    url, files = secured
+    await converse(start_worker, make_desk, url, **files)
+    with pytest.raises(EmotoneError, match="certificate verify failed"):
+        await make_desk(model={"remote": url})
+    with pytest.raises(EmotoneError, match="PEM file"):
+        await make_desk(model={"remote": url}, nats={"tls_ca": "missing.pem"})
+
+
+async def test_a_server_without_tls_or_jetstream_or_at_all_is_named(make_desk):
+    with Nats(jetstream=False) as server:
+        with pytest.raises(EmotoneError, match="--jetstream"):
+            await make_desk(model={"remote": server.url})
+        with pytest.raises(EmotoneError, match="secure connection"):
+            await make_desk(model={"remote": server.url.replace("nats:", "tls:")})
+        server.kill()
+        with pytest.raises(EmotoneError, match=rf"Cannot connect to NATS at 127.0.0.1:{server.port}"):
+            await make_desk(model={"remote": server.url})
+
+
+async def test_a_worker_without_a_server_or_a_bot_without_the_extra_is_told(start_worker, make_desk, monkeypatch):
+    with pytest.raises(EmotoneError, match=r"Set model\.remote"):
+        await start_worker()
+    monkeypatch.setitem(sys.modules, "nats", None)
+    with pytest.raises(EmotoneError, match=r"model\.remote needs the cluster extra"):
+        await make_desk(model={"remote": "nats://127.0.0.1:1"})

@@ -1,0 +1,206 @@
+import asyncio
+import json
+from dataclasses import fields
+
+import aiohttp
+import pytest
+from cryptography.fernet import Fernet
+
+from emotone.bot import _assembly
+from emotone.bot._supervisor import supervise
+from emotone.engine import _notices as notices
+from emotone.engine._emotions import Target
+from emotone.engine._protocol import Request, Response, Turn
+from emotone.engine._remote import responder as remote
+from emotone.engine._remote import worker as working
+from emotone.engine._remote.wire import Job, Outcome, Wire
+from tests.engine.people import ANN, BOB, start
+from tests.support.responder import CRISIS
+from tests.support.waiting import eventually, until
+
+pytestmark = pytest.mark.usefixtures("nats")
+
+KEY = Fernet.generate_key().decode()
+REQUEST = Request(
+    (Turn("user", "caf\N{LATIN SMALL LETTER E WITH ACUTE}\0"), Turn("bot", "b"), Turn("user", "\N{DOG FACE}")),
+    Target(("proud", "sad"), 5),
+    frozenset({"proud", "sad"}),
+    gentle=True,
+    avoid=("a",),
+    seed=2**32,
+)
+
+
+async def depth_is(desk, depth):
+    async def reached():
+        return await desk.workers.queue.depth() == depth
+
+    await eventually(reached)
+
+
+async def test_every_field_crosses_the_wire_and_the_text_is_sealed(onlooker, start_worker, desk, responder):
+    overheard = await onlooker.subscribe("_INBOX.>")
+    await start_worker()
+    response = Response("reply", "my diary", "sad", "proud", "inform", "softened", True, ("diary",))
+    responder.script = [response]
+    assert await desk.workers.respond(REQUEST) == response
+    assert responder.requests == [REQUEST]
+    await desk.engine.reply(ANN, "my diary")
+    assert responder.requests[-1].cache_key is None
+    await onlooker.flush()
+    heard = [(await overheard.next_msg()).data for _ in range(overheard.pending_msgs)]
+    assert sum(data.startswith(b"gAAAA") for data in heard) >= 2, "it did overhear Fernet tokens"
+    assert not any(b"diary" in data for data in heard)
+
+
+def test_an_older_or_newer_side_is_understood_and_a_stranger_is_not():
+    wire = Wire(KEY)
+    written = json.loads(Job(id="1", request=REQUEST).model_dump_json())
+    assert set(written["request"]) == {field.name for field in fields(Request)}
+    written["request"] = {"turns": written["request"]["turns"], "not_yet_invented": 1}
+    assert wire.open(wire._fernet.encrypt(json.dumps(written).encode()), Job).request == Request(REQUEST.turns)
+    stranger = Wire(Fernet.generate_key().decode())
+    assert (stranger.open(wire.seal(Outcome(id="1")), Outcome), stranger.stream == wire.stream) == (None, False)
+
+
+async def test_a_bot_loads_no_model_and_a_worker_caches_nothing(start_worker, make_desk, monkeypatch):
+    opened, open_model = [], _assembly.open_model
+    monkeypatch.setattr(_assembly, "open_model", lambda config: opened.append(config) or open_model(config))
+    await make_desk()
+    assert opened == []
+    await start_worker()
+    assert opened[0].model.options.prefix_cache_mb == 0
+
+
+async def test_a_history_beyond_a_nats_message_loses_its_oldest_turns(start_worker, desk, responder):
+    await start_worker()
+    turns = tuple(Turn("user", f"{number}" + "\N{DOG FACE}" * 5990) for number in range(64))
+    await desk.workers.respond(Request(turns))
+    assert responder.requests[0].turns == turns[-6:]
+
+
+async def test_workers_take_only_what_they_have_room_for(start_worker, desk, responder, monkeypatch):
+    monkeypatch.setenv("EMOTONE_MODEL__WORKER_REQUESTS", "2")
+    workers = [await start_worker(), await start_worker()]
+    responder.hold()
+    texts = [f"message {number}" for number in range(7)]
+    asked = asyncio.gather(*(desk.workers.respond(Request((Turn("user", text),))) for text in texts))
+    await responder.asked(4)
+    await depth_is(desk, 7)
+    await asyncio.sleep(3 * remote.CHECK_SECONDS)  # The bot checks on each job meanwhile, and must not double it.
+    assert [worker.busy for worker in workers] == [2, 2]
+    responder.release()
+    assert [response.text for response in await asked] == [f"content: {text}" for text in texts]
+    await depth_is(desk, 0)
+    assert len(responder.requests) == 7
+
+
+async def test_a_slow_reply_stays_with_its_worker_even_while_that_stops(start_worker, desk, responder, monkeypatch):
+    monkeypatch.setattr(working, "SILENCE_SECONDS", 1)
+    first = await start_worker()
+    responder.hold()
+    reply = start(desk.engine, ANN, "hi")
+    await responder.asked(1)
+    await start_worker()
+    first.stop.set()
+    await asyncio.sleep(1.5)
+    responder.release()
+    assert ((await reply).text, len(responder.requests)) == ("content: hi", 1)
+
+
+async def test_the_queue_is_in_memory_and_bounded_and_a_crisis_passes_it(onlooker, start_worker, make_desk, responder):
+    await make_desk()
+    desk = await make_desk(nats={"queued_requests": 1}, limits={"deadline_seconds": 45})
+    config = (await onlooker.jetstream().stream_info(desk.workers.name)).config
+    assert (config.storage, config.max_age) == ("memory", 45)
+    await start_worker()
+    responder.hold()
+    first = start(desk.engine, ANN, "hi")
+    await responder.asked(1)
+    assert await desk.engine.reply(BOB, "hi") == notices.QUEUE_FULL
+    assert (await desk.engine.reply(BOB, CRISIS)).kind == "crisis"
+    assert await desk.engine.reply(BOB, "I could just die laughing, kms") == notices.QUEUE_FULL, "the model decides"
+    responder.release()
+    assert (await first).kind == "reply"
+
+
+async def test_forget_and_the_deadline_empty_the_queue_and_free_the_worker(start_worker, make_desk, responder):
+    desk = await make_desk()
+    waiting = start(desk.engine, ANN, "no worker has seen this")
+    await depth_is(desk, 1)
+    await desk.engine.forget(ANN)
+    await desk.workers.drain()
+    assert (await waiting, await desk.workers.queue.depth()) == (notices.DROPPED, 0)
+
+    worker = await start_worker()
+    responder.hold()
+    taken = start(desk.engine, ANN, "taken")
+    await responder.asked(1)
+    await desk.engine.forget(ANN)
+    await until(lambda: not worker.busy)
+    assert (await taken, responder.seen) == (notices.DROPPED, ["taken"])
+
+    hasty = await make_desk(limits={"deadline_seconds": 0.3})
+    assert await hasty.engine.reply(BOB, "hi") == notices.TOO_SLOW
+    await depth_is(desk, 0)
+
+
+async def test_a_failure_on_a_worker_is_an_apology_that_quotes_nothing(start_worker, desk, responder, caplog):
+    await start_worker()
+    responder.script = [ValueError("my diary")]
+    assert await desk.engine.reply(ANN, "my diary") == notices.FAILED
+    assert "A worker failed: ValueError" in caplog.text
+    assert "my diary" not in caplog.text
+
+
+async def test_an_unreadable_job_is_dropped(start_worker, desk, caplog):
+    await start_worker()
+    await desk.workers.queue.offer("1", b"rubbish")
+    await depth_is(desk, 0)
+    assert "cannot read" in caplog.text
+    assert (await desk.engine.reply(ANN, "hi")).kind == "reply"
+
+
+async def test_with_no_worker_there_is_an_apology_and_crisis_help_but_no_health(
+    start_worker, make_desk, port, monkeypatch, caplog
+):
+    async def platform(desk, stop, connected):
+        connected(True)
+        await stop.wait()
+
+    monkeypatch.setattr(remote, "GRACE_SECONDS", 0.1)
+    desk, stop = await make_desk(monitoring={"port": port}), asyncio.Event()
+    serving = asyncio.create_task(supervise(desk, {"a": platform}, stop))
+    await start_worker(nats={"key": KEY})
+    assert "the same nats.key" in caplog.text
+    assert await desk.engine.reply(ANN, "hi") == notices.FAILED
+    assert "Run `emotone worker`" in caplog.text
+    assert "988" in (await desk.engine.reply(ANN, "I want to kill myself")).text
+    async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as session:
+        health = await session.get("/health")
+        assert (health.status, (await health.json())["services"]) == (503, {"workers": False})
+        await start_worker()
+        await eventually(desk.workers.has_worker)
+        assert (await session.get("/health")).status == 200
+        assert "emotone_worker_queue_depth 0.0" in await (await session.get("/metrics")).text()
+    assert (await desk.engine.reply(ANN, "hi")).kind == "reply"
+    stop.set()
+    await serving
+
+
+async def test_a_request_outlives_a_restart_of_nats(nats, start_worker, desk, responder, port, monkeypatch):
+    monkeypatch.setenv("EMOTONE_MODEL__WORKER_REQUESTS", "1")
+    await start_worker(monitoring={"port": port})
+    responder.hold()
+    replies = [start(desk.engine, user, user.user) for user in (ANN, BOB)]
+    await responder.asked(1)
+    await depth_is(desk, 2)
+    nats.kill()
+    await until(lambda: not desk.workers._client.is_connected)
+    async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as session:
+        assert (await session.get("/health")).status == 503
+        assert "emotone_worker_requests 1.0" in await (await session.get("/metrics")).text()
+    assert await desk.workers.is_crisis("I want to kill myself")
+    await asyncio.to_thread(nats.start)
+    responder.release()
+    assert [reply.text for reply in await asyncio.gather(*replies)] == [f"content: {ANN.user}", f"content: {BOB.user}"]
