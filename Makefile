@@ -5,17 +5,37 @@ comma := ,
 FOLDERS := $(shell find bot engine export train -type d -not -name __pycache__)
 EDITABLE := --config-settings editable_mode=strict --editable
 DEV := .venv-dev/bin
+RESEARCH := $(wildcard $(addprefix tests/,graph evaluation papers epbot voice))
 
-.PHONY: run test pytest lint weights
+.PHONY: run test second-lane test-main test-research test-cluster pytest servers lint weights
 
 run: .venv/installed
 	@.venv/bin/emotone run
 
-test: .venv-dev/installed
-	$(MAKE) --jobs=2 lint pytest
+# Two lanes, a core each. A failure in one stops nothing else, so that one run shows them all.
+test:
+	$(MAKE) --jobs=2 .venv-dev/installed servers
+	$(MAKE) --jobs=2 --keep-going test-main second-lane
 
+second-lane:
+	$(MAKE) --jobs=1 --keep-going lint test-research test-cluster
+
+test-main: .venv-dev/installed
+	$(DEV)/pytest $(addprefix --ignore=,$(RESEARCH) tests/cluster)
+
+test-research: .venv-dev/installed
+	OMP_NUM_THREADS=1 $(DEV)/pytest $(RESEARCH)
+
+test-cluster: .venv-dev/installed servers
+	$(DEV)/pytest tests/cluster
+
+# Every test, in one process.
 pytest: .venv-dev/installed
 	$(DEV)/pytest
+
+# nats-server and PostgreSQL, which the tests start on loopback.
+servers:
+	bash tests/cluster/install_servers.sh
 
 lint: .venv-dev/installed
 	$(DEV)/ruff check .
@@ -40,5 +60,5 @@ weights: .venv-dev/installed
 
 .venv-dev/installed: pyproject.toml $(FOLDERS)
 	$(PYTHON) -m venv .venv-dev
-	$(DEV)/pip install --quiet torch==2.13.0 $(EDITABLE) ".[train,dev$(if $(CUDA),$(comma)cuda)]"
+	$(DEV)/pip install --quiet torch==2.13.0 $(EDITABLE) ".[train,cluster,dev$(if $(CUDA),$(comma)cuda)]"
 	touch $@
