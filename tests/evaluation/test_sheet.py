@@ -70,6 +70,7 @@ def test_each_rating_goes_to_its_model_and_its_target(rows, tmp_path, capsys):
         (lambda rows: [[f" {cell.upper()} " for cell in row] for row in rows], {}),
         (lambda rows: [["", row[4], "a note\nof two lines", row[0]] for row in rows], {}),
         (lambda rows: [rows[0], *rows[::-1], rows[1]], {}),
+        (lambda rows: [rows[0], *([*row[:4], f"{row[4].title()}."] for row in rows[1:])], {}),
     ],
 )
 def test_a_sheet_as_spreadsheets_save_it_scores_the_same(rows, tmp_path, change, saving):

@@ -53,7 +53,7 @@ def _rows(path: Path) -> Iterator[tuple[int, str, str]]:
                 raise TrainingError(f"{path} has two columns named rating. Rename the one that is not to be scored.")
             for row in rows:
                 cells = dict(zip(header, row, strict=False))
-                yield reader.line_num, cells.get("id", ""), cells.get("rating", "")
+                yield reader.line_num, cells.get("id", ""), cells.get("rating", "").removesuffix(".")
             return
         except csv.Error:
             if header:
