@@ -46,7 +46,7 @@ class GraphEmbeddings(nn.Module):
         return normalize(projected + _OFFSET_PACE * nn.functional.embedding(rows, self.offsets))
 
     def phrases(self, rows: Tensor) -> Tensor:
-        used, places = rows.clamp(min=0).unique(return_inverse=True)
+        used, places = torch.unique(rows.clamp(min=0), return_inverse=True)
         return mean_vectors(places, self.words(used), rows >= 0)
 
 
@@ -67,7 +67,7 @@ class EmbeddingTask:
     def batches(self) -> list[Tensor]:
         chance = torch.Generator().manual_seed(self._recipe.seed)
         orders = (torch.randperm(len(self._train[0]), generator=chance) for _ in range(self._recipe.epochs))
-        return [batch for order in orders for batch in order.split(self._recipe.batch_size)]
+        return [batch for order in orders for batch in torch.split(order, self._recipe.batch_size)]
 
     def loss(self, batch: Tensor, progress: float) -> Tensor:
         head_rows, relation_rows, tail_rows = (part[batch] for part in self._train)

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 from emotone.engine._inference.knowledge import Knowledge
 from emotone.train._graph.documents import Document
 from emotone.train._graph.neighbourhood import printable
-from emotone.train._graph.statements import statements, triples_in
+from emotone.train._graph.statements import statements
 from emotone.train._graph.store import Finding, GraphStore
+from emotone.train._graph.triples import triples_in
 
 if TYPE_CHECKING:
     from emotone.train._graph.extractor import Extractor
