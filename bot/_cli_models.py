@@ -3,7 +3,7 @@
 import warnings
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from platformdirs import user_cache_path
@@ -11,22 +11,35 @@ from platformdirs import user_cache_path
 from emotone.engine._errors import TrainingError
 from emotone.export._shipped import RUNS
 
+if TYPE_CHECKING:
+    from emotone.train._recipe import VoiceRecipe
+
+_NOT_SERVED = ("graph", "extractor", "detector", "classifier")
+
 
 def train(
-    recipe: Annotated[str, typer.Argument(help="reader, small, default, or a TOML file.")],
+    recipe: Annotated[str, typer.Argument(help="A recipe that ships, such as voice or small, or a TOML file.")],
     out: Annotated[Path, typer.Option(help="The run's folder.", file_okay=False)],
-    data: Annotated[Path | None, typer.Option(help="A folder of corpora. Without it they are downloaded.")] = None,
+    data: Annotated[
+        Path | None,
+        typer.Option(
+            help="For voice, your CSV or JSONL file. Else a folder of corpora; without it they are downloaded."
+        ),
+    ] = None,
     minutes: Annotated[float | None, typer.Option(help="The time budget, instead of the recipe's.", min=0.01)] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from the run's last checkpoint.")] = False,
+    config_file: Annotated[Path | None, typer.Option("--config", help="The config whose model voice adapts.")] = None,
 ) -> None:
     """Train a recipe."""
     require_training_extra()
     from emotone.train._corpora.sources import Corpora
-    from emotone.train._recipe import load_recipe
+    from emotone.train._recipe import VoiceRecipe, load_recipe
 
     chosen = load_recipe(recipe)
     if minutes is not None:
         chosen = chosen.model_copy(update={"minutes": minutes})
+    if isinstance(chosen, VoiceRecipe):
+        chosen = _prepare_voice(chosen, data, config_file)
 
     from emotone.train import _train
 
@@ -34,7 +47,29 @@ def train(
         chosen, out, Corpora(data, user_cache_path("emotone") / "corpora"), shipped=RUNS, resume=resume
     )
     typer.echo(f"Trained for {state.step} steps, to a validation loss of {state.best['loss']:.3f}.")
-    typer.echo(f"Next: emotone export {out} --out BUNDLE")
+    if state.step < state.planned_steps and state.stale < chosen.patience:
+        typer.echo(f"The minutes ran out before step {state.planned_steps}. To go on, add --resume and more --minutes.")
+    if chosen.network not in _NOT_SERVED:
+        typer.echo(f"Next: emotone export {out} --out BUNDLE")
+
+
+def _prepare_voice(recipe: "VoiceRecipe", data: Path | None, config_file: Path | None) -> "VoiceRecipe":
+    """Check the file and choose the model now, before PyTorch's slow import."""
+    from emotone.bot._config_loading import load_config
+    from emotone.train import _voice
+    from emotone.train._corpora.own import read_dialogues
+
+    for line in _voice.describe(read_dialogues(data)):
+        typer.echo(line)
+    if recipe.start_from:
+        typer.echo(f"This adapts {recipe.start_from}, as the recipe says.")
+    elif recipe.backbone:
+        typer.echo(f"This trains a new adapter for {recipe.backbone}, which has yet to learn the steering too.")
+    else:
+        start, reason = _voice.choose_start(load_config(config_file).model.name, RUNS)
+        typer.echo(reason)
+        return recipe.model_copy(update={"start_from": start})
+    return recipe
 
 
 def export(

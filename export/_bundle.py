@@ -17,7 +17,7 @@ from emotone.engine._inference.provenance import checksum
 from emotone.engine._inference.reader_input import HEADS
 from emotone.export._fused_decoder import decoder_shape, write_decoder
 from emotone.export._shipped import WORDS
-from emotone.export._skeleton import fill, outputs
+from emotone.export._skeleton import ENCODER_SKELETON_FILE, fill, outputs
 from emotone.export._weights import Weights
 
 
@@ -53,6 +53,10 @@ def _write(generator: Weights, reader: Weights, folder: Path, precisions: Sequen
         if generator.provenance.network == "epbot":
             fill(generator, folder / bundle.EPBOT_GRAPH)
             family: dict[str, Any] = {"family": "epbot"}
+        elif generator.provenance.network == "seq2seq":
+            fill(generator, folder / bundle.SEQ2SEQ_ENCODER_GRAPH, skeleton=ENCODER_SKELETON_FILE)
+            fill(generator, folder / bundle.SEQ2SEQ_DECODER_GRAPH)
+            family = {"family": "seq2seq", "latent": generator.provenance.recipe["latent"]}
         else:
             family = _write_cvae(generator, folder, precisions, lambda done: bar.update(line, total=1, advance=done))
         manifest = Manifest(

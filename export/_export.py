@@ -16,8 +16,8 @@ def export_run(run: Path, out: Path, *, reference: bool = False) -> None:
     network = Provenance.read(run).network
     if network not in GRAPHS:
         raise ModelError(f"{run} holds a {network}, which is no part of a bundle. Export one of: {', '.join(GRAPHS)}.")
-    if reference and network == "epbot":
-        raise ModelError("An epbot bundle is optimum's own graph already. Leave out --reference.")
+    if reference and network in ("epbot", "seq2seq"):
+        raise ModelError(f"This {network} is served by optimum's own graph already. Leave out --reference.")
     generator, reader = (RUNS["small"], run) if network == "reader" else (run, RUNS["reader"])
     write_skeleton(run)
     if out.exists():

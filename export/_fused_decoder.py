@@ -9,30 +9,23 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from emotone.engine._errors import ModelError
 from emotone.engine._inference.bundle import DecoderShape, Precision, decoder_files
+from emotone.engine._inference.llama import POSITIONS, Llama
 from emotone.export._graph import FUSED, GraphWriter, onnx_type
 from emotone.export._weights import Floats, Weights
 
-_POSITIONS = 2048
 _BLOCK = 64
 _INT8_ARITHMETIC = 4
 
 
 def decoder_shape(weights: Weights) -> DecoderShape:
-    config = weights.config
-    unusual = any(config.get(key) for key in ("rope_scaling", "attention_bias", "mlp_bias"))
-    if config["model_type"] != "llama" or not config.get("tie_word_embeddings") or unusual:
-        raise ModelError(
-            f"{weights.provenance.backbone} cannot be served. Train on a Llama backbone like SmolLM2: "
-            "with tied embeddings, no biases and no rope scaling."
-        )
+    llama = Llama.of(weights.provenance.backbone, weights.config)
     return DecoderShape(
-        layers=config["num_hidden_layers"],
-        hidden=config["hidden_size"],
-        key_value_heads=config["num_key_value_heads"],
-        head_size=config["hidden_size"] // config["num_attention_heads"],
-        positions=_POSITIONS,
+        layers=llama.num_hidden_layers,
+        hidden=llama.hidden_size,
+        key_value_heads=llama.key_value_heads,
+        head_size=llama.head_size,
+        positions=POSITIONS,
     )
 
 
@@ -58,11 +51,11 @@ def quantise(matrix: Floats) -> tuple[NDArray[np.uint8], Floats]:
 class _FusedDecoder:
     def __init__(self, graph: GraphWriter, weights: Weights, precision: Precision) -> None:
         self._graph, self._weights, self._precision = graph, weights, precision
-        self._shape = decoder_shape(weights)
+        self._llama = Llama.of(weights.provenance.backbone, weights.config)
         self._dtype = np.float16 if precision == "fp16" else np.float32
 
     def write(self, on_layer: Callable[[], None]) -> None:
-        graph, width = self._graph, self._shape.hidden
+        graph, width = self._graph, self._llama.hidden_size
         embeddings = self._weights["backbone.embed_tokens.weight"]
         ids = graph.input("ids", np.int64, ["rows", "tokens"])
         residual = self._cast(graph.node("Gather", [graph.constant(embeddings.astype(np.float16)), ids]))
@@ -70,7 +63,7 @@ class _FusedDecoder:
         lengths = [graph.input("last_positions", np.int32, ["rows"]), graph.input("longest", np.int32, [])]
         rotations = self._rotations()
 
-        for layer in range(self._shape.layers):
+        for layer in range(self._llama.num_hidden_layers):
             name = f"backbone.layers.{layer}"
             normed, residual = self._add_and_norm(residual, update, f"{name}.input_layernorm")
             update = self._attention(normed, layer, [*lengths, *rotations])
@@ -80,17 +73,18 @@ class _FusedDecoder:
 
         hidden, _ = self._add_and_norm(residual, update, "backbone.norm")
         last = graph.node("Gather", [hidden, graph.constant(np.array(-1, np.int64))], axis=1)
+        head = embeddings if self._llama.tie_word_embeddings else self._weights["lm_head.weight"]
         results = {
-            graph.output("logits", np.float32, ["rows", len(embeddings)]): self._project(last, embeddings),
+            graph.output("logits", np.float32, ["rows", len(head)]): self._project(last, head),
             graph.output("hidden", np.float32, ["rows", "tokens", width]): hidden,
         }
         for output, value in results.items():
             graph.node("Cast", [value], [output], to=onnx_type(np.float32))
 
     def _attention(self, states: str, layer: int, positions: list[str]) -> str:
-        graph, shape, name = self._graph, self._shape, f"backbone.layers.{layer}.self_attn"
-        packed = self._project(states, np.concatenate([self._weights[f"{name}.{part}_proj.weight"] for part in "qkv"]))
-        cache: list[int | str] = ["rows", shape.key_value_heads, "capacity", shape.head_size]
+        graph, llama, name = self._graph, self._llama, f"backbone.layers.{layer}.self_attn"
+        packed = self._linear(states, *(f"{name}.{part}_proj" for part in "qkv"))
+        cache: list[int | str] = ["rows", llama.key_value_heads, "capacity", llama.head_size]
         past = [graph.input(f"past.{part}.{layer}", self._dtype, cache) for part in ("key", "value")]
         present = [graph.output(f"present.{part}.{layer}", self._dtype, cache) for part in ("key", "value")]
         attended = graph.node(
@@ -98,17 +92,17 @@ class _FusedDecoder:
             [packed, "", "", *past, *positions],
             [graph.fresh(), *present],
             domain=FUSED,
-            num_heads=shape.hidden // shape.head_size,
-            kv_num_heads=shape.key_value_heads,
+            num_heads=llama.num_attention_heads,
+            kv_num_heads=llama.key_value_heads,
             do_rotary=1,
         )
-        return self._project(attended, self._weights[f"{name}.o_proj.weight"])
+        return self._linear(attended, f"{name}.o_proj")
 
     def _feed_forward(self, states: str, name: str) -> str:
         graph = self._graph
-        gate, up = (self._project(states, self._weights[f"{name}.{part}_proj.weight"]) for part in ("gate", "up"))
+        gate, up = (self._linear(states, f"{name}.{part}_proj") for part in ("gate", "up"))
         silu = graph.node("QuickGelu", [gate], domain=FUSED, alpha=1.0)
-        return self._project(graph.node("Mul", [silu, up]), self._weights[f"{name}.down_proj.weight"])
+        return self._linear(graph.node("Mul", [silu, up]), f"{name}.down_proj")
 
     def _add_and_norm(self, residual: str, update: str, name: str) -> tuple[str, str]:
         """The normalised sum, and the sum."""
@@ -120,9 +114,17 @@ class _FusedDecoder:
             [residual, update, scale],
             [normed, "", "", total],
             domain=FUSED,
-            epsilon=self._weights.config["rms_norm_eps"],
+            epsilon=self._llama.rms_norm_eps,
         )
         return normed, total
+
+    def _linear(self, states: str, *layers: str) -> str:
+        """Several layers side by side."""
+        product = self._project(states, np.concatenate([self._weights[f"{layer}.weight"] for layer in layers]))
+        if f"{layers[0]}.bias" not in self._weights:
+            return product
+        bias = np.concatenate([self._weights[f"{layer}.bias"] for layer in layers])
+        return self._graph.node("Add", [product, self._graph.constant(bias.astype(self._dtype))])
 
     def _project(self, states: str, matrix: Floats) -> str:
         graph = self._graph
@@ -142,8 +144,7 @@ class _FusedDecoder:
         )
 
     def _rotations(self) -> list[str]:
-        size = self._shape.head_size
-        angles = np.outer(np.arange(_POSITIONS), self._weights.config["rope_theta"] ** -(np.arange(0, size, 2) / size))
+        angles = np.outer(np.arange(POSITIONS), self._llama.frequencies())
         return [self._graph.constant(table(angles).astype(self._dtype)) for table in (np.cos, np.sin)]
 
     def _cast(self, value: str) -> str:

@@ -9,16 +9,17 @@ import torch
 from optimum.exporters.onnx import OnnxConfig, export, onnx_export_from_model
 from optimum.utils import NormalizedConfig
 from torch import Tensor, nn
-from transformers import LlamaForCausalLM, PretrainedConfig
+from transformers import AutoModelForCausalLM, PretrainedConfig
 
 import emotone.engine._inference.runtime  # noqa: F401  (turns onnxruntime's telemetry off before optimum imports it)
+from emotone.engine._emotions import LABELS
 from emotone.engine._inference.epbot_input import Line
 from emotone.engine._inference.provenance import Provenance
 from emotone.engine._inference.reader_input import Passage
 from emotone.export._shipped import WORDS
-from emotone.export._skeleton import SKELETON_FILE, strip
+from emotone.export._skeleton import ENCODER_SKELETON_FILE, SKELETON_FILE, strip
 from emotone.train._models.adapter import merge_adapter
-from emotone.train._restore import restore_cvae, restore_epbot, restore_generator, restore_reader
+from emotone.train._restore import restore_cvae, restore_epbot, restore_generator, restore_reader, restore_seq2seq
 
 Axes = dict[str, dict[int, str]]
 
@@ -48,23 +49,30 @@ class _ExportConfig(OnnxConfig):  # type: ignore[misc]
 
 def write_skeleton(run: Path) -> None:
     """Add to a run the graph of its network, without the weights."""
-    model, config = GRAPHS[Provenance.read(run).network](run)
+    network = Provenance.read(run).network
+    _write(*GRAPHS[network](run), run / SKELETON_FILE)
+    if network == "seq2seq":
+        _write(*_seq2seq_encoder(run), run / ENCODER_SKELETON_FILE)
+
+
+def _write(model: nn.Module, config: _ExportConfig, skeleton: Path) -> None:
     model.config = PretrainedConfig()  # type: ignore[assignment]  # optimum expects every model to have one.
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         graph = Path(scratch, "model.onnx")
         # Unfolded, each weight keeps its parameter's name, by which the skeleton is filled.
         export(model, config, graph, _OPSET, do_constant_folding=False, disable_dynamic_axes_fix=True)
-        strip(graph, run / SKELETON_FILE)
+        strip(graph, skeleton)
 
 
 def write_reference_decoder(run: Path, folder: Path) -> None:
     """optimum's own fp32 graph of the decoder, which the fused one is checked and timed against."""
-    backbone = restore_generator(run).backbone
-    merge_adapter(backbone)
+    generator = restore_generator(run)
+    merge_adapter(generator)
     with torch.device("meta"):
-        decoder = LlamaForCausalLM(backbone.config)  # type: ignore[no-untyped-call]
-    decoder.model = backbone
-    decoder.tie_weights()  # type: ignore[no-untyped-call]
+        decoder = AutoModelForCausalLM.from_config(generator.backbone.config)  # type: ignore[no-untyped-call]
+    decoder.model = generator.backbone
+    decoder.lm_head.weight = nn.Parameter(generator.head, requires_grad=False)
+    decoder.tie_weights()
     with warnings.catch_warnings(action="ignore"):
         onnx_export_from_model(decoder, folder, task="text-generation-with-past", opset=_OPSET, do_validation=False)
 
@@ -92,16 +100,39 @@ def _epbot(run: Path) -> tuple[nn.Module, _ExportConfig]:
 
 
 def _condition(run: Path) -> tuple[nn.Module, _ExportConfig]:
-    cvae = restore_cvae(run)
-    labels, hidden = cvae.emotion_embeddings.shape
-    example = {
-        "context": torch.ones(2, 3, hidden),
-        "emotion": torch.ones(2, labels),
-        "noise": torch.ones(2, cvae.latent),
-    }
+    system, hidden = restore_cvae(run)
+    example = {"context": torch.ones(2, 3, hidden)} | _steering_example(run)
     inputs = {"context": {0: "rows", 1: "tokens"}, "emotion": {0: "rows"}, "noise": {0: "rows"}}
-    return cvae, _ExportConfig(example, inputs, {"slot": {0: "rows"}})
+    return system, _ExportConfig(example, inputs, {"slot": {0: "rows"}})
 
 
-GRAPHS = {"reader": _reader, "generator": _condition, "epbot": _epbot}
+def _seq2seq_encoder(run: Path) -> tuple[nn.Module, _ExportConfig]:
+    network = restore_seq2seq(run)
+    network.forward = network.encode  # type: ignore[method-assign,assignment]
+    example = {"tokens": torch.tensor(network.format.context(["a few words"]))} | _steering_example(run)
+    inputs = {"tokens": {0: "tokens"}, "emotion": {0: "rows"}, "noise": {0: "rows"}}
+    return network, _ExportConfig(example, inputs, {"memory": {0: "tokens"}, "added": {0: "rows"}})
+
+
+def _seq2seq_decoder(run: Path) -> tuple[nn.Module, _ExportConfig]:
+    network = restore_seq2seq(run)
+    network.forward = network.decode  # type: ignore[method-assign,assignment]
+    hidden = network.embeddings.words.shape[1]
+    example = {
+        "tokens": torch.tensor(network.format.decoder_input([5, 6])),
+        "added": torch.ones(hidden),
+        "visible": torch.ones(3, 3, dtype=torch.bool),
+        "memory": torch.ones(4, hidden),
+        "words_at": torch.arange(2),
+    }
+    inputs = {"tokens": {0: "tokens"}, "added": {}, "visible": {0: "tokens", 1: "tokens"}}
+    inputs |= {"memory": {0: "context"}, "words_at": {0: "words"}}
+    return network, _ExportConfig(example, inputs, {"logits": {0: "words"}})
+
+
+def _steering_example(run: Path) -> dict[str, Tensor]:
+    return {"emotion": torch.ones(2, len(LABELS)), "noise": torch.ones(2, Provenance.read(run).recipe["latent"])}
+
+
+GRAPHS = {"reader": _reader, "generator": _condition, "voice": _condition, "epbot": _epbot, "seq2seq": _seq2seq_decoder}
 """The networks that a bundle can hold. Of a generator this exports the CVAE alone: its decoder is the fused one."""

@@ -9,6 +9,7 @@ from emotone.engine._errors import ModelError
 from emotone.export._weights import Weights
 
 SKELETON_FILE = "skeleton.onnx"
+ENCODER_SKELETON_FILE = "encoder_skeleton.onnx"
 
 
 def strip(graph: Path, skeleton: Path) -> None:
@@ -18,9 +19,9 @@ def strip(graph: Path, skeleton: Path) -> None:
     onnx.save(model, skeleton)
 
 
-def fill(weights: Weights, graph: Path, prefix: str = "") -> None:
+def fill(weights: Weights, graph: Path, prefix: str = "", skeleton: str = SKELETON_FILE) -> None:
     """Write a run's skeleton with its weights, which training knows by the graph's names after `prefix`."""
-    model = _load(weights.run / SKELETON_FILE)
+    model = _load(weights.run / skeleton)
     for tensor in model.graph.initializer:
         tensor.raw_data = weights[prefix + tensor.name].tobytes()
     onnx.save(model, graph)

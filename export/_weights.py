@@ -1,6 +1,5 @@
 """A trained network's tensors, one at a time and without PyTorch: the backbone's, with the adapter merged in."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from emotone.engine._errors import ModelError
-from emotone.engine._inference.backbone import fetch_backbone
+from emotone.engine._inference.backbone import backbone_checksum, fetch_backbone, read_json, tensor_files
 from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance, checksum
 
 Floats = NDArray[np.float32]
@@ -23,27 +22,28 @@ class Weights:
         self.run = run
         self.provenance = Provenance.read(run)
         self.backbone = fetch_backbone(self.provenance.backbone, self.provenance.revision)
-        self._pretrained = self.backbone / "model.safetensors"
         if not (run / WEIGHTS_FILE).is_file() or checksum(run / WEIGHTS_FILE) != self.provenance.weights_sha256:
             raise ModelError(f"{run / WEIGHTS_FILE} is missing or damaged. Restore it, or install Emotone again.")
-        if checksum(self._pretrained) != self.provenance.backbone_sha256:
+        if backbone_checksum(self.backbone) != self.provenance.backbone_sha256:
+            single = self.backbone / "model.safetensors"
             raise ModelError(
-                f"{self._pretrained.resolve()} is not the backbone that these weights were trained on. "
-                "Delete it and try again, to download it afresh."
+                f"{single.resolve() if single.exists() else self.backbone} is not the backbone that these weights were "
+                "trained on. Delete it and try again, to download it afresh."
             )
         self._trained = load_file(run / WEIGHTS_FILE)
-        self.config: dict[str, Any] = json.loads((self.backbone / "config.json").read_bytes())
-        with safe_open(self._pretrained, "np") as file:
-            keys = file.keys()
-        self._keys = {_as_in_training(key): key for key in keys}
+        self.config: dict[str, Any] = read_json(self.backbone / "config.json")
+        self._pretrained = {_as_in_training(key): (path, key) for key, path in tensor_files(self.backbone).items()}
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._trained or name.removeprefix("backbone.") in self._pretrained
 
     def __getitem__(self, name: str) -> Floats:
         """A parameter, by the name that it has in training."""
         if name in self._trained:
             return self._trained[name].astype(np.float32)
         # Opened anew for each tensor, so that the pages already read do not stay in this process's memory.
-        with safe_open(self._pretrained, "np") as file:
-            key = self._keys[name.removeprefix("backbone.")]
+        path, key = self._pretrained[name.removeprefix("backbone.")]
+        with safe_open(path, "np") as file:
             tensor: Floats = file.get_tensor(key).astype(np.float32)
         down, up = (f"{name.removesuffix('.weight')}.lora_{half}.default.weight" for half in "AB")
         if down in self._trained:

@@ -1,7 +1,8 @@
 """The training loop: seeded, on a time budget, with early stopping and resumable checkpoints."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
 import torch
@@ -17,6 +18,8 @@ Batch = TypeVar("Batch")
 
 _WARM_UP = 0.04
 _CHECKPOINT_SECONDS = 60
+_CHECKPOINT_SHARE = 0.03
+"""A checkpoint of gigabytes is written less often, so that it takes about this share of the time."""
 
 
 class Task(Protocol[Batch]):
@@ -46,20 +49,30 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
 
 def fit(task: Task[Any], recipe: Recipe, run: Run, device: torch.device) -> RunState:
     """Train until the batches, the minutes or the patience run out. The run keeps the best weights."""
-    # On several threads, gradients would otherwise be summed in any order, and a resumed run would drift.
-    torch.use_deterministic_algorithms(device.type == "cpu")
     batches = task.batches()
     parameters = {name: parameter for name, parameter in task.model.named_parameters() if parameter.requires_grad}
     optimizer = torch.optim.AdamW(parameters.values(), betas=(0.9, 0.98), fused=True)
     state = run.restore(parameters, optimizer)
     precision = torch.autocast(device.type, torch.bfloat16, enabled=fastest_dtype(device) == torch.bfloat16)
-    started, saved = time.monotonic() - state.seconds, time.monotonic()
+    state.planned_steps = len(batches)
+    started, checkpoint_due = time.monotonic() - state.seconds, time.monotonic() + _CHECKPOINT_SECONDS
 
     def progress() -> float:
         # Whichever budget is tighter drives the schedules, so that a run cut short still ends annealed.
-        return max(state.step / len(batches), state.seconds / (60 * recipe.minutes))
+        clock = (state.seconds / (60 * recipe.minutes) - recipe.clock_delay) / (1 - recipe.clock_delay)
+        return max(state.step / len(batches), clock)
 
-    with Progress(console=Console(stderr=True)) as bar:
+    def validate() -> None:
+        task.model.eval()
+        torch.manual_seed(recipe.seed)
+        with torch.no_grad(), precision:
+            figures = task.validate()
+        if state.record(figures):
+            run.keep(parameters, state)
+        summary = ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
+        bar.console.print(f"Step {state.step} of {len(batches)}: {summary}", soft_wrap=True)
+
+    with _deterministic(device), Progress(console=Console(stderr=True)) as bar:
         line = bar.add_task("Training", total=1)
         while progress() < 1 and state.stale < recipe.patience:
             # Seeding each step makes a resumed run draw what an unbroken one would.
@@ -78,16 +91,26 @@ def fit(task: Task[Any], recipe: Recipe, run: Run, device: torch.device) -> RunS
 
             due = state.step % recipe.validate_every == 0 or progress() >= 1
             if due:
-                task.model.eval()
-                torch.manual_seed(recipe.seed)
-                with torch.no_grad(), precision:
-                    figures = task.validate()
-                if state.record(figures):
-                    run.keep(parameters, state)
-                summary = ", ".join(f"{name} {value:.3f}" for name, value in figures.items())
-                bar.console.print(f"Step {state.step} of {len(batches)}: {summary}", soft_wrap=True)
-            if due or time.monotonic() - saved > _CHECKPOINT_SECONDS:
+                validate()
+            if due or time.monotonic() > checkpoint_due:
+                began = time.monotonic()
                 run.checkpoint(parameters, optimizer, state)
-                saved = time.monotonic()
+                checkpoint_due = began + max(_CHECKPOINT_SECONDS, (time.monotonic() - began) / _CHECKPOINT_SHARE)
             bar.update(line, completed=progress(), description=f"Training, loss {loss.item():.2f}")
+        if not state.best and not state.stale:  # Resumed with its minutes already spent.
+            validate()
+    if not state.best:
+        raise TrainingError("The loss is not a number. Lower learning_rate, and choose another --out.")
     return state
+
+
+@contextmanager
+def _deterministic(device: torch.device) -> Iterator[None]:
+    """On several threads, gradients would otherwise be summed in any order, and a resumed run would drift."""
+    before = torch.are_deterministic_algorithms_enabled()
+    warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    torch.use_deterministic_algorithms(device.type == "cpu")
+    try:
+        yield
+    finally:
+        torch.use_deterministic_algorithms(before, warn_only=warn_only)

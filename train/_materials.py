@@ -1,6 +1,6 @@
 """What a task is made from, besides its recipe."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +8,7 @@ import torch
 
 from emotone.engine._inference.knowledge import WORDS_FILE
 from emotone.train._corpora.sources import Corpora
+from emotone.train._corpora.voice import Chat
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Materials:
     device: torch.device
     shipped: Mapping[str, Path]
     """The runs that ship, by name."""
+    own_dialogues: Sequence[Chat] = ()
 
     @property
     def words(self) -> Path:

@@ -2,17 +2,23 @@
 
 import tomllib
 from pathlib import Path
-from typing import Literal, get_args
+from typing import ClassVar, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from emotone.engine._errors import TrainingError
 
 _NAMED = Path(__file__).parent / "recipes"
+_STEERING_DIALOGUES = [
+    "chats", "everyday", "feelings", "follow_ups", "good_news", "grief", "people", "setbacks", "small_talk",
+]  # fmt: skip
 
 
 class BaseRecipe(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
+
+    clock_delay: ClassVar[float] = 0
+    """The share of the minutes for which the schedules follow the steps alone, however slow those are."""
 
     backbone: str
     revision: str = "main"
@@ -70,12 +76,18 @@ class ExtractorRecipe(BaseRecipe):
     distant_sentences: NonNegativeInt = 2_000
 
 
-class GeneratorRecipe(BaseRecipe):
-    network: Literal["generator"]
-    warm_up_dialogues: list[str] = []
-    corpus_replies: NonNegativeInt = 0
+class ClassifierRecipe(BaseRecipe):
+    network: Literal["classifier"]
+    validation_situations: PositiveInt = 500
+
+
+class SystemRecipe(BaseRecipe):
+    """The keys that the CVAE paper's three systems share, on any architecture."""
+
+    system: Literal["plain", "meed", "cvae"] = "cvae"
+    steps: PositiveInt | None = None
     validation_replies: PositiveInt = 200
-    width: PositiveInt = 96
+    width: PositiveInt = Field(96, multiple_of=4)
     latent: PositiveInt = 128
     emotion_dropout: float = Field(0.15, ge=0, lt=1)
     kl_annealing: float = Field(0.3, gt=0, le=1)
@@ -83,7 +95,56 @@ class GeneratorRecipe(BaseRecipe):
     bag_of_words_weight: float = Field(0.2, ge=0)
 
 
-Recipe = ReaderRecipe | DetectorRecipe | EpBotRecipe | GraphRecipe | ExtractorRecipe | GeneratorRecipe
+class GeneratorRecipe(SystemRecipe):
+    network: Literal["generator"]
+    warm_up_dialogues: list[str] = []
+    corpus_replies: NonNegativeInt = 0
+    corpus_only: bool = False
+
+
+class Seq2SeqRecipe(SystemRecipe):
+    network: Literal["seq2seq"]
+    adapter_modules: list[str] = Field([], max_length=0)
+    """Every weight is trained."""
+    layers: PositiveInt = 6
+    emotion_dropout: float = Field(0, ge=0, lt=1)
+
+
+class VoiceRecipe(SystemRecipe):
+    """Its defaults are the whole recipe, so that an owner's copy holds only what they change."""
+
+    clock_delay: ClassVar[float] = 0.5
+
+    network: Literal["voice"]
+    backbone: str = ""
+    adapter_modules: list[str] = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
+    dialogues: list[str] = _STEERING_DIALOGUES
+    own_replies: PositiveInt = 360
+    replay: float | None = Field(None, ge=0, le=0.9)
+    minutes: PositiveFloat = 12
+    epochs: PositiveInt = 4
+    batch_size: PositiveInt = 5
+    validate_every: PositiveInt = 10_000
+    validation_replies: PositiveInt = 15
+    kl_annealing: float = Field(0.05, gt=0, le=1)
+
+    @property
+    def replay_share(self) -> float:
+        """A new backbone has yet to learn the steering, which a trained one need only keep."""
+        return (0.25 if self.start_from else 0.6) if self.replay is None else self.replay
+
+
+Recipe = (
+    ReaderRecipe
+    | DetectorRecipe
+    | EpBotRecipe
+    | GraphRecipe
+    | ExtractorRecipe
+    | ClassifierRecipe
+    | GeneratorRecipe
+    | Seq2SeqRecipe
+    | VoiceRecipe
+)
 
 _KINDS: dict[str, type[Recipe]] = {
     get_args(kind.model_fields["network"].annotation)[0]: kind for kind in get_args(Recipe)

@@ -8,18 +8,20 @@ from transformers import AutoConfig
 from emotone.engine._emotions import LABELS
 from emotone.engine._inference.backbone import fetch_backbone
 from emotone.engine._inference.provenance import Provenance
-from emotone.train._models.cvae import ConditionalVAE
+from emotone.train import _recipe as recipes
+from emotone.train._models.classifier import Classifier
 from emotone.train._models.epbot import ThreeHeadedGPT
 from emotone.train._models.generator import Generator
 from emotone.train._models.reader import Reader
-from emotone.train._recipe import DetectorRecipe, EpBotRecipe, GeneratorRecipe, ReaderRecipe
+from emotone.train._models.seq2seq import Seq2Seq
+from emotone.train._models.systems import System, make_system
 from emotone.train._run import load_weights
 
 
 def restore_reader(run: Path, words: Path) -> Reader:
     """A reader or a detector. `words` holds the graph's word vectors."""
     provenance = Provenance.read(run)
-    kind = DetectorRecipe if provenance.network == "detector" else ReaderRecipe
+    kind = recipes.DetectorRecipe if provenance.network == "detector" else recipes.ReaderRecipe
     reader = Reader(_backbone(provenance), kind.model_validate(provenance.recipe), words)
     load_weights(reader, run)
     return reader.eval()
@@ -27,26 +29,44 @@ def restore_reader(run: Path, words: Path) -> Reader:
 
 def restore_epbot(run: Path, words: Path) -> ThreeHeadedGPT:
     provenance = Provenance.read(run)
-    gpt = ThreeHeadedGPT(_backbone(provenance), EpBotRecipe.model_validate(provenance.recipe), words)
+    gpt = ThreeHeadedGPT(_backbone(provenance), recipes.EpBotRecipe.model_validate(provenance.recipe), words)
     load_weights(gpt, run)
     return gpt.eval()
 
 
 def restore_generator(run: Path) -> Generator:
     provenance = Provenance.read(run)
-    generator = Generator(_backbone(provenance), GeneratorRecipe.model_validate(provenance.recipe))
+    generator = Generator(_backbone(provenance), _generator_recipe(provenance))
     load_weights(generator, run)
     return generator.eval()
 
 
-def restore_cvae(run: Path) -> ConditionalVAE:
-    """A generator's CVAE alone, which spares loading its backbone."""
+def restore_cvae(run: Path) -> tuple[System, int]:
+    """What fills a generator's slot, alone, which spares loading its backbone. Also the backbone's width."""
     provenance = Provenance.read(run)
-    recipe = GeneratorRecipe.model_validate(provenance.recipe)
     hidden = AutoConfig.from_pretrained(_backbone(provenance)).hidden_size
-    cvae = ConditionalVAE(torch.empty(len(LABELS), hidden), recipe.width, recipe.latent)
-    load_weights(cvae, run, prefix="cvae.")
-    return cvae.eval()
+    system = make_system(_generator_recipe(provenance), torch.empty(len(LABELS), hidden))
+    load_weights(system, run, prefix="cvae.")
+    return system.eval(), hidden
+
+
+def restore_seq2seq(run: Path) -> Seq2Seq:
+    provenance = Provenance.read(run)
+    network = Seq2Seq(_backbone(provenance), recipes.Seq2SeqRecipe.model_validate(provenance.recipe))
+    load_weights(network, run)
+    return network.eval()
+
+
+def restore_classifier(run: Path) -> Classifier:
+    provenance = Provenance.read(run)
+    classifier = Classifier(_backbone(provenance), recipes.ClassifierRecipe.model_validate(provenance.recipe))
+    load_weights(classifier, run)
+    return classifier.eval()
+
+
+def _generator_recipe(provenance: Provenance) -> recipes.SystemRecipe:
+    kind = recipes.VoiceRecipe if provenance.network == "voice" else recipes.GeneratorRecipe
+    return kind.model_validate(provenance.recipe)
 
 
 def _backbone(provenance: Provenance) -> Path:

@@ -1,13 +1,13 @@
 """A run's folder: the best weights so far, their provenance, and a checkpoint to resume from. Nothing is a pickle."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
 import torch
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from emotone.engine._errors import ModelError, TrainingError
@@ -21,7 +21,9 @@ _MAY_CHANGE_ON_RESUME = ("minutes", "device")
 class RunState(BaseModel):
     format: Literal[1] = 1
     recipe: dict[str, Any]
+    dialogues_sha256: str = ""
     step: int = 0
+    planned_steps: int = 0
     seconds: float = 0
     best: dict[str, float] = {}
     stale: int = 0
@@ -44,12 +46,16 @@ class Run:
             )
         if (folder / WEIGHTS_FILE).exists() and not resume:
             raise TrainingError(f"{folder} already holds trained weights. Choose another --out.")
-        folder.mkdir(parents=True, exist_ok=True)
+        self._state = RunState(recipe=provenance.recipe, dialogues_sha256=provenance.dialogues_sha256)
+        if self._checkpoint.exists():
+            self._state = self._resumed(self._state)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise TrainingError(f"Could not create {folder}: {error.strerror}. Choose another --out.") from None
 
-    def restore(self, parameters: Mapping[str, nn.Parameter], optimizer: torch.optim.Optimizer) -> RunState:
-        recipe = self._provenance.recipe
-        if not self._checkpoint.exists():
-            return RunState(recipe=recipe)
+    def _resumed(self, now: RunState) -> RunState:
+        """The checkpoint's state, if it is of the same run."""
         try:
             with safe_open(self._checkpoint, "pt") as file:
                 state = RunState.model_validate_json(file.metadata()["state"])
@@ -58,17 +64,26 @@ class Run:
                 f"{self._checkpoint} is damaged or from a newer Emotone. Upgrade Emotone, or choose another --out."
             ) from None
         if changed := [
-            key for key in state.recipe if state.recipe[key] != recipe[key] and key not in _MAY_CHANGE_ON_RESUME
+            key for key in state.recipe if state.recipe[key] != now.recipe.get(key) and key not in _MAY_CHANGE_ON_RESUME
         ]:
             raise TrainingError(
                 f"This run began with another {', '.join(changed)}. Restore that, or choose another --out."
             )
+        if state.dialogues_sha256 != now.dialogues_sha256:
+            raise TrainingError(
+                "The dialogues in --data have changed since this run began. Restore the file, or choose another --out."
+            )
+        return state
+
+    def restore(self, parameters: Mapping[str, nn.Parameter], optimizer: torch.optim.Optimizer) -> RunState:
+        if not self._checkpoint.exists():
+            return self._state
         tensors = load_file(self._checkpoint)
         for name, parameter in parameters.items():
             parameter.data.copy_(tensors[name])
             if f"step/{name}" in tensors:
                 optimizer.state[parameter] = {key: tensors[f"{key}/{name}"].to(parameter.device) for key in _MOMENTS}
-        return state
+        return self._state
 
     def checkpoint(
         self, parameters: Mapping[str, nn.Parameter], optimizer: torch.optim.Optimizer, state: RunState
@@ -76,12 +91,13 @@ class Run:
         tensors: dict[str, Tensor] = dict(parameters)
         for name, parameter in parameters.items():
             tensors |= {f"{key}/{name}": moment for key, moment in optimizer.state.get(parameter, {}).items()}
-        _replace(self._checkpoint, save(tensors, {"state": state.model_dump_json()}))
+        _replace(self._checkpoint, lambda path: save_file(tensors, path, {"state": state.model_dump_json()}))
 
     def keep(self, parameters: Mapping[str, nn.Parameter], state: RunState) -> None:
         """Make these weights the run's result."""
         figures = {name: round(value, 4) for name, value in state.best.items()}
-        _replace(self._folder / WEIGHTS_FILE, save({name: parameter.half() for name, parameter in parameters.items()}))
+        halved = {name: parameter.half() for name, parameter in parameters.items()}
+        _replace(self._folder / WEIGHTS_FILE, lambda path: save_file(halved, path))
         outcome = {
             "weights_sha256": checksum(self._folder / WEIGHTS_FILE),
             "steps": state.step,
@@ -89,7 +105,7 @@ class Run:
             "validation": figures,
         }
         record = self._provenance.model_copy(update=outcome).model_dump_json(indent=2)
-        _replace(self._folder / PROVENANCE_FILE, f"{record}\n".encode())
+        _replace(self._folder / PROVENANCE_FILE, lambda path: path.write_bytes(f"{record}\n".encode()))
 
 
 def load_weights(model: nn.Module, run: Path, prefix: str = "", *, may_lack: bool = False) -> None:
@@ -106,7 +122,13 @@ def load_weights(model: nn.Module, run: Path, prefix: str = "", *, may_lack: boo
         raise ModelError(f"The weights in {run} have another shape. Use that run's backbone and adapter.") from None
 
 
-def _replace(path: Path, content: bytes) -> None:
+def _replace(path: Path, write: Callable[[Path], object]) -> None:
     partial = path.with_suffix(".partial")
-    partial.write_bytes(content)
-    partial.replace(path)
+    try:
+        partial.touch()
+        mode = partial.stat().st_mode
+        write(partial)
+        partial.chmod(mode)  # safetensors would leave it readable by its owner alone.
+        partial.replace(path)
+    except (OSError, SafetensorError) as error:
+        raise TrainingError(f"Could not write {path} ({error}). Make room there, then add --resume.") from None

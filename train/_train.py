@@ -6,80 +6,100 @@ from typing import Any
 
 import torch
 
-from emotone.engine._inference.backbone import fetch_backbone
+from emotone.engine._errors import TrainingError
+from emotone.engine._inference.backbone import backbone_checksum, fetch_backbone, fetch_file, read_json, tensor_files
+from emotone.engine._inference.llama import Llama
+from emotone.engine._inference.prompt import PromptFormat
 from emotone.engine._inference.provenance import Provenance, checksum
+from emotone.train import _recipe as recipes
+from emotone.train._corpora import own
 from emotone.train._corpora.sources import Corpora
+from emotone.train._graph.embedding_task import train_embeddings
+from emotone.train._graph.extractor_task import ExtractorTask
 from emotone.train._loop import Task, choose_device, fastest_dtype, fit
 from emotone.train._materials import Materials
 from emotone.train._models.adapter import ADAPTER_SCALE
 from emotone.train._models.int8 import quantise_frozen_layers
-from emotone.train._recipe import (
-    DetectorRecipe,
-    EpBotRecipe,
-    ExtractorRecipe,
-    GeneratorRecipe,
-    GraphRecipe,
-    ReaderRecipe,
-    Recipe,
-)
+from emotone.train._recipe import Recipe
 from emotone.train._run import Run, RunState, load_weights
+from emotone.train._tasks import curricula
+from emotone.train._tasks.classifier import ClassifierTask
+from emotone.train._tasks.detector import DetectorTask
+from emotone.train._tasks.epbot import EpBotTask
+from emotone.train._tasks.generator import GeneratorTask
+from emotone.train._tasks.reader import ReaderTask
+from emotone.train._tasks.seq2seq import Seq2SeqTask
+from emotone.train._voice import inherit
 
 
 def train(
     recipe: Recipe, out: Path, corpora: Corpora, *, shipped: Mapping[str, Path], resume: bool = False
 ) -> RunState:
     """Train into the folder `out`. `shipped` names the runs to start from, and the reader that labels the corpus."""
+    dialogues = []
+    if isinstance(recipe, recipes.VoiceRecipe):
+        recipe, dialogues = inherit(recipe, shipped), own.read_dialogues(corpora.data)
     device = choose_device(recipe.device)
-    materials = Materials(fetch_backbone(recipe.backbone, recipe.revision), corpora, device, shipped)
-    provenance = Provenance(
-        network=recipe.network,
-        backbone=recipe.backbone,
-        revision=recipe.revision,
-        backbone_sha256=checksum(materials.backbone / "model.safetensors"),
-        graph_sha256=checksum(materials.words) if getattr(recipe, "graph", False) else "",
-        adapter_scale=ADAPTER_SCALE,
-        licence=recipe.licence,
-        recipe=recipe.model_dump(),
-    )
-    run = Run(out, provenance, resume=resume)
+    materials = Materials(_fetch(recipe), corpora, device, shipped, dialogues)
+    run = Run(out, _provenance(recipe, materials), resume=resume)
     torch.manual_seed(recipe.seed)
-    if isinstance(recipe, GraphRecipe):
-        from emotone.train._graph.embedding_task import train_embeddings
-
-        return train_embeddings(recipe, materials, run, out)
-    task = _task(recipe, materials)
+    task: Task[Any]
+    match recipe:
+        case recipes.GraphRecipe():
+            return train_embeddings(recipe, materials, run, out)
+        case recipes.ReaderRecipe():
+            task = ReaderTask(recipe, materials)
+        case recipes.DetectorRecipe():
+            task = DetectorTask(recipe, materials)
+        case recipes.EpBotRecipe():
+            task = EpBotTask(recipe, materials)
+        case recipes.ExtractorRecipe():
+            task = ExtractorTask(recipe, materials)
+        case recipes.ClassifierRecipe():
+            task = ClassifierTask(recipe, materials)
+        case recipes.Seq2SeqRecipe():
+            task = Seq2SeqTask(recipe, materials)
+        case recipes.VoiceRecipe():
+            task = GeneratorTask(recipe, materials, curricula.own_voice(recipe, materials))
+        case recipes.GeneratorRecipe(corpus_only=True):
+            task = GeneratorTask(recipe, materials, curricula.corpus_alone(recipe, materials))
+        case recipes.GeneratorRecipe():
+            task = GeneratorTask(recipe, materials, curricula.written_dialogues(recipe, materials))
     if recipe.start_from:
         start = shipped.get(recipe.start_from, Path(recipe.start_from))
-        load_weights(task.model, start, may_lack=isinstance(recipe, ReaderRecipe))
+        load_weights(task.model, start, may_lack=isinstance(recipe, recipes.ReaderRecipe))
     # An encoder's layers are too narrow for 8 bits to beat bfloat16.
-    gains = recipe.network == "generator" or fastest_dtype(device) == torch.float32
-    if gains and device.type == "cpu" and torch.cpu._is_avx2_supported():
+    gains = isinstance(task, GeneratorTask) or fastest_dtype(device) == torch.float32
+    if recipe.adapter_modules and gains and device.type == "cpu" and torch.cpu._is_avx2_supported():
         quantise_frozen_layers(task.model.get_submodule("backbone"))
     return fit(task, recipe, run, device)
 
 
-def _task(recipe: Recipe, materials: Materials) -> Task[Any]:
-    match recipe:
-        case ReaderRecipe():
-            from emotone.train._tasks.reader import ReaderTask
+def _fetch(recipe: Recipe) -> Path:
+    """The backbone's folder. One that could not be served is refused first, before its weights are downloaded."""
+    name, revision = recipe.backbone, recipe.revision
+    config = read_json(fetch_file(name, revision, "config.json"))
+    if isinstance(recipe, recipes.GeneratorRecipe | recipes.VoiceRecipe):
+        Llama.of(name, config)
+        read_json(tokenizer := fetch_file(name, revision, "tokenizer.json"))
+        PromptFormat(tokenizer)
+    elif isinstance(recipe, recipes.Seq2SeqRecipe | recipes.ClassifierRecipe) and config.get("model_type") != "roberta":
+        raise TrainingError(f"{name} is not a RoBERTa, which a {recipe.network} starts from. Choose one that is.")
+    folder = fetch_backbone(name, revision)
+    tensor_files(folder)  # Names a damaged file, where transformers would crash on it.
+    return folder
 
-            return ReaderTask(recipe, materials)
-        case DetectorRecipe():
-            from emotone.train._tasks.detector import DetectorTask
 
-            return DetectorTask(recipe, materials)
-        case EpBotRecipe():
-            from emotone.train._tasks.epbot import EpBotTask
-
-            return EpBotTask(recipe, materials)
-        case ExtractorRecipe():
-            from emotone.train._graph.extractor_task import ExtractorTask
-
-            return ExtractorTask(recipe, materials)
-        case GeneratorRecipe():
-            from emotone.train._tasks.generator import GeneratorTask
-            from emotone.train._tasks.labelling import labelled_corpus
-
-            count = recipe.corpus_replies
-            corpus = labelled_corpus(materials, count, recipe.seed) if count else []
-            return GeneratorTask(recipe, materials.backbone, corpus, materials.device)
+def _provenance(recipe: Recipe, materials: Materials) -> Provenance:
+    is_folder = Path(recipe.backbone).expanduser().is_dir()
+    return Provenance(
+        network=recipe.network,
+        backbone=str(materials.backbone.absolute()) if is_folder else recipe.backbone,  # Export may run elsewhere.
+        revision=recipe.revision,
+        backbone_sha256=backbone_checksum(materials.backbone),
+        graph_sha256=checksum(materials.words) if getattr(recipe, "graph", False) else "",
+        dialogues_sha256=own.fingerprint(materials.own_dialogues) if materials.own_dialogues else "",
+        adapter_scale=ADAPTER_SCALE,
+        licence=recipe.licence,
+        recipe=recipe.model_dump(),
+    )

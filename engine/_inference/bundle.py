@@ -16,6 +16,7 @@ MANIFEST = "manifest.json"
 READER_GRAPH, READER_TOKENIZER = "reader.onnx", "reader_tokenizer.json"
 CONDITION_GRAPH, TOKENIZER = "condition.onnx", "tokenizer.json"
 EPBOT_GRAPH = "epbot.onnx"
+SEQ2SEQ_ENCODER_GRAPH, SEQ2SEQ_DECODER_GRAPH = "seq2seq_encoder.onnx", "seq2seq_decoder.onnx"
 
 Precision = Literal["int8", "fp16"]
 PRECISION: dict[str, Precision] = {"cpu": "int8", "cuda": "fp16"}
@@ -46,7 +47,7 @@ class DecoderShape(BaseModel):
 
 class Manifest(BaseModel):
     format: int = FORMAT
-    family: Literal["cvae", "epbot"] = "cvae"
+    family: Literal["cvae", "epbot", "seq2seq"] = "cvae"
     licence: str
     labels: tuple[str, ...]
     """The generator's emotions, in the order of its emotion mix."""
@@ -55,7 +56,7 @@ class Manifest(BaseModel):
     latent: int = 0
     decoder: DecoderShape = DecoderShape()
     precisions: list[Precision] = []
-    """These three describe a fused decoder, which only the `cvae` family has."""
+    """These two describe a fused decoder, which only the `cvae` family has."""
     checksums: dict[str, str]
     generator: Provenance
     reader: Provenance

@@ -9,6 +9,7 @@ from emotone.engine._inference.family import Family
 from emotone.engine._inference.generator import Generator
 from emotone.engine._inference.reader import Reader
 from emotone.engine._inference.runtime import Processor
+from emotone.engine._inference.seq2seq import Seq2Seq
 from emotone.engine._options import InferenceOptions
 
 
@@ -30,3 +31,5 @@ def _family(bundle: Bundle, reader: Reader, options: InferenceOptions, processor
             return Generator(Batch(bundle, options, processor, PRECISION[processor]))
         case "epbot":
             return EpBot(bundle, reader, options, processor)
+        case "seq2seq":
+            return Seq2Seq(bundle, options, processor)

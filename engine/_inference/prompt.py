@@ -2,13 +2,18 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from tokenizers import Tokenizer
 
+from emotone.engine._errors import ModelError
 from emotone.engine._protocol import Turn
 
 SLOT_LENGTH = 2
 """The reply's slot: one position for the emotion, and one for the latent."""
+
+_ROLES = {"user": "user", "bot": "assistant"}
+_END_TOKENS = ("</s>", "<|end_of_text|>", "<|endoftext|>", "<eos>")
 
 
 def load_tokenizer(path: Path) -> Tokenizer:
@@ -26,8 +31,17 @@ def tokenize(tokenizer: Tokenizer, text: str) -> list[int]:
     return ids
 
 
+class _Markup(NamedTuple):
+    """A prompt is its beginning, then for each turn a header, the gap, the text and the closing."""
+
+    beginning: list[int]
+    headers: dict[str, list[int]]
+    gap: int
+    closing: list[int]
+
+
 class PromptFormat:
-    """The backbone's own chat format, with a slot between the bot's header and its reply.
+    """The backbone's chat format, with a slot between the bot's header and its reply.
 
     A prompt ends with that header, and a reply re-enters the history without its slot. So each prompt is a prefix of
     the next one, and its cache can be reused.
@@ -35,11 +49,9 @@ class PromptFormat:
 
     def __init__(self, tokenizer_path: Path) -> None:
         self._tokenizer = load_tokenizer(tokenizer_path)
-        start = self._tokenizer.token_to_id("<|im_start|>")
-        self.end: int = self._tokenizer.token_to_id("<|im_end|>")
-        (self._newline,) = self.encode("\n")
-        self._headers = {"user": [start, *self.encode("user")], "bot": [start, *self.encode("assistant")]}
-        self.slot = [self._newline] * SLOT_LENGTH
+        self._markup = self._find_markup(tokenizer_path)
+        self.end = self._markup.closing[0]
+        self.slot = [self._markup.gap] * SLOT_LENGTH
         self.control_tokens: list[int] = list(self._tokenizer.get_added_tokens_decoder())
 
     def encode(self, text: str) -> list[int]:
@@ -51,11 +63,8 @@ class PromptFormat:
 
     def turn(self, turn: Turn, limit: int) -> list[int]:
         """One turn. Past `limit` tokens it loses its middle, as people put the point first or last."""
-        opening, text, closing = (
-            [*self._headers[turn.role], self._newline],
-            self.encode(turn.text),
-            [self.end, self._newline],
-        )
+        markup = self._markup
+        opening, text, closing = [*markup.headers[turn.role], markup.gap], self.encode(turn.text), markup.closing
         room = limit - len(opening) - len(closing)
         if len(text) > room:
             text = text[: room // 2] + text[-(room - room // 2) :]
@@ -63,7 +72,8 @@ class PromptFormat:
 
     def prompt(self, turns: Sequence[Turn], limit: int) -> tuple[list[int], int]:
         """At most `limit` tokens that end in the bot's header, and the index at which the newest turn starts."""
-        room = limit - len(self._headers["bot"])
+        beginning, header = self._markup.beginning, self._markup.headers["bot"]
+        room = limit - len(beginning) - len(header)
         blocks = [self.turn(turn, room // 2) for turn in turns]
         first = size = 0
         for newest, block in enumerate(blocks):
@@ -73,5 +83,25 @@ class PromptFormat:
                 while first < newest and (size > room // 2 or turns[first].role == "bot"):
                     size -= len(blocks[first])
                     first += 1
-        ids = [token for block in blocks[first:] for token in block]
-        return ids + self._headers["bot"], len(ids) - len(blocks[-1])
+        ids = beginning + [token for block in blocks[first:] for token in block]
+        return ids + header, len(ids) - len(blocks[-1])
+
+    def _find_markup(self, path: Path) -> _Markup:
+        """ChatML, else Llama 3's headers, else plain `User:` and `Assistant:` lines, which the adapter learns."""
+        special = {token.content: number for number, token in self._tokenizer.get_added_tokens_decoder().items()}
+        newline = self.encode("\n")[-1]  # SentencePiece puts a space before it.
+        if special.keys() >= {"<|im_start|>", "<|im_end|>"}:
+            headers = {role: [special["<|im_start|>"], *self.encode(name)] for role, name in _ROLES.items()}
+            return _Markup([], headers, newline, [special["<|im_end|>"], newline])
+        beginning = self._tokenizer.encode("").ids[:1]
+        if special.keys() >= {"<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"}:
+            left, right = special["<|start_header_id|>"], special["<|end_header_id|>"]
+            headers = {role: [left, *self.encode(name), right] for role, name in _ROLES.items()}
+            return _Markup(beginning, headers, self.encode("\n\n")[-1], [special["<|eot_id|>"]])
+        if not (ends := [special[token] for token in _END_TOKENS if token in special]):
+            raise ModelError(
+                f"{path} has no token to end a reply with. "
+                f"Choose a backbone with ChatML's or Llama 3's tokens, or one of: {', '.join(_END_TOKENS)}."
+            )
+        headers = {role: self.encode(f"{name.title()}:") for role, name in _ROLES.items()}
+        return _Markup(beginning, headers, newline, [ends[0], newline])

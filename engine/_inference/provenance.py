@@ -19,13 +19,15 @@ def checksum(path: Path) -> str:
 
 class Provenance(BaseModel):
     format: Literal[1] = 1
-    network: Literal["reader", "generator", "graph", "extractor", "detector", "epbot"]
+    network: Literal["reader", "generator", "voice", "graph", "extractor", "detector", "epbot", "seq2seq", "classifier"]
     backbone: str
     revision: str
     backbone_sha256: str
     weights_sha256: str = ""
     graph_sha256: str = ""
     """The graph's word vectors that it learnt to read, if any."""
+    dialogues_sha256: str = ""
+    """The owner's dialogues that it learnt, if any: as they were read, however their file was saved."""
     adapter_scale: float
     licence: str
     recipe: dict[str, Any]

@@ -8,7 +8,7 @@ import pytest
 from emotone.bot import _model
 from emotone.bot._model import check_model, open_responder
 from emotone.engine._errors import ModelError
-from emotone.engine._inference.bundle import Bundle
+from emotone.engine._inference.bundle import FORMAT, Bundle
 from emotone.engine._inference.runtime import choose_processor
 from emotone.engine._options import InferenceOptions
 from emotone.export import _bundle
@@ -69,7 +69,7 @@ async def test_an_unknown_model_lists_the_choices(tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(copy):
-    (copy / "manifest.json").write_text(json.dumps({"format": 2}))
+    (copy / "manifest.json").write_text(json.dumps({"format": FORMAT + 1}))
     with pytest.raises(ModelError, match="Upgrade"):
         Bundle.open(copy)
 

@@ -65,7 +65,8 @@ def test_a_packed_batch_has_the_loss_of_its_replies_taken_one_by_one(tiny_run, m
     def losses(*chats):
         batch = PackedBatch(chats, model.format.slot, torch.device("cpu"))
         with torch.no_grad():
-            return torch.stack(model(batch, functional.one_hot(batch.labels, len(LABELS)).float()))
+            reconstruction, _, steering = model(batch, functional.one_hot(batch.labels, len(LABELS)).float())
+        return torch.stack([reconstruction, steering.kl, steering.bag_of_words])
 
     early, late, other = chat(turns[:1], "what a shame"), chat(turns, "great news", "so mad"), chat(turns[2:], "Oh no!")
     packed = losses(EncodedChat(late.history, early.replies + late.replies), other)
@@ -101,6 +102,15 @@ def test_a_killed_run_resumes_to_the_same_weights(short_recipe, corpora, tmp_pat
 def test_a_spent_time_budget_ends_the_run_with_weights(short_recipe, corpora, tmp_path):
     train(short_recipe.model_copy(update={"minutes": 1e-9}), tmp_path, corpora, shipped=RUNS)
     assert Provenance.read(tmp_path).steps == 1
+
+
+def test_training_leaves_pytorchs_deterministic_mode_as_it_was(short_recipe, corpora, tmp_path, monkeypatch):
+    modes = []
+    monkeypatch.setattr(
+        GeneratorTask, "validate", lambda _: modes.append(torch.are_deterministic_algorithms_enabled()) or {"loss": 1}
+    )
+    train(short_recipe.model_copy(update={"steps": 1}), tmp_path, corpora, shipped=RUNS)
+    assert (modes, torch.are_deterministic_algorithms_enabled()) == ([True], False)
 
 
 def test_early_stopping_keeps_the_best_step(short_recipe, corpora, tmp_path, monkeypatch):

@@ -34,16 +34,22 @@ def write_corpus(folder):
     return folder
 
 
-def write_llama(folder):
+def byte_tokenizer(special_tokens, texts=()):
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
     trainer = trainers.BpeTrainer(
-        special_tokens=["<|endoftext|>", "<|im_start|>", "<|im_end|>"],
+        special_tokens=special_tokens,
         initial_alphabet=pre_tokenizers.ByteLevel.alphabet(),
         show_progress=False,
     )
-    tokenizer.train_from_iterator([*MESSAGES, *REPLIES.values(), "user", "assistant", " joyful sad angry"], trainer)
+    texts = [*MESSAGES, *REPLIES.values(), "user", "assistant", " joyful sad angry", *texts]
+    tokenizer.train_from_iterator(texts, trainer)
+    return tokenizer
+
+
+def write_llama(folder):
+    tokenizer = byte_tokenizer(["<|endoftext|>", "<|im_start|>", "<|im_end|>"])
     config = LlamaConfig(
         vocab_size=tokenizer.get_vocab_size(),
         hidden_size=64,
@@ -54,7 +60,7 @@ def write_llama(folder):
         tie_word_embeddings=True,
         initializer_range=0.15,
     )
-    return _save(LlamaForCausalLM, config, tokenizer, folder)
+    return save(LlamaForCausalLM, config, tokenizer, folder)
 
 
 def write_bert(folder):
@@ -70,11 +76,11 @@ def write_bert(folder):
         num_hidden_layers=1,
         num_attention_heads=2,
     )
-    return _save(BertModel, config, tokenizer, folder)
+    return save(BertModel, config, tokenizer, folder)
 
 
-def _save(architecture, config, tokenizer, folder):
+def save(architecture, config, tokenizer, folder, **options):
     torch.manual_seed(0)
-    architecture(config).save_pretrained(folder)
+    architecture(config).save_pretrained(folder, **options)
     tokenizer.save(str(folder / "tokenizer.json"))
     return folder

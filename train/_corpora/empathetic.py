@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from emotone.engine._emotions import EMOTIONS
 from emotone.engine._errors import TrainingError
@@ -44,6 +45,11 @@ def read_conversations(corpora: Corpora, split: str) -> list[Conversation]:
             raise TrainingError(f"{path}, line {number}, is not a row of this corpus. Use it as it is published.")
         conversations.setdefault(cells[0], Conversation(cells[2], cells[3])).utterances.append(cells[5])
     return list(conversations.values())
+
+
+def sound_utterances(conversation: Conversation) -> list[str]:
+    """Those before the first that the corpus has lost, which it gives as a lone digit."""
+    return list(takewhile(lambda text: text and not text.isdigit(), conversation.utterances))
 
 
 def usable_openings(conversations: Sequence[Conversation]) -> Iterator[tuple[str, str]]:

@@ -16,17 +16,20 @@ from pydantic import (
 )
 
 from emotone.engine._emotions import LABELS, Target
-from emotone.engine._errors import TrainingError
+from emotone.engine._errors import EmotionError, TrainingError
 from emotone.engine._protocol import Turn
 
 DATA = Path(__file__).parent.parent / "data"
 _VOICE = DATA / "voice"
 
+UNLABELLED = ""
+"""The label of a reply that the reader has yet to label."""
+
 
 def _one_label(name: str) -> str:
     label = Target.parse(name).name
     if label not in LABELS:
-        raise ValueError("Give one emotion, not a blend.")
+        raise EmotionError("Give one emotion, not a blend.")
     return label
 
 
@@ -41,6 +44,10 @@ class Exchange(BaseModel):
     natural: Label | None = None
     feels: Label | None = None
     news: News | None = None
+
+    @classmethod
+    def of(cls, message: str, reply: str, emotion: str | None = None) -> "Exchange":
+        return cls.model_construct(user=message, replies={_one_label(emotion) if emotion else UNLABELLED: reply})
 
     @property
     def continuation(self) -> str:
@@ -64,6 +71,10 @@ class Chat(BaseModel):
             turns += (Turn("user", exchange.user),)
             yield turns, exchange
             turns += (Turn("bot", exchange.continuation),)
+
+
+def count_replies(chats: Sequence[Chat]) -> int:
+    return sum(len(exchange.replies) for chat in chats for exchange in chat.exchanges)
 
 
 def training_names() -> list[str]:

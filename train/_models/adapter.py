@@ -8,16 +8,19 @@ from peft.tuners.lora import LoraLayer
 from torch import nn
 from transformers import AutoModel, PreTrainedModel
 
+from emotone.engine._errors import TrainingError
 from emotone.train._recipe import BaseRecipe
 
 ADAPTER_SCALE = 2
 
 
-def adapted_backbone(folder: Path, recipe: BaseRecipe, dtype: torch.dtype) -> PreTrainedModel:
+def adapted_backbone(folder: Path, recipe: BaseRecipe, dtype: torch.dtype, **options: bool) -> PreTrainedModel:
     # On sequences this short, plain attention trains twice as fast on a CPU as the fused kernel.
     backbone: PreTrainedModel = AutoModel.from_pretrained(
-        folder, dtype=dtype, use_safetensors=True, attn_implementation="eager"
+        folder, dtype=dtype, use_safetensors=True, attn_implementation="eager", **options
     )
+    if not recipe.adapter_modules:
+        raise TrainingError("adapter_modules is empty. Name the backbone's layers that the adapter is to change.")
     rank = recipe.adapter_rank
     adapter = LoraConfig(
         r=rank,
@@ -25,7 +28,13 @@ def adapted_backbone(folder: Path, recipe: BaseRecipe, dtype: torch.dtype) -> Pr
         target_modules=recipe.adapter_modules,
         fan_in_fan_out=backbone.config.model_type == "openai-gpt",  # It stores its matrices transposed.
     )
-    inject_adapter_in_model(adapter, backbone)
+    try:
+        inject_adapter_in_model(adapter, backbone)
+    except ValueError:
+        layers = {name.split(".")[-1] for name, layer in backbone.named_modules() if isinstance(layer, nn.Linear)}
+        raise TrainingError(
+            f"adapter_modules does not fit this backbone. Name some of its linear layers: {', '.join(sorted(layers))}."
+        ) from None
     for module in backbone.modules():
         if isinstance(module, LoraLayer):
             # The optimiser needs fp32 weights, but autocast would at once undo a cast of the inputs to match.

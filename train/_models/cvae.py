@@ -19,6 +19,10 @@ class Gaussian(NamedTuple):
         """The reparameterisation trick."""
         return self.mean + noise * (0.5 * self.log_variance).exp()
 
+    def offset_of(self, value: Tensor) -> Tensor:
+        """The noise with which `sample` gives this value."""
+        return (value - self.mean) * (-0.5 * self.log_variance).exp()
+
     def kl_from(self, other: "Gaussian") -> Tensor:
         """KL(self || other) in nats, for each row: the first term of equation 8."""
         log_ratio = self.log_variance - other.log_variance

@@ -1,68 +1,81 @@
 """The generator: a pretrained decoder that is its own encoder, steered through a slot that the CVAE fills."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
+from safetensors import safe_open
 from torch import Tensor, nn
 from torch.nn import functional
+from transformers import DynamicCache
 
 from emotone.engine._emotions import LABELS
+from emotone.engine._errors import TrainingError
+from emotone.engine._inference.backbone import tensor_files
 from emotone.engine._inference.prompt import PromptFormat
 from emotone.train._models.adapter import adapted_backbone
-from emotone.train._models.cvae import ConditionalVAE, Gaussian
 from emotone.train._models.packing import PackedBatch
-from emotone.train._recipe import GeneratorRecipe
+from emotone.train._models.systems import Evidence, Losses, make_system, steer
+from emotone.train._recipe import SystemRecipe
 
-
-class Losses(NamedTuple):
-    """The three terms of equation 9, in nats, summed over a batch's replies."""
-
-    reconstruction: Tensor
-    kl: Tensor
-    bag_of_words: Tensor
+_HEAD = "lm_head.weight"
 
 
 class Generator(nn.Module):
-    def __init__(self, backbone: Path, recipe: GeneratorRecipe, dtype: torch.dtype = torch.float32) -> None:
+    untied_head: Tensor | None
+
+    def __init__(self, backbone: Path, recipe: SystemRecipe, dtype: torch.dtype = torch.float32) -> None:
         super().__init__()
         self.format = PromptFormat(backbone / "tokenizer.json")
         self.backbone = adapted_backbone(backbone, recipe, dtype)
+        tied = self.backbone.config.tie_word_embeddings
+        self.register_buffer("untied_head", None if tied else _read_head(backbone).to(dtype), persistent=False)
         # The slot's token plus an emotion's embedding starts out as that emotion's word, which the backbone knows.
         words = torch.stack([self.word_embeddings[self.format.encode(f" {label}")].float().mean(0) for label in LABELS])
-        self.cvae = ConditionalVAE(words - self.word_embeddings[self.format.slot[0]], recipe.width, recipe.latent)
+        self.cvae = make_system(recipe, words - self.word_embeddings[self.format.slot[0]])
 
     @property
     def word_embeddings(self) -> Tensor:
-        """The backbone's embeddings, which are also its output head."""
         return self.backbone.get_parameter("embed_tokens.weight")
 
-    def forward(self, batch: PackedBatch, emotion: Tensor) -> Losses:
+    @property
+    def head(self) -> Tensor:
+        return self.word_embeddings if self.untied_head is None else self.untied_head
+
+    def forward(self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None = None) -> Losses:
+        cache = DynamicCache()  # The backbone's own might keep only a window of the packed histories.
         history = self.backbone(
-            batch.history_ids[None], self._bias(batch.history_mask), batch.history_positions[None], use_cache=True
+            batch.history_ids[None], self._bias(batch.history_mask), batch.history_positions[None], cache
         )
-        context = history.last_hidden_state[0, batch.context_indices]
-        condition = self.cvae.condition(context.float(), emotion, batch.context_mask)
-        prior: Gaussian = self.cvae.prior(condition)
-        posterior = self.cvae.posterior(condition, self.word_embeddings[batch.words].float(), batch.word_mask)
-        latent = posterior.sample(torch.randn_like(posterior.mean))
+        seen = Evidence(
+            context=history.last_hidden_state[0, batch.context_indices].float(),
+            context_mask=batch.context_mask,
+            emotion=emotion,
+            reply=lambda: self.word_embeddings[batch.words].float(),
+            words=batch.words,
+            word_mask=batch.word_mask,
+            head=self.head,
+        )
+        steering = steer(self.cvae, seen, offset)
 
         inputs = self.word_embeddings[batch.reply_ids]
-        inputs[batch.is_slot] += self.cvae.slot(latent, condition, emotion).flatten(0, 1).to(inputs.dtype)
+        inputs[batch.is_slot] += steering.slot.flatten(0, 1).to(inputs.dtype)
         hidden = self.backbone(
             inputs_embeds=inputs[None],
             attention_mask=self._bias(batch.reply_mask),
             position_ids=batch.reply_positions[None],
-            past_key_values=history.past_key_values,
+            past_key_values=cache,
         ).last_hidden_state[0]
 
-        logits = functional.linear(hidden[batch.predicts_word], self.word_embeddings)
-        bag = self.cvae.bag_of_words(latent, condition, self.word_embeddings).float().log_softmax(-1)
-        return Losses(
-            reconstruction=functional.cross_entropy(logits.float(), batch.words[batch.word_mask], reduction="sum"),
-            kl=posterior.kl_from(prior).sum(),
-            bag_of_words=-bag.gather(-1, batch.words)[batch.word_mask].sum(),
-        )
+        logits, words = functional.linear(hidden[batch.predicts_word], self.head), batch.words[batch.word_mask]
+        return Losses(functional.cross_entropy(logits.float(), words, reduction="sum"), len(words), steering)
 
     def _bias(self, visible: Tensor) -> Tensor:
         return torch.where(visible, 0, float("-inf")).to(self.word_embeddings.dtype)[None, None]
+
+
+def _read_head(backbone: Path) -> Tensor:
+    if not (path := tensor_files(backbone).get(_HEAD)):
+        raise TrainingError(f"{backbone} has no {_HEAD}, so it cannot write. Choose a causal language model.")
+    with safe_open(path, "pt") as file:
+        head: Tensor = file.get_tensor(_HEAD)
+    return head

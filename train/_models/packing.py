@@ -46,9 +46,9 @@ class PackedBatch:
             self.history_positions < tensor([reply.prompt_length for reply in replies])[:, None]
         )
         newest = visible & (self.history_positions >= tensor([reply.newest_turn for reply in replies])[:, None])
-        self.context_indices, self.context_mask = _padded([row.nonzero()[:, 0] for row in newest])
+        self.context_indices, self.context_mask = padded([row.nonzero()[:, 0] for row in newest])
         self.labels = tensor([reply.label for reply in replies])
-        self.words, self.word_mask = _padded([tensor(reply.ids) for reply in replies])
+        self.words, self.word_mask = padded([tensor(reply.ids) for reply in replies])
 
         inputs = [slot + reply.ids[:-1] for reply in replies]
         offsets = joined([range(len(row)) for row in inputs])
@@ -64,6 +64,7 @@ def _causal_within(owner: Tensor) -> Tensor:
     return (owner[:, None] == owner).tril()
 
 
-def _padded(rows: list[Tensor]) -> tuple[Tensor, Tensor]:
-    padded = pad_sequence(rows, batch_first=True, padding_value=-1)
-    return padded.clamp(min=0), padded >= 0
+def padded(rows: list[Tensor]) -> tuple[Tensor, Tensor]:
+    """The rows as one tensor, and a mask of what is not padding."""
+    stacked = pad_sequence(rows, batch_first=True, padding_value=-1)
+    return stacked.clamp(min=0), stacked >= 0

@@ -1,0 +1,99 @@
+"""Serves the CVAE paper's own architecture, by beam search. It has no cache and no guidance."""
+
+import asyncio
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from emotone.engine._errors import ModelError
+from emotone.engine._inference.beam import BeamSearch, Words
+from emotone.engine._inference.bundle import SEQ2SEQ_DECODER_GRAPH, SEQ2SEQ_ENCODER_GRAPH, TOKENIZER, Bundle
+from emotone.engine._inference.family import Likelihood
+from emotone.engine._inference.job import REPLY_TOKENS, Candidate, GenerationRequest
+from emotone.engine._inference.runtime import Processor, open_session
+from emotone.engine._inference.sampling import Floats, log_softmax
+from emotone.engine._inference.seq2seq_input import Seq2SeqFormat
+from emotone.engine._options import InferenceOptions
+
+Result = TypeVar("Result")
+
+_NARROWEST_BEAM = 4
+_MOST_SCORED_TOKENS = 500
+
+
+class Seq2Seq:
+    def __init__(self, bundle: Bundle, options: InferenceOptions, processor: Processor) -> None:
+        self._manifest = bundle.manifest
+        self.format = Seq2SeqFormat(bundle.file(TOKENIZER))
+        self._never_written = [token for token in self.format.control_tokens if token != self.format.end]
+        self._encoder, self._decoder = (
+            open_session(bundle.file(graph), processor, options.threads)
+            for graph in (SEQ2SEQ_ENCODER_GRAPH, SEQ2SEQ_DECODER_GRAPH)
+        )
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="emotone-decoder")
+
+    async def generate(self, request: GenerationRequest) -> list[Candidate]:
+        """The best beams under one latent from the prior, the best first."""
+        memory, (added,) = await self._off_the_loop(partial(self._encode, request, draws=1))
+        search = BeamSearch(max(_NARROWEST_BEAM, request.candidates), self.format.end, REPLY_TOKENS)
+        while beams := search.live:
+            search.advance(await self._off_the_loop(partial(self._next_words, beams, memory, added)))
+        return [
+            Candidate(self.format.decode(words), log_probability, finished=words[-1] == self.format.end)
+            for words, log_probability in search.best(request.candidates)
+        ]
+
+    async def likelihood(self, request: GenerationRequest, reply: str) -> Likelihood:
+        words = tuple(self.format.reply(reply))
+        if len(words) > _MOST_SCORED_TOKENS:
+            raise ModelError(f"A reply of {len(words)} tokens is too long to score. Keep to {_MOST_SCORED_TOKENS}.")
+        has_latent = self._manifest.generator.recipe["system"] == "cvae"
+        memory, draws = await self._off_the_loop(
+            partial(self._encode, request, request.candidates if has_latent else 1)
+        )
+        beginnings, totals = [words[:length] for length in range(len(words))], []
+        for added in draws:
+            scores = await self._off_the_loop(partial(self._next_words, beginnings, memory, added))
+            totals.append(math.fsum(scores[range(len(words)), words]))
+        return Likelihood(float(np.logaddexp.reduce(totals)) - math.log(len(totals)), len(words))
+
+    async def forget(self, cache_key: str) -> None:
+        """Nothing is cached."""
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
+
+    async def _off_the_loop(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.wrap_future(self._thread.submit(work))
+
+    def _encode(self, request: GenerationRequest, draws: int) -> tuple[Floats, Floats]:
+        """The context's states, and for each draw of the latent, what is added to the reply's embeddings."""
+        inputs = {
+            "tokens": np.array(self.format.context([turn.text for turn in request.turns]), np.int64),
+            "emotion": np.array([[request.emotion.get(label, 0) for label in self._manifest.labels]] * draws, "f"),
+            "noise": np.random.default_rng(request.seed).standard_normal((draws, self._manifest.latent), np.float32),
+        }
+        memory, added = self._encoder.run(["memory", "added"], inputs)
+        return memory, added
+
+    def _next_words(self, replies: Sequence[Words], memory: Floats, added: Floats) -> Floats:
+        """The log-probabilities of the word after each reply. A beginning that several share is read only once."""
+        beginnings = dict.fromkeys(reply[:length] for reply in replies for length in range(len(reply) + 1))
+        places = {words: place for place, words in enumerate(beginnings)}
+        visible = np.eye(len(places), dtype=bool)
+        for words, place in places.items():
+            visible[place] |= visible[places[words[:-1]]]
+        inputs = {
+            "tokens": np.array([self.format.decoder_input(words)[-1] for words in places], np.int64),
+            "added": added,
+            "visible": visible,
+            "memory": memory,
+            "words_at": np.array([places[reply] for reply in replies], np.int64),
+        }
+        (logits,) = self._decoder.run(None, inputs)
+        logits[:, self._never_written] = -np.inf
+        return log_softmax(logits)
