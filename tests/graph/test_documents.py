@@ -2,8 +2,11 @@ import os
 
 import pytest
 
+from emotone.engine._inference.knowledge import WORDS_FILE, Knowledge
+from emotone.export._shipped import RUNS
 from emotone.train._graph import documents, feeds
 from emotone.train._graph.documents import Document, Skipped, read_documents
+from emotone.train._graph.statements import statements
 
 RSS = b"""<?xml version="1.0" encoding="ISO-8859-1"?><rss version="2.0"><channel><title>News</title><item>
 <title>Caf\xe9s</title><description>&lt;p&gt;Zorbs are &lt;b&gt;fruits&lt;/b&gt;.&lt;/p&gt;
@@ -84,3 +87,9 @@ def test_limits_of_size_and_number_are_refusals(tmp_path, monkeypatch):
     (tmp_path / "small.txt").write_text("a")
     big, folder = read(tmp_path / "big.txt", tmp_path)
     assert ("larger than" in big.reason, "more than 1 files" in folder.reason) == (True, True)
+
+
+def test_new_words_and_accents_leave_a_sentence_english():
+    text = "Bolo blorfing causes zibbeti. Le chat est un petit animal domestique. Cafe\u0301 is a drink."
+    found = statements(text, Knowledge(RUNS["graph"] / WORDS_FILE))
+    assert [words[0] for words in found] == ["bolo", "caf\xe9"]

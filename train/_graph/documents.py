@@ -93,5 +93,5 @@ def _text(path: Path, private: Sequence[Path]) -> str:
         return feed_text(content)
     text = content.decode("utf-8-sig")
     if "\0" in text:
-        raise UnreadableError("it is not UTF-8 text. Save it again in that encoding.")
+        raise UnreadableError("it holds zero bytes, so it is binary or UTF-16. Save it as UTF-8 text.")
     return html_text(text) if suffix in _PAGES else text

@@ -1,26 +1,29 @@
 """Picks out the sentences of a text that state something."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 
 from emotone.engine._inference.knowledge import Knowledge
 from emotone.engine._responding.language import is_foreign
-from emotone.train._graph.mentions import is_content, sentences, tokens
+from emotone.train._graph.mentions import WORD_LISTS, is_content, sentences, tokens
 
 _LONGEST_SENTENCE = 100
 _SHORT_LINE = 50
 _MARKUP = re.compile(r"https?://\S+|(?<=\])\([^()\s]*\)|[*_`\[\]\"\u201c\u201d]")
+_ENGLISH = {"is", *WORD_LISTS["function_words"], *WORD_LISTS["linking_words"]}
 _LIST_ITEM = re.compile(r"\s*(?:[-*+>\u2022]|#+|\d+[.)])\s")
 
 
 def statements(text: str, trained: Knowledge) -> Iterator[list[str]]:
     """The English sentences that are no questions."""
-    for words in sentences("\n".join(map(_marked_off, text.splitlines()))):
+    for words in sentences("\n".join(map(_marked_off, unicodedata.normalize("NFC", text).splitlines()))):
         if words[-1] == "?":
             continue
         for start in range(0, len(words), _LONGEST_SENTENCE):
             part = words[start : start + _LONGEST_SENTENCE]
-            if not is_foreign(" ".join(part), lambda word: bool(trained.entry(word))):
+            # To a language detector, a short sentence about new words looks foreign.
+            if _ENGLISH.intersection(part) or not is_foreign(" ".join(part), lambda word: bool(trained.entry(word))):
                 yield part
 
 
