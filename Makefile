@@ -18,7 +18,7 @@ test:
 	$(MAKE) --jobs=2 --keep-going test-main second-lane
 
 second-lane:
-	$(MAKE) --jobs=1 --keep-going lint test-research test-cluster
+	MAKEFLAGS= $(MAKE) --keep-going --assume-old=.venv-dev/installed lint test-research test-cluster
 
 test-main: .venv-dev/installed
 	$(DEV)/pytest $(addprefix --ignore=,$(RESEARCH) tests/cluster)

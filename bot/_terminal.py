@@ -64,6 +64,7 @@ class Terminal:
             await self._desk.command(conversation, *command, screen)
         else:
             await self._desk.message(Message(conversation, None, text), screen)
+        await self._desk.store.drain()  # The wait for input blocks the loop, and must hold no lock of a shared store.
         answer = screen.answer
         return _save(answer, answer.file) if answer.file else answer
 

@@ -61,7 +61,7 @@ class _Client(discord.Client):
         self._report(False)
 
 
-class _ShardedClient(_Client, discord.AutoShardedClient):  # type: ignore[misc]
+class _ShardedClient(_Client, discord.AutoShardedClient):
     """It counts as connected while all its shards are."""
 
     def __init__(self, desk: Desk, connected: Callable[[bool], None]) -> None:

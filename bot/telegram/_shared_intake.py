@@ -48,6 +48,8 @@ class SharedIntake(Intake):
                 await self._collect()
             await super().drain()
         finally:
+            for task in self._tasks:  # Others are about to answer these.
+                task.cancel()
             await self._share.leave()
 
     async def _commit(self, event: str, job: Job, payload: str) -> None:

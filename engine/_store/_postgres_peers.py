@@ -139,7 +139,7 @@ class PostgresPeers(Peers):
         for key in list(self._turns):
             await session.execute(_TAKE, key)
         if self.sessions:
-            logger.info("Connected to the database again.")
+            logger.debug("Connected to the database again.")
         self.sessions += 1
         return session
 

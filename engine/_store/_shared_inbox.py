@@ -48,8 +48,9 @@ class SharedInbox:
         await self._nudge()
 
     async def leave(self) -> None:
-        for group in (self._open, self._alive):
-            await self._peers.leave(group, self.id)
+        """To the end even if the caller is cancelled, or its events would wait for as long as the process lives."""
+        start = self._events._database.start
+        await asyncio.wait([start(self._peers.leave(group, self.id)) for group in (self._open, self._alive)])
 
     async def add(self, sender: Conversation, event: str, payload: str) -> bool:
         """Commit an event, unless it has been seen before. Return whether it is this gateway's to answer."""

@@ -32,6 +32,7 @@ class Store:
         self.inbox = Inbox(database, cipher, clock)
         self.notes = Notes(database, cipher, clock)
         self.peers = peers
+        self.drain = database.drain
         self.scrub = database.scrub
         self.check = database.check
 

@@ -65,6 +65,17 @@ async def test_json_gives_exactly_one_line_for_each(emotone):
     assert "emotone (content)> content: [bold]hi" in output
 
 
+async def test_a_single_process_needs_no_cluster_extra_and_the_other_commands_name_it(platforms, spawn):
+    blocked = "import runpy, sys; sys.modules.update(nats=None, asyncpg=None); "
+    emotone = ("-c", blocked + "runpy.run_module('tests.support.cli', run_name='__main__')")
+    await spawn(*emotone, "run", EMOTONE_TELEGRAM_TOKEN=TELEGRAM_TOKEN)
+    assert (await platforms[1].ask("hi")).body == "content: hi"
+    settings = {"EMOTONE_MODEL__REMOTE": "nats://127.0.0.1:1", "EMOTONE_STORE__URL": "postgresql://127.0.0.1:1/x"}
+    for command, key in (("worker", "model.remote"), ("copy-store", "store.url")):
+        code, _, errors = await finish(await spawn(*emotone, command, **settings))
+        assert (code, errors.startswith(f"Error: {key} needs the cluster extra")) == (1, True)
+
+
 async def test_init_takes_an_owner_from_nothing_to_a_running_bot(platforms, emotone, spawn, home):
     code, output, errors = await emotone("init", lines=["", "1:wrong"])
     assert (code, home.exists()) == (1, False)

@@ -55,17 +55,14 @@ class Fleet(AsyncExitStack):
         self._session = await self.enter_async_context(aiohttp.ClientSession())
         return self
 
-    async def worker(self, module="tests.cluster.cli", **variables):
-        return await self._start(module, "worker", variables)
-
-    async def gateway(self, telegram, **variables):
+    async def webhook_gateway(self, telegram, **variables):
         self._webhooks.append(port := self._port())
         self._rota = cycle(self._webhooks)
         webhook = {"URL": "https://bot.example.org/telegram", "SECRET": _SECRET, "PORT": str(port)}
         variables |= telegram.environment | {
             f"EMOTONE_TELEGRAM__WEBHOOK_{key}": value for key, value in webhook.items()
         }
-        return await self._start("tests.cluster.cli", "run", variables)
+        return await self.start("run", **variables)
 
     async def healthy(self):
         for member in self.members:
@@ -87,7 +84,7 @@ class Fleet(AsyncExitStack):
     def _port(self):
         return self.enter_context(reserve_port()).getsockname()[1]
 
-    async def _start(self, module, command, variables):
+    async def start(self, command, module="tests.cluster.cli", **variables):
         port = self._port()
         environment = self._environment | {"EMOTONE_MONITORING__PORT": str(port)} | variables
         log = self._home / f"{command}-{port}.log"

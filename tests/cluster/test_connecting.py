@@ -1,19 +1,30 @@
 """Credentials and TLS, and what each mistake in them says."""
 
+import json
 import subprocess
-import sys
 
 import pytest
 
 from emotone.engine import EmotoneError
 from tests.cluster.servers import Nats
 from tests.engine.people import ANN
+from tests.support.waiting import eventually
+
+
+@pytest.fixture(autouse=True)
+def short_pulls(monkeypatch):
+    monkeypatch.setattr("emotone.engine._remote.worker._PULL_SECONDS", 0.2)
 
 
 async def converse(start_worker, make_desk, url, **nats):
+    async def is_acknowledged():
+        return await desk.workers.queue.depth() == 0
+
     sections = {"model": {"remote": url, "worker_requests": 1}, "nats": nats}
     desk, worker = await make_desk(**sections), await start_worker(**sections)
     assert (await desk.engine.reply(ANN, "hi")).text == "content: hi"
+    assert await desk.workers.has_worker()
+    await eventually(is_acknowledged)
     worker.stop.set()
 
 
@@ -37,6 +48,22 @@ async def test_credentials_come_from_the_config_or_the_address(guarded, start_wo
     with pytest.raises(EmotoneError, match=r"Authorization Violation.*\[nats]") as raised:
         await make_desk(model={"remote": guarded.url.replace("//", f"//{in_url}3@")})
     assert "hunter" not in str(raised.value)
+
+
+@pytest.fixture
+def restricted(tmp_path):
+    """Its user may do only what docs/scaling.md lists."""
+    ours = ["emotone.>", "_INBOX.>"]
+    permissions = {"subscribe": ours, "publish": [*ours, "$JS.API.>", "$JS.ACK.>"]}
+    users = [{"user": "ann", "password": "hunter2", "permissions": permissions}]
+    (tmp_path / "nats.conf").write_text(f"authorization {json.dumps({'users': users}, indent=1)}")
+    with Nats("--config", tmp_path / "nats.conf") as server:
+        yield server
+
+
+async def test_the_documented_permissions_are_enough(restricted, start_worker, make_desk, caplog):
+    await converse(start_worker, make_desk, restricted.url, user="ann", password="hunter2")
+    assert "NATS refuses" not in caplog.text
 
 
 @pytest.fixture
@@ -70,9 +97,6 @@ async def test_a_server_without_tls_or_jetstream_or_at_all_is_named(make_desk):
             await make_desk(model={"remote": server.url})
 
 
-async def test_a_worker_without_a_server_or_a_bot_without_the_extra_is_told(start_worker, make_desk, monkeypatch):
+async def test_a_worker_without_a_server_is_told(start_worker):
     with pytest.raises(EmotoneError, match=r"Set model\.remote"):
         await start_worker()
-    monkeypatch.setitem(sys.modules, "nats", None)
-    with pytest.raises(EmotoneError, match=r"model\.remote needs the cluster extra"):
-        await make_desk(model={"remote": "nats://127.0.0.1:1"})

@@ -60,8 +60,8 @@ async def test_every_message_is_answered_and_stored_once_whatever_dies(postgres,
         "EMOTONE_LOG__LEVEL": "DEBUG",
     }
     async with TelegramServer() as telegram, Fleet(home, **settings) as fleet:
-        workers = [await fleet.worker() for _ in range(2)]
-        gateways = [await fleet.gateway(telegram) for _ in range(2)]
+        workers = [await fleet.start("worker") for _ in range(2)]
+        gateways = [await fleet.webhook_gateway(telegram) for _ in range(2)]
         await fleet.healthy()
         crowd = Crowd(telegram, fleet, home)
 

@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 
+from emotone.bot._terminal import open_terminal
 from emotone.engine import _notices as notices
+from emotone.engine._store import _postgres_peers
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, start
 from tests.support.database import query
 from tests.support.responder import CRISIS
@@ -62,6 +64,27 @@ async def test_forget_holds_even_if_the_other_does_not_hear_of_it(engines, respo
     responder.release()
     await asyncio.gather(in_flight, forgetting)
     assert query(home, "SELECT owner FROM users UNION SELECT owner FROM conversations") == []
+
+
+async def test_a_frozen_process_loses_its_hold_on_a_user(postgres, make_desk, responder, monkeypatch, home):
+    here = (await make_desk()).engine
+    monkeypatch.setattr(_postgres_peers, "_SILENCE", "1200ms")
+    there = await make_desk()
+    there.engine._listening.close()
+    responder.hold()
+    in_flight = start(there.engine, ANN, "under way")
+    await responder.asked(1)
+    async with there.store.peers._lock:  # Its session falls silent.
+        await here.forget(ANN)
+    responder.release()
+    await in_flight
+    assert query(home, "SELECT * FROM exchanges") == []
+
+
+async def test_the_terminal_lets_go_of_its_user_before_it_waits_for_input(postgres, desk, home):
+    async with open_terminal(desk, None) as terminal:
+        await terminal.ask("ann", "hi")
+        assert query(home, "SELECT * FROM pg_locks WHERE locktype = 'advisory'") == []
 
 
 async def test_reset_and_a_public_crisis_reach_the_other(engines, responder):

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import sqlite3
-import sys
 from contextlib import closing
 from dataclasses import replace
 
@@ -73,12 +72,6 @@ async def test_a_wrong_address_is_explained_without_its_password(
         await make_desk()
     assert "hunter2" not in str(raised.value)
     assert postgres.password not in str(raised.value)
-
-
-async def test_the_missing_extra_is_named(make_desk, monkeypatch):
-    monkeypatch.setitem(sys.modules, "asyncpg", None)
-    with pytest.raises(EmotoneError, match=r"store\.url needs the cluster extra"):
-        await make_desk()
 
 
 async def test_ids_go_past_32_bits(engine, home):

@@ -6,7 +6,7 @@ import pytest
 from emotone.bot.telegram import _retrying
 from emotone.bot.telegram._standalone import serve
 from tests.support.telegram_server import TelegramServer
-from tests.support.waiting import until
+from tests.support.waiting import PATIENCE, until
 
 
 class RunningBot:
@@ -18,9 +18,9 @@ class RunningBot:
     async def settle(self):
         """Wait until everything said so far has been answered, or left unanswered."""
         await self._telegram.confirmed()
-        async with asyncio.timeout(30):
+        async with asyncio.timeout(PATIENCE):
             while await self.desk.store.inbox.pending("telegram"):  # noqa: ASYNC110
-                await asyncio.sleep(0.005)
+                await asyncio.sleep(0.02)
 
     async def abort(self):
         """End it as the supervisor does when it has waited long enough."""
