@@ -75,6 +75,7 @@ def test_the_jackknife_of_a_mean_is_students_interval():
 def test_perplexity_pools_tokens_and_bits_per_byte_pools_bytes():
     row = likelihood_of([(Likelihood(-2 * math.log(2), 1), "é"), (Likelihood(-10 * math.log(2), 3), "four")])
     assert values(row) == pytest.approx({"perplexity": 8, "bits_per_byte": 2})
+    assert 1 <= row["perplexity"].low < 8 < row["perplexity"].high
 
 
 def test_diversity_and_bleu_ignore_case_and_no_pair_spans_two_replies():

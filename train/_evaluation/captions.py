@@ -27,7 +27,7 @@ TABLES = {
         "The judge reads the reply alone. Chance is 3% and 9%. The aim is to be level with the held-out written "
         "replies: a higher score tends to mean slogans.",
     ),
-    "steering_faults": ("Under a target", "The same replies. A softened target or a guard's answer is judged too."),
+    "steering_faults": ("Under a target", "The same replies. Fallbacks, guards and softened targets are judged too."),
     "dial": (
         "Intensity",
         "Unranked replies to the same messages, targets and seeds. The target should grow likelier to the judge, "

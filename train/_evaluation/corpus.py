@@ -74,13 +74,17 @@ def as_turns(texts: Sequence[str]) -> tuple[Turn, ...]:
 
 
 def likelihood_of(replies: Sequence[tuple[Likelihood, str]]) -> Row:
-    def perplexity(sample: Sequence[tuple[Likelihood, str]]) -> float:
-        return math.exp(_nats(sample) / sum(likelihood.tokens for likelihood, _ in sample))
+    def nats_per_token(sample: Sequence[tuple[Likelihood, str]]) -> float:
+        return _nats(sample) / sum(likelihood.tokens for likelihood, _ in sample)
 
     def bits_per_byte(sample: Sequence[tuple[Likelihood, str]]) -> float:
         return _nats(sample) / math.log(2) / sum(len(text.encode()) for _, text in sample)
 
-    return {"perplexity": jackknife(perplexity, replies), "bits_per_byte": jackknife(bits_per_byte, replies)}
+    # An interval taken around the perplexity itself could reach below 1.
+    nats = jackknife(nats_per_token, replies)
+    low, high = (None if bound is None else math.exp(bound) for bound in (nats.low, nats.high))
+    perplexity = Estimate(value=math.exp(nats.value), low=low, high=high, n=nats.n)
+    return {"perplexity": perplexity, "bits_per_byte": jackknife(bits_per_byte, replies)}
 
 
 def relevance(encoder: Encoder, answers: Sequence[Answer], contexts: Sequence[str]) -> Estimate | None:
