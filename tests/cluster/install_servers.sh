@@ -35,6 +35,6 @@ if [ ! -x bin/nats-server ]; then
 fi
 if [ ! -x bin/initdb ]; then
     found=$(find_initdb | sort -V | tail -n 1) || fail PostgreSQL
-    ln -sf "$(dirname "$found")/postgres" "$found" bin/
+    ln -sf "$(dirname "$(realpath "$found")")/postgres" "$found" bin/
 fi
 echo "$PWD/bin"
