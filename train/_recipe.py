@@ -91,6 +91,8 @@ class SystemRecipe(BaseRecipe):
     latent: PositiveInt = 128
     emotion_dropout: float = Field(0.15, ge=0, lt=1)
     kl_annealing: float = Field(0.3, gt=0, le=1)
+    noise_annealing: float = Field(0, ge=0, le=1)
+    centre_replies: bool = False
     free_nats: float = Field(2.0, ge=0)
     bag_of_words_weight: float = Field(0.2, ge=0)
 
@@ -125,7 +127,7 @@ class VoiceRecipe(SystemRecipe):
     epochs: PositiveInt = 4
     batch_size: PositiveInt = 5
     validate_every: PositiveInt = 10_000
-    validation_replies: PositiveInt = 15
+    validation_replies: PositiveInt = 10
     kl_annealing: float = Field(0.05, gt=0, le=1)
 
     @property

@@ -48,8 +48,8 @@ def byte_tokenizer(special_tokens, texts=()):
     return tokenizer
 
 
-def write_llama(folder):
-    tokenizer = byte_tokenizer(["<|endoftext|>", "<|im_start|>", "<|im_end|>"])
+def write_llama(folder, texts=()):
+    tokenizer = byte_tokenizer(["<|endoftext|>", "<|im_start|>", "<|im_end|>"], texts)
     config = LlamaConfig(
         vocab_size=tokenizer.get_vocab_size(),
         hidden_size=64,

@@ -69,10 +69,12 @@ class ConditionalVAE(nn.Module):
     An emotion is a mix over the labels: one-hot in training, a blend when serving, and all zeros for none.
     """
 
-    def __init__(self, emotion_embeddings: Tensor, width: int, latent: int) -> None:
+    def __init__(self, emotion_embeddings: Tensor, width: int, latent: int, *, centre_replies: bool = False) -> None:
         super().__init__()
         labels, hidden = emotion_embeddings.shape
-        self.latent = latent
+        self.latent, self._centre_replies = latent, centre_replies
+        self.training_noise = 1.0
+        """Scales the posterior's noise in training. Near zero, this is a plain autoencoder."""
         self.emotion_embeddings = nn.Parameter(emotion_embeddings)
         self.emotion_features = nn.Parameter(torch.randn(labels, width) * 0.5)
         self.context_pooling = AttentionPooling(hidden, width)
@@ -89,7 +91,9 @@ class ConditionalVAE(nn.Module):
         return torch.cat([emotion @ self.emotion_features, self.context_pooling(context, mask)], dim=-1)
 
     def posterior(self, condition: Tensor, reply: Tensor, mask: Tensor) -> Gaussian:
-        """q(z | X, c), which sees the reply's word embeddings."""
+        """q(z | X, c), which sees the reply's states."""
+        if self._centre_replies:  # What all tokens share would saturate the tanh, and every reply would look alike.
+            reply = reply - reply[mask].mean(0)
         posterior: Gaussian = self.recognition(torch.cat([condition, self.reply_pooling(reply, mask)], dim=-1))
         return posterior
 

@@ -45,7 +45,7 @@ System = Plain | Meed | ConditionalVAE
 
 def make_system(recipe: SystemRecipe, emotion_embeddings: Tensor) -> System:
     if recipe.system == "cvae":
-        return ConditionalVAE(emotion_embeddings, recipe.width, recipe.latent)
+        return ConditionalVAE(emotion_embeddings, recipe.width, recipe.latent, centre_replies=recipe.centre_replies)
     return Meed(emotion_embeddings, recipe.width) if recipe.system == "meed" else Plain()
 
 
@@ -93,7 +93,8 @@ def steer(system: System, seen: Evidence, offset: Tensor | None = None) -> Steer
     condition = system.condition(seen.context, seen.emotion, seen.context_mask)
     prior: Gaussian = system.prior(condition)
     posterior = system.posterior(condition, seen.reply(), seen.word_mask)
-    latent = posterior.sample(torch.randn_like(posterior.mean)) if offset is None else prior.sample(offset)
+    noise = torch.randn_like(posterior.mean) * (system.training_noise if system.training else 1)
+    latent = posterior.sample(noise) if offset is None else prior.sample(offset)
     bag = system.bag_of_words(latent, condition, seen.head).float().log_softmax(-1)
     return Steering(
         slot=system.slot(latent, condition, seen.emotion),

@@ -24,6 +24,8 @@ Batch = list[EncodedChat]
 
 
 class GeneratorTask(SystemTask[Batch]):
+    model: Generator
+
     def __init__(self, recipe: SystemRecipe, materials: Materials, curriculum: Curriculum) -> None:
         self._recipe, self._device = recipe, materials.device
         self.model = Generator(materials.backbone, recipe, fastest_dtype(self._device)).to(self._device)

@@ -1,5 +1,6 @@
 """Labels replies with our classifier, as the CVAE-Transformer paper does."""
 
+import functools
 import random
 from collections.abc import Sequence
 
@@ -24,6 +25,7 @@ class Labeller:
         self._device, self._choices = materials.device, choices
         self._reader = restore_reader(materials.shipped["reader"], materials.words).to(self._device)
         merge_adapter(self._reader)
+        self._label_alone = functools.cache(lambda reply: self.label([reply])[0])
 
     def label(self, replies: Sequence[str]) -> list[str]:
         with torch.no_grad(), torch.autocast(self._device.type, enabled=False):
@@ -34,7 +36,7 @@ class Labeller:
     def complete(self, chat: Chat) -> Chat:
         """The chat, with a label for each reply that had none."""
         exchanges = [
-            Exchange.of(exchange.user, reply, *self.label([reply]))
+            Exchange.of(exchange.user, reply, self._label_alone(reply))
             if (reply := exchange.replies.get(UNLABELLED))
             else exchange
             for exchange in chat.exchanges

@@ -10,6 +10,9 @@ from torch.nn import functional
 
 from emotone.engine._emotions import LABELS
 from emotone.train._loop import Batch
+from emotone.train._models.cvae import ConditionalVAE
+from emotone.train._models.generator import Generator
+from emotone.train._models.seq2seq import Seq2Seq
 from emotone.train._models.systems import Losses
 from emotone.train._recipe import SystemRecipe
 
@@ -17,6 +20,7 @@ _ACTIVE_VARIANCE = 0.01
 
 
 class SystemTask(ABC, Generic[Batch]):
+    model: Generator | Seq2Seq
     _recipe: SystemRecipe
     _validation: Sequence[Batch]
 
@@ -26,6 +30,9 @@ class SystemTask(ABC, Generic[Batch]):
     def loss(self, batch: Batch, progress: float) -> Tensor:
         """Equation 9, with the KL annealed. Its first few nats are free, so that the latent does not collapse."""
         recipe = self._recipe
+        if isinstance(self.model.cvae, ConditionalVAE) and recipe.noise_annealing:
+            # Under the whole noise from the start, a decoder learns to ignore the latent before it can read it.
+            self.model.cvae.training_noise = min(1, progress / recipe.noise_annealing) ** 2
         reconstruction, words, steering = self._losses(batch, recipe.emotion_dropout)
         if recipe.system != "cvae":
             return (reconstruction + steering.emotion) / words

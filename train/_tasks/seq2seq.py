@@ -27,6 +27,8 @@ Batch = list[Dialogue]
 
 
 class Seq2SeqTask(SystemTask[Batch]):
+    model: Seq2Seq
+
     def __init__(self, recipe: Seq2SeqRecipe, materials: Materials) -> None:
         self._recipe, self._device = recipe, materials.device
         self._train, held_out = (_dialogues(materials, split) for split in ("train", "valid"))
