@@ -1,62 +1,29 @@
 """The config's keys and defaults. config.example.toml explains each."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 from platformdirs import user_data_path
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
+from emotone.bot._config_values import (
+    CommandName,
+    DatabaseUrl,
+    Key,
+    NatsUrls,
+    Port,
+    Token,
+    UserPath,
+    WebhookSecret,
+    WebsocketUrl,
+    WebUrl,
+)
 from emotone.engine._options import Device, InferenceOptions
 from emotone.engine._policy import Access, Crisis, Ids, Limits, Policy, Section
 
 
-def _secret(pattern: str, fix: str) -> BeforeValidator:
-    """A pasted secret often brings spaces along, and a blank one means none."""
-
-    def check(value: object) -> str | None:
-        text = "" if value is None else str(value).strip()
-        if text and not re.fullmatch(pattern, text):
-            raise ValueError(fix)
-        return text or None
-
-    return BeforeValidator(check)
-
-
 def reveal(secret: SecretStr | None) -> str | None:
     return secret.get_secret_value() if secret else None
-
-
-def _url(*schemes: str) -> AfterValidator:
-    def check(value: str) -> str:
-        parts = urlsplit(value)
-        if parts.scheme not in schemes or not parts.hostname:
-            raise ValueError(f"give a whole address that starts with {' or '.join(f'{s}://' for s in schemes)}")
-        return value.rstrip("/")
-
-    return AfterValidator(check)
-
-
-def _nats_urls(value: object) -> str | None:
-    """One server, or several of a cluster, as a list or with commas between them."""
-    urls = [str(url) for url in value] if isinstance(value, list) else str(value or "").replace(",", " ").split()
-    if not all(re.fullmatch(r"(nats|tls)://([^/\s]*@)?([\w.-]+|\[[\da-f:]+])(:\d{1,5})?/?", u, re.I) for u in urls):
-        raise ValueError("give a whole address that starts with nats:// or tls://, such as nats://127.0.0.1:4222")
-    return ",".join(urls) or None
-
-
-def _command_name(value: str) -> str:
-    if not re.fullmatch("[a-z0-9_]{1,20}", value):
-        raise ValueError("use 1 to 20 lower-case letters, digits or underscores")
-    return value
-
-
-Token = Annotated[SecretStr | None, _secret("[!-~]+", "paste the token alone, with no spaces")]
-Key = Annotated[SecretStr | None, _secret(r"[\w-]{43}=", "use the 44 characters of a key file")]
-WebUrl = Annotated[str, _url("https", "http")]
-Port = Annotated[int, Field(ge=1, le=65535)]
-UserPath = Annotated[Path, AfterValidator(Path.expanduser)]
 
 
 class ModelConfig(Section):
@@ -66,7 +33,7 @@ class ModelConfig(Section):
     candidates: int = Field(default=InferenceOptions.candidates, ge=1, le=16)
     context_tokens: int = Field(default=InferenceOptions.context_tokens, ge=64)
     prefix_cache_mb: int = Field(default=InferenceOptions.prefix_cache_mb, ge=0)
-    remote: Annotated[str | None, BeforeValidator(_nats_urls)] = Field(default=None, repr=False)
+    remote: NatsUrls = Field(default=None, repr=False)
     worker_requests: int | None = Field(default=None, ge=1)
 
     @property
@@ -97,19 +64,14 @@ class StoreConfig(Section):
     history_days: int = Field(default=30, ge=1)
     key_file: UserPath = Path("emotone.key")
     key: Key = None
-    url: Annotated[
-        SecretStr | None,
-        _secret(
-            r"(?i)postgres(ql)?(\+asyncpg)?://\S*", "give an address such as postgresql://user:password@host/emotone"
-        ),
-    ] = None
+    url: DatabaseUrl = None
 
 
 class DiscordConfig(Access):
     token: Token = None
     mention_free_channels: Ids = frozenset()
     api_url: WebUrl = "https://discord.com/api/v10"
-    gateway_url: Annotated[str, _url("wss", "ws")] = "wss://gateway.discord.gg"
+    gateway_url: WebsocketUrl = "wss://gateway.discord.gg"
     shard_count: int | None = Field(default=None, ge=1)
     shard_ids: Ids = frozenset()
 
@@ -124,9 +86,7 @@ class TelegramConfig(Access):
     token: Token = None
     api_url: WebUrl = "https://api.telegram.org"
     webhook_url: WebUrl | None = None
-    webhook_secret: Annotated[
-        SecretStr | None, _secret("[A-Za-z0-9_-]{1,256}", "use up to 256 letters, digits, underscores or hyphens")
-    ] = None
+    webhook_secret: WebhookSecret = None
     webhook_host: str = "127.0.0.1"
     webhook_port: Port = 8443
     webhook_connections: int = Field(default=1, ge=1, le=100)
@@ -139,7 +99,7 @@ class TelegramConfig(Access):
 
 
 class PluginConfig(Section):
-    group: Annotated[str, AfterValidator(_command_name)] = "emotone"
+    group: CommandName = "emotone"
 
 
 class MonitoringConfig(Section):
