@@ -32,7 +32,7 @@ async def chat(responder: Responder, texts: list[str]) -> list[float]:
     return waits
 
 
-async def measure(model: str, count: int = 10) -> None:
+async def measure(model: str, count: int = 5) -> None:
     texts = messages()[:count]
     async with open_as_served(model) as responder:
         local = statistics.median(await chat(responder, texts))

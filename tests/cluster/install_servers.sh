@@ -5,7 +5,7 @@ set -euo pipefail
 
 # PostgreSQL refuses root, so under root it runs as nobody, who may not be able to enter root's home.
 if [ "$(id -u)" = 0 ]; then cache=/var/cache; else cache=${XDG_CACHE_HOME:-$HOME/.cache}; fi
-folder=${EMOTONE_TEST_SERVERS:-$cache/emotone-test-servers}
+folder=${TEST_SERVERS:-$cache/emotone-test-servers}
 umask 022
 mkdir -p "$folder/bin"
 cd "$folder"
