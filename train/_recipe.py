@@ -92,7 +92,7 @@ class SystemRecipe(BaseRecipe):
     emotion_dropout: float = Field(0.15, ge=0, lt=1)
     kl_annealing: float = Field(0.3, gt=0, le=1)
     noise_annealing: float = Field(0, ge=0, le=1)
-    centre_replies: bool = False
+    normalise: bool = False
     free_nats: float = Field(2.0, ge=0)
     bag_of_words_weight: float = Field(0.2, ge=0)
 

@@ -13,7 +13,7 @@ from emotone.train._corpora.voice import UNLABELLED, Chat
 from emotone.train._recipe import VoiceRecipe
 
 _ADAPTABLE = ("small", "default")
-_INHERITED = ("backbone", "revision", "adapter_rank", "adapter_modules", "system", "width", "latent", "centre_replies")
+_INHERITED = ("backbone", "revision", "adapter_rank", "adapter_modules", "system", "width", "latent", "normalise")
 _REMEDY = "Set model.name to small or default, or name a run as start_from in the recipe."
 _LONG_REPLY_WORDS = 35
 _FAULTS = {

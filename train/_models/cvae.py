@@ -69,10 +69,10 @@ class ConditionalVAE(nn.Module):
     An emotion is a mix over the labels: one-hot in training, a blend when serving, and all zeros for none.
     """
 
-    def __init__(self, emotion_embeddings: Tensor, width: int, latent: int, *, centre_replies: bool = False) -> None:
+    def __init__(self, emotion_embeddings: Tensor, width: int, latent: int, *, normalise: bool = False) -> None:
         super().__init__()
         labels, hidden = emotion_embeddings.shape
-        self.latent, self._centre_replies = latent, centre_replies
+        self.latent, self._normalise = latent, normalise
         self.training_noise = 1.0
         """Scales the posterior's noise in training. Near zero, this is a plain autoencoder."""
         self.emotion_embeddings = nn.Parameter(emotion_embeddings)
@@ -92,7 +92,7 @@ class ConditionalVAE(nn.Module):
 
     def posterior(self, condition: Tensor, reply: Tensor, mask: Tensor) -> Gaussian:
         """q(z | X, c), which sees the reply's states."""
-        if self._centre_replies:  # What all tokens share would saturate the tanh, and every reply would look alike.
+        if self._normalise:  # What all tokens share would saturate the tanh, and every reply would look alike.
             reply = reply - reply[mask].mean(0)
         posterior: Gaussian = self.recognition(torch.cat([condition, self.reply_pooling(reply, mask)], dim=-1))
         return posterior
@@ -111,4 +111,6 @@ class ConditionalVAE(nn.Module):
         return self.slot(self.prior(condition).sample(noise), condition, emotion)
 
     def _mix(self, latent: Tensor, condition: Tensor) -> Tensor:
-        return torch.tanh(self.mixer(torch.cat([latent, condition], dim=-1)))
+        mixed = self.mixer(torch.cat([latent, condition], dim=-1))
+        # The bag of words pushes every unit to saturate, just to learn which words are common. No latent gets through.
+        return torch.tanh(functional.layer_norm(mixed, (self.mixer.out_features,)) if self._normalise else mixed)

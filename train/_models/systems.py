@@ -45,7 +45,7 @@ System = Plain | Meed | ConditionalVAE
 
 def make_system(recipe: SystemRecipe, emotion_embeddings: Tensor) -> System:
     if recipe.system == "cvae":
-        return ConditionalVAE(emotion_embeddings, recipe.width, recipe.latent, centre_replies=recipe.centre_replies)
+        return ConditionalVAE(emotion_embeddings, recipe.width, recipe.latent, normalise=recipe.normalise)
     return Meed(emotion_embeddings, recipe.width) if recipe.system == "meed" else Plain()
 
 

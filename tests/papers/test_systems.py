@@ -1,0 +1,129 @@
+"""The plain Transformer, MEED and the CVAE, on both architectures: trained, exported and served."""
+
+import math
+from contextlib import asynccontextmanager
+
+import numpy as np
+import pytest
+import torch
+
+from emotone.bot._model import open_networks
+from emotone.engine._emotions import LABELS
+from emotone.engine._errors import TrainingError
+from emotone.engine._inference.job import GenerationRequest
+from emotone.engine._options import InferenceOptions
+from emotone.engine._protocol import Request, Turn
+from emotone.engine._responding.responder import ModelResponder
+from emotone.export._export import export_run
+from emotone.export._shipped import RUNS
+from emotone.train._models.packing import padded
+from emotone.train._models.seq2seq import PaddedBatch, Seq2Seq
+from emotone.train._recipe import load_recipe
+from emotone.train._restore import restore_seq2seq
+from emotone.train._tasks.objective import active_units
+from emotone.train._train import train
+from tests.papers.conftest import WORDINGS
+
+ARCHITECTURES, SYSTEMS = ("paper", "compare"), ("plain", "meed", "cvae")
+
+
+@asynccontextmanager
+async def serving(folder):
+    async with open_networks(str(folder), folder, InferenceOptions(device="cpu", threads=1)) as model:
+        yield model
+
+
+def asking(verb, emotion, **options):
+    return GenerationRequest((Turn("user", f"I {verb} my kite"),), {emotion: 1}, **{"seed": 0} | options)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("system", SYSTEMS)
+async def test_each_learns_the_corpus_and_only_the_cvae_takes_a_target(trained, architecture, system):
+    async with serving(trained(f"{architecture}_{system}").folder) as model:
+
+        async def reply(verb, emotion):
+            return (await model.generator.generate(asking(verb, emotion)))[0].text
+
+        assert await reply("found", "joyful") in WORDINGS["joyful"]
+        assert await reply("lost", "sad") in WORDINGS["sad"]
+        glad, sorry = await reply("sold", "joyful"), await reply("sold", "sad")
+    assert (glad in WORDINGS["joyful"] and sorry in WORDINGS["sad"]) if system == "cvae" else glad == sorry
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_meed_predicts_the_emotion_where_the_message_foretells_it(trained, architecture):
+    """Without reading the message, every reply would be a toss-up."""
+    assert trained(f"{architecture}_meed").manifest.generator.validation["emotion"] < 0.95 * math.log(2)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_the_latent_is_used(trained, architecture):
+    figures = trained(f"{architecture}_cvae").manifest.generator.validation
+    assert figures["kl"] > 0.5
+    assert figures["active_units"] >= 1
+    assert figures["reconstruction_shuffled"] > figures["reconstruction"] + 0.1
+
+
+def test_a_unit_is_active_only_if_it_varies():
+    assert active_units(torch.tensor([[5.0, 0.01, 1.0], [5.0, -0.01, -1.0]])) == 1
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_the_three_recipes_have_one_budget_in_steps(architecture):
+    own = {
+        "system",
+        "width",
+        "emotion_dropout",
+        "bag_of_words_weight",
+        "free_nats",
+        "noise_annealing",
+        "normalise",
+    }
+    plain, meed, cvae = (load_recipe(f"{architecture}_{system}").model_dump(exclude=own) for system in SYSTEMS)
+    assert plain == meed == cvae
+    assert plain["steps"]
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+async def test_the_served_likelihood_is_pytorchs_on_a_padded_batch(trained, lab, system):
+    turns = (Turn("user", "I lost my drum"), Turn("bot", "Oh no"), Turn("user", "I found a kite"))
+    reply, request = "That is a shame, great kite", GenerationRequest(turns, {"sad": 1}, candidates=3, seed=1)
+    async with serving(trained(f"paper_{system}").folder) as model:
+        served = await model.generator.likelihood(request, reply)
+
+    network = restore_seq2seq(lab / f"paper_{system}").requires_grad_(False)
+    words, emotion = network.format.reply(reply), torch.eye(len(LABELS))[[LABELS.index("sad")]]
+    context, written = network.format.context([turn.text for turn in turns]), network.format.decoder_input(words[:-1])
+    rows = (torch.tensor([context + context[:4]]), torch.arange(len(context) + 4)[None] < len(context))
+    batch = PaddedBatch(*rows, torch.tensor([written]), *padded([torch.tensor(words)]))
+    noise = torch.from_numpy(np.random.default_rng(1).standard_normal((3, 1, 8), np.float32))
+    draws = torch.stack([-network(batch, emotion, offset).reconstruction for offset in noise])
+    assert served.log_probability == pytest.approx(float(draws.logsumexp(0)) - math.log(len(draws)), abs=0.05)
+    assert served.tokens == len(words)
+
+
+async def test_a_beam_has_its_replys_likelihood_and_the_bot_sends_one(trained, lab, tmp_path):
+    trained("paper_plain")
+    export_run(lab / "paper_plain", tmp_path / "bundle")
+    async with serving(tmp_path / "bundle") as model:
+        request = asking("found", "joyful", candidates=2)
+        beams = await model.generator.generate(request)
+        assert {beam.text for beam in beams} == set(WORDINGS["joyful"])
+        likelihood = await model.generator.likelihood(request, beams[1].text)
+        assert beams[1].log_probability == pytest.approx(likelihood.log_probability, abs=1e-3)
+        response = await ModelResponder(model.reader, model.generator, 4).respond(Request(request.turns, seed=0))
+    assert (response.text in WORDINGS["joyful"], response.fallback) == (True, False)
+
+
+def test_a_new_decoder_layer_computes_what_its_pretrained_layer_did(shrunk, lab):
+    network = Seq2Seq(lab / "roberta", shrunk("paper_plain")).eval()
+    states, memory = torch.randn(1, 5, 32), torch.randn(1, 3, 32)
+    decoded = network.decoder[0](states, encoder_hidden_states=memory)
+    torch.testing.assert_close(decoded[0], network.encoder[0](states)[0], atol=1e-4, rtol=0)
+
+
+def test_a_backbone_that_does_not_fit_is_refused(shrunk, corpus, reader, lab, tmp_path):
+    for keys, complaint in (({"backbone": str(lab / "llama")}, "not a RoBERTa"), ({"layers": 3}, "only 2 layers")):
+        with pytest.raises(TrainingError, match=complaint):
+            train(shrunk("paper_cvae").model_copy(update=keys), tmp_path, corpus, shipped=RUNS | {"reader": reader})
