@@ -7,14 +7,14 @@ EDITABLE := --config-settings editable_mode=strict --editable
 DEV := .venv-dev/bin
 RESEARCH := $(wildcard $(addprefix tests/,graph evaluation papers epbot voice))
 
-.PHONY: run test second-lane test-main test-research test-cluster pytest servers lint weights
+.PHONY: run test second-lane test-main test-research test-cluster pytest servers try-servers lint weights
 
 run: .venv/installed
 	@.venv/bin/emotone run
 
 # Two lanes, a core each. A failure in one stops nothing else, so that one run shows them all.
 test:
-	$(MAKE) --jobs=2 .venv-dev/installed servers
+	$(MAKE) --jobs=2 .venv-dev/installed try-servers
 	$(MAKE) --jobs=2 --keep-going test-main second-lane
 
 second-lane:
@@ -37,6 +37,10 @@ pytest: .venv-dev/installed
 servers:
 	bash tests/cluster/install_servers.sh
 
+# A head start. If it fails, only test-cluster does.
+try-servers:
+	-$(MAKE) servers
+
 lint: .venv-dev/installed
 	$(DEV)/ruff check .
 	$(DEV)/ruff format --check .
@@ -44,13 +48,15 @@ lint: .venv-dev/installed
 	$(DEV)/lint-imports
 
 # Retrains the weights that ship: make weights NAME=small [DATA=folder]
+STAGES = $(if $(filter reader,$(NAME)),reader_base reader_rated reader reader_graph,$(NAME))
+RUN = runs/$(lastword $(STAGES))
 weights: .venv-dev/installed
-	for stage in $(if $(filter reader,$(NAME)),reader_base reader_rated) $(NAME); do \
+	for stage in $(STAGES); do \
 		$(DEV)/emotone train $$stage --out runs/$$stage --resume $(if $(DATA),--data $(DATA)) || exit 1; \
 	done
-	rm -rf runs/$(NAME)-bundle
-	$(DEV)/emotone export runs/$(NAME) --out runs/$(NAME)-bundle
-	cp $(addprefix runs/$(NAME)/,run.json skeleton.onnx weights.safetensors) export/weights/$(NAME)/
+	rm -rf $(RUN)-bundle
+	$(if $(filter graph extractor,$(NAME)),,$(DEV)/emotone export $(RUN) --out $(RUN)-bundle)
+	cp $(addprefix $(RUN)/,$(notdir $(wildcard export/weights/$(NAME)/*))) export/weights/$(NAME)/
 
 .venv/installed: pyproject.toml $(shell find bot engine export train -type f -not -name '*.pyc')
 	$(PYTHON) -m venv .venv

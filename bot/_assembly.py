@@ -21,16 +21,20 @@ async def open_engine(config: str | Path | None = None) -> AsyncIterator[Engine]
 
     The first use downloads and builds the model. Raises EmotoneError, with the remedy, if anything cannot be opened.
     """
-    async with open_desk(await asyncio.to_thread(load_config, Path(config) if config else None)) as desk:
+    loaded = await asyncio.to_thread(load_config, Path(config) if config else None)
+    async with open_desk(loaded, serving=False) as desk:
         yield desk.engine
 
 
 @asynccontextmanager
-async def open_desk(config: Config, *, seed: int | None = None, command_prefix: str = "/") -> AsyncIterator[Desk]:
+async def open_desk(
+    config: Config, *, seed: int | None = None, command_prefix: str = "/", serving: bool = True
+) -> AsyncIterator[Desk]:
+    """Only a desk that is `serving` a platform may change the limits of the workers' queue."""
     # The store comes first, so that a wrong key is reported before a long download.
     async with (
         open_configured_store(config) as store,
-        open_workers(config) if config.model.remote else nullcontext() as workers,
+        open_workers(config, serving=serving) if config.model.remote else nullcontext() as workers,
         nullcontext(workers) if workers else open_model(config) as responder,
         Engine(responder, store, config.policy(seed)) as engine,
     ):

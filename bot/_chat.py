@@ -27,7 +27,7 @@ async def chat(config: Config, choice: Choice = None, seed: int | None = None, a
     config = config.model_copy(update={"limits": config.limits.model_copy(update={"messages_per_minute": 0})})
     output = sys.stdout
     with redirect_stdout(sys.stderr if as_json else output):
-        async with open_desk(config, seed=seed) as desk, open_terminal(desk, choice) as terminal:
+        async with open_desk(config, seed=seed, serving=False) as desk, open_terminal(desk, choice) as terminal:
             await (_serve_script(terminal, output) if as_json else _serve_person(terminal))
 
 

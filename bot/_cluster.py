@@ -14,11 +14,12 @@ if TYPE_CHECKING:
     from emotone.engine._remote.responder import RemoteResponder
 
 
-def open_workers(config: Config) -> AbstractAsyncContextManager["RemoteResponder"]:
+def open_workers(config: Config, *, serving: bool = True) -> AbstractAsyncContextManager["RemoteResponder"]:
     servers = nats_servers(config)
     from emotone.engine._remote.responder import open_remote
 
-    return open_remote(servers, queue_key(config), config.nats.queued_requests, config.limits.deadline_seconds)
+    size, seconds = config.nats.queued_requests, config.limits.deadline_seconds
+    return open_remote(servers, queue_key(config), size, seconds, serving=serving)
 
 
 def nats_servers(config: Config) -> "Servers":

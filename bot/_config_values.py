@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 
+_NATS_URL = re.compile(r"(nats|tls)://([^/#?\[\]\s]*@)?([\w.-]+|\[[\da-f:]+])(:\d{1,5})?/?", re.I)
+
 
 def _secret(pattern: str, fix: str) -> BeforeValidator:
     """A pasted secret often brings spaces along, and a blank one means none."""
@@ -33,8 +35,11 @@ def _url(*schemes: str) -> AfterValidator:
 def _nats_urls(value: object) -> str | None:
     """One server, or several of a cluster, as a list or with commas between them."""
     urls = [str(url) for url in value] if isinstance(value, list) else str(value or "").replace(",", " ").split()
-    if not all(re.fullmatch(r"(nats|tls)://([^/\s]*@)?([\w.-]+|\[[\da-f:]+])(:\d{1,5})?/?", u, re.I) for u in urls):
-        raise ValueError("give a whole address that starts with nats:// or tls://, such as nats://127.0.0.1:4222")
+    if not all(_NATS_URL.fullmatch(url) for url in urls):
+        fix = "give a whole address that starts with nats:// or tls://, such as nats://127.0.0.1:4222"
+        if any("@" in url for url in urls):
+            fix += ". Credentials with a space or any of # ? / [ ] , go in nats.user and nats.password"
+        raise ValueError(fix)
     return ",".join(urls) or None
 
 

@@ -105,7 +105,9 @@ class Desk:
             else:
                 await self._delivery.send(conversation, answer, outlet, in_place=command.name == "retry")
 
-    async def press(self, conversation: Conversation, action: str, outlet: Outlet) -> str | None:
+    async def press(
+        self, conversation: Conversation, action: str, outlet: Outlet, *, event: str | None = None
+    ) -> str | None:
         """Act on a button or a picker's choice. Return a refusal, if any, to show to the presser alone."""
         owner, command = read_action(action)
         if is_remove(action):
@@ -117,7 +119,7 @@ class Desk:
             return "That's someone else's button. Use the command to get your own."
         else:
             name, _, arguments = command.partition(" ")
-            await self.command(conversation, name, arguments, outlet)
+            await self.command(conversation, name, arguments, outlet, event=event)
         return None
 
     def hear(self, news: News) -> None:

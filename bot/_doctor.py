@@ -76,7 +76,7 @@ async def _runtime(_: Config) -> list[str]:
 
 
 async def _workers(config: Config) -> list[str]:
-    async with open_workers(config) as workers:
+    async with open_workers(config, serving=False) as workers:
         from emotone.engine._remote.responder import no_worker
 
         if not await workers.has_worker():

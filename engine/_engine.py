@@ -118,9 +118,7 @@ class Engine:
 
     async def forget(self, conversation: Conversation) -> None:
         """Erase the user across the platform. Returns only once nothing is left; raises StoreError otherwise."""
-        await self._queue.drop(conversation)
-        async with self._arrivals[person(conversation)]:
-            await self._erasure.forget(conversation)
+        await self._forget(conversation, None)
 
     async def _answer(self, ticket: Ticket) -> Reply:
         conversation = ticket.conversation
@@ -143,6 +141,12 @@ class Engine:
         return crisis or refusal
 
     # For the bot's own front ends.
+
+    async def _forget(self, conversation: Conversation, event: str | None) -> None:
+        """Spares what reached the inbox after the command's own `event`."""
+        await self._queue.drop(conversation)
+        async with self._arrivals[person(conversation)]:
+            await self._erasure.forget(conversation, event)
 
     async def _screen(self, conversation: Conversation, text: str) -> Reply | None:
         """The answer to a crisis, in words that were meant for a command and so get no reply."""

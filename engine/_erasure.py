@@ -32,13 +32,13 @@ class Erasure:
         await self._store.peers.tell(News(kind="reset", conversation=conversation))
         await self._uncache_everywhere(await self._store.history.reset(conversation))
 
-    async def forget(self, conversation: Conversation) -> None:
+    async def forget(self, conversation: Conversation, event: str | None) -> None:
         """This process's own messages of that user must have stopped."""
         self._care.forget(conversation)
         await self._store.peers.tell(News(kind="forget", conversation=conversation))
         try:
             async with self._store.peers.turn(conversation, asyncio.get_running_loop().time() + _WAIT_SECONDS):
-                erased = await self._store.personal.erase(conversation)
+                erased = await self._store.personal.erase(conversation, event)
         except TimeoutError:
             raise StoreError("Another process is stuck answering that user. Restart it.") from None
         await self._uncache_everywhere(erased)

@@ -1,5 +1,6 @@
 """Errors whose message names the cause and the remedy, and never holds a user's message."""
 
+import sys
 from importlib.util import find_spec
 
 
@@ -29,4 +30,6 @@ class StoreError(EmotoneError):
 
 def require_cluster_extra(package: str, setting: str) -> None:
     if find_spec(package) is None:
-        raise EmotoneError(f'{setting} needs the cluster extra. In a clone, run: pip install ".[cluster]"')
+        # A bare pip would miss the .venv that `make run` creates and nobody activates.
+        python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+        raise EmotoneError(f'{setting} needs the cluster extra. In a clone, run: {python} -m pip install ".[cluster]"')

@@ -23,7 +23,9 @@ async def mood(call: Call) -> Answer:
 async def privacy(call: Call, history: str | None = None) -> Answer:
     conversation = call.conversation
     if history:
-        await call.engine.keep_history(conversation, history == "on")
+        await call.store.personal.set_keep_history(conversation, history == "on")
+    if history == "off":
+        await call.engine._forget(conversation, call.event)
     if not await call.store.personal.keeps_history(conversation):
         return Answer(
             "Your history is off. I keep none of your messages or emotions, so I answer each message by itself. "
@@ -46,7 +48,7 @@ async def export(call: Call) -> Answer:
 
 async def forget(call: Call) -> Answer:
     try:
-        await call.engine.forget(call.conversation)
+        await call.engine._forget(call.conversation, call.event)
     except StoreError as error:
         log_failure("erase a user", error)
         raise CommandError("Sorry, I couldn't finish erasing your data. Please use /forget again soon.") from None

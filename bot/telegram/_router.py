@@ -57,7 +57,7 @@ class Router:
 
     def route(self, update: Update) -> Job | None:
         if update.callback_query:
-            return self._press(update.callback_query)
+            return self._press(update.callback_query, self.event_id(update))
         if (message := update.message) is None:  # An edit, a channel's post, and the like.
             return None
         if message.migrate_to_chat_id or message.migrate_from_chat_id:
@@ -102,7 +102,7 @@ class Router:
         is_hosts = self._parent_command and not actions_on(replied) and (replied.chat_id, replied.id) not in self._sent
         return None if is_hosts else replied
 
-    def _press(self, query: CallbackQuery) -> Job | None:
+    def _press(self, query: CallbackQuery, event: str) -> Job | None:
         if (action := action_in(query.data)) is None or query.message is None:
             return None
         origin = Origin.of(query.message, query.from_user.id)
@@ -113,7 +113,7 @@ class Router:
             refusal: str | None = "That button no longer works."
             if offered:
                 presser = await self._presser(origin, action)
-                refusal = await desk.press(presser.conversation, action, self.outlet(presser))
+                refusal = await desk.press(presser.conversation, action, self.outlet(presser), event=event)
             with suppress(TelegramError):  # This only stops the button's spinner, and expires within seconds.
                 await query.answer(refusal, show_alert=bool(refusal))
 

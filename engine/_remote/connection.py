@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from nats import errors
 from nats.aio.client import Client
@@ -33,7 +32,7 @@ class Servers:
 
     def __str__(self) -> str:
         """Without the credentials that an address may hold."""
-        return ", ".join(urlsplit(url).netloc.rpartition("@")[2] for url in self.urls)
+        return ", ".join(url.partition("://")[2].rpartition("@")[2].rstrip("/") for url in self.urls)
 
 
 @asynccontextmanager
@@ -54,6 +53,12 @@ async def connect(servers: Servers) -> AsyncIterator[Client]:
             await client.close()
 
 
+def closed_for_good(client: Client, who: str) -> ModelError:
+    """nats-py does not reconnect after the server has sent it an error, as when a reload revokes a password."""
+    cause = str(client.last_error or "no reason given").removeprefix("nats: ")
+    return ModelError(f"NATS closed the connection for good ({cause}). Check [nats], then restart the {who}.")
+
+
 async def warn_of_strangers(client: Client, wire: Wire) -> None:
     """A side that has the wrong key would otherwise wait in silence for ever."""
     with suppress(*NATS_ERRORS):
@@ -71,7 +76,9 @@ async def _open(client: Client, servers: Servers) -> None:
 
     async def note_error(error: Exception) -> None:
         nonlocal last_error
-        last_error = error
+        # A server that refuses a login hangs up, which can hide its reason on one of the attempts.
+        if last_error is None or not isinstance(error, ConnectionResetError):
+            last_error = error
         if "permissions violation" in str(error):
             logger.error("NATS refuses something that Emotone needs (%s). Widen this user's permissions.", error)
 

@@ -18,8 +18,8 @@ _SHORTEST_AGE_SECONDS = 0.1
 
 
 class WorkQueue:
-    def __init__(self, client: Client, wire: Wire, size: int, seconds: float) -> None:
-        self._client = client
+    def __init__(self, client: Client, wire: Wire, size: int, seconds: float, serving: bool) -> None:
+        self._client, self._serving = client, serving
         self._jetstream = client.jetstream(timeout=API_SECONDS)
         self._wire = wire
         self._config = StreamConfig(
@@ -34,13 +34,14 @@ class WorkQueue:
         )
 
     async def declare(self) -> None:
-        """The limits of the bot that started last hold."""
+        """The limits of the serving bot that started last hold. Others take the queue as they find it."""
         try:
             await self._jetstream.add_stream(self._config)
         except APIError as error:
             if error.err_code != _CONFIGURED_OTHERWISE:
                 raise ModelError(f"NATS refuses the queue ({error.description}). Check its JetStream limits.") from None
-            await self._jetstream.update_stream(self._config)
+            if self._serving:
+                await self._jetstream.update_stream(self._config)
 
     async def offer(self, job_id: str, sealed: bytes, copy: int = 0) -> bool:
         """False if NATS did not confirm it. It is safe to repeat, as NATS takes each `copy` of a job once."""

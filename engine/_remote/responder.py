@@ -13,7 +13,7 @@ from nats.aio.msg import Msg
 
 from emotone.engine._errors import ModelError
 from emotone.engine._protocol import Request, Response, Turn
-from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS, Servers, connect
+from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS, Servers, closed_for_good, connect
 from emotone.engine._remote.queue import WorkQueue
 from emotone.engine._remote.wire import Job, Outcome, Wire
 from emotone.engine._responding.phrases import NAMES_A_CRISIS
@@ -27,11 +27,18 @@ _HISTORY_CHARACTERS = 32_000
 
 
 @asynccontextmanager
-async def open_remote(servers: Servers, key: str, size: int, seconds: float) -> AsyncIterator["RemoteResponder"]:
-    """`size` bounds the queue, and a request expires after `seconds`."""
+async def open_remote(
+    servers: Servers, key: str, size: int, seconds: float, *, serving: bool
+) -> AsyncIterator["RemoteResponder"]:
+    """`size` bounds the queue, and a request expires after `seconds`.
+
+    Only a `serving` bot sets those limits at its start. Others create the queue when a request finds none.
+    """
     async with connect(servers) as client:
-        responder = RemoteResponder(client, Wire(key), size, seconds)
+        responder = RemoteResponder(client, Wire(key), size, seconds, serving)
         await responder.start()
+        if serving:
+            await responder.queue.declare()
         try:
             yield responder
         finally:
@@ -39,8 +46,8 @@ async def open_remote(servers: Servers, key: str, size: int, seconds: float) -> 
 
 
 class RemoteResponder:
-    def __init__(self, client: Client, wire: Wire, size: int, seconds: float) -> None:
-        self.queue = WorkQueue(client, wire, size, seconds)
+    def __init__(self, client: Client, wire: Wire, size: int, seconds: float, serving: bool) -> None:
+        self.queue = WorkQueue(client, wire, size, seconds, serving)
         self.name = wire.stream
         self._client, self._wire, self._seconds = client, wire, seconds
         self._inbox = client.new_inbox()
@@ -51,7 +58,6 @@ class RemoteResponder:
 
     async def start(self) -> None:
         await self._client.subscribe(self._inbox, cb=self._receive)
-        await self.queue.declare()
 
     async def drain(self) -> None:
         await asyncio.gather(*self._sending)
@@ -82,11 +88,13 @@ class RemoteResponder:
 
     async def has_worker(self) -> bool:
         """NATS knows who is subscribed, and says at once if nobody is."""
-        if await self._ask(self._wire.roll_call, b"", API_SECONDS) is not None:
-            self._missing = None
-        elif self._missing is None or self._missing[1] != self._client.stats["reconnects"]:
+        for subject in (self._wire.roll_call, self._wire.full_roll_call):
+            if await self._ask(subject, b"", API_SECONDS) is not None:
+                self._missing = None
+                return True
+        if self._missing is None or self._missing[1] != self._client.stats["reconnects"]:
             self._missing = time.monotonic(), self._client.stats["reconnects"]
-        return self._missing is None
+        return False
 
     async def _send(self, job: Job, answer: asyncio.Future[Outcome]) -> None:
         try:
@@ -108,6 +116,8 @@ class RemoteResponder:
             await self.queue.withdraw(job.id)
 
     async def _require_worker(self) -> None:
+        if self._client.is_closed:
+            raise closed_for_good(self._client, "bot")
         if not await self.has_worker() and self._missing and time.monotonic() - self._missing[0] >= GRACE_SECONDS:
             raise ModelError(no_worker(self.name) if self._client.is_connected else "NATS cannot be reached. Start it.")
 

@@ -49,6 +49,8 @@ class Wire:
         self.screenings = f"emotone.{name}.screenings"
         self.cancellations = f"emotone.{name}.cancellations"
         self.roll_call = f"emotone.{name}.roll-call"
+        self.full_roll_call = f"emotone.{name}.full-roll-call"
+        """Reaches every worker, for when the one that NATS picked for `roll_call` has frozen."""
 
     def seal(self, envelope: Job | Outcome) -> bytes:
         return self._fernet.encrypt(envelope.model_dump_json().encode())

@@ -7,12 +7,11 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.js import JetStreamContext
 from nats.js.api import AckPolicy, ConsumerConfig
-from nats.js.errors import NotFoundError
+from nats.js.errors import APIError, NotFoundError
 
-from emotone.engine._errors import ModelError
 from emotone.engine._failures import describe, log_failure, logger
 from emotone.engine._protocol import Responder
-from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS
+from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS, closed_for_good
 from emotone.engine._remote.wire import CONSUMER, Job, Outcome, Wire
 
 SILENCE_SECONDS = 5.0
@@ -32,6 +31,7 @@ class Worker:
         self._jetstream = client.jetstream(timeout=API_SECONDS)
         self._handling: set[asyncio.Task[None]] = set()
         self._answering: dict[asyncio.Task[Outcome], str] = {}
+        self._refusal: str | None = None
 
     @property
     def busy(self) -> int:
@@ -42,7 +42,8 @@ class Worker:
         client, wire = self._client, self._wire
         await client.subscribe(wire.cancellations, cb=self._cancel)
         await client.subscribe(wire.screenings, CONSUMER, self._screen, pending_msgs_limit=_MOST_SCREENINGS)
-        await client.subscribe(wire.roll_call, cb=_say_here)
+        await client.subscribe(wire.roll_call, CONSUMER, _say_here)
+        await client.subscribe(wire.full_roll_call, cb=_say_here)
         jobs = await self._jetstream.pull_subscribe_bind(CONSUMER, wire.stream)
         await self._join_queue()
         while not (stop.is_set() or client.is_closed):
@@ -54,7 +55,7 @@ class Worker:
                 task.add_done_callback(self._handling.discard)
         await asyncio.gather(*self._handling)
         if not stop.is_set():
-            raise ModelError("NATS closed the connection for good. Check this worker's credentials, and its log.")
+            raise closed_for_good(client, "worker")
 
     async def _pull(self, jobs: JetStreamContext.PullSubscription) -> Msg | None:
         """One at a time, so that NATS deals the jobs round the workers that have room."""
@@ -82,9 +83,18 @@ class Worker:
             try:
                 await self._jetstream.consumer_info(self._wire.stream, CONSUMER)
             except NotFoundError:
-                await self._jetstream.add_consumer(self._wire.stream, config)
+                await self._add_consumer(config)
             return True
         return False
+
+    async def _add_consumer(self, config: ConsumerConfig) -> None:
+        try:
+            await self._jetstream.add_consumer(self._wire.stream, config)
+        except APIError as error:
+            if not isinstance(error, NotFoundError) and error.description != self._refusal:
+                self._refusal = error.description
+                logger.error("NATS keeps workers from the queue (%s). Check its consumers and limits.", self._refusal)
+            raise
 
     async def _handle(self, message: Msg) -> None:
         if job := self._wire.open(message.data, Job):

@@ -14,6 +14,8 @@ from emotone.engine._store._store import Store
 from emotone.engine._store._tables import metadata, notes
 
 _BATCH = 1000
+_DIFFERS = "differs from its original, so nothing was copied. Stop all that uses either database, and copy again."
+_DAMAGED = "is damaged in the SQLite file, so nothing was copied. Restore a backup, or delete that row, and copy again."
 
 
 async def copy_into(target: Store, source: Path) -> dict[str, int]:
@@ -51,8 +53,8 @@ def _verify(table: Table, sqlite: Connection, postgres: Connection, cipher: Ciph
     for original, copied in zip_longest(_in_order(table, sqlite, "BINARY"), _in_order(table, postgres, "C")):
         count += 1
         if original != copied or not all(cipher.fits(value) for value in copied if isinstance(value, bytes)):
-            problem = "differs from its original" if original != copied else "is damaged in the SQLite file"
-            raise StoreError(f"Row {count} of {table.name} {problem}, so nothing was copied. Run `emotone doctor`.")
+            problem = _DIFFERS if original != copied else _DAMAGED
+            raise StoreError(f"Row {count} of {table.name} {problem}")
     return count
 
 

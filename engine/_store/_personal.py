@@ -65,15 +65,20 @@ class PersonalData(Part):
 
         await self._about(conversation, write)
 
-    async def erase(self, conversation: Conversation) -> list[int]:
-        """Return the erased conversations' ids. A wish to keep nothing stays, or erasing would undo it."""
+    async def erase(self, conversation: Conversation, event: str | None = None) -> list[int]:
+        """Return the erased conversations' ids. A wish to keep nothing stays, or erasing would undo it.
+
+        If the `event` that asked for this is in the inbox, those that came after it stay there, to be answered.
+        """
         owner = self._cipher.owner(conversation)
 
         def erase(connection: Connection) -> list[int]:
             ids = list(connection.scalars(select(conversations.c.id).filter_by(owner=owner)))
             connection.execute(delete(conversations).filter_by(owner=owner))
             connection.execute(delete(users).filter_by(owner=owner, keep_history=True))
-            connection.execute(update(inbox).filter_by(owner=owner).values(FINISHED))
+            finish = update(inbox).filter_by(owner=owner).values(FINISHED)
+            last = connection.scalar(select(inbox.c.id).filter_by(platform=conversation.platform, event=event))
+            connection.execute(finish if last is None else finish.where(inbox.c.id <= last))
             return ids
 
         return await self._about(conversation, erase)

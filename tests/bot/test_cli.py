@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+import sys
 
 import pytest
 
@@ -74,6 +75,7 @@ async def test_a_single_process_needs_no_cluster_extra_and_the_other_commands_na
     for command, key in (("worker", "model.remote"), ("copy-store", "store.url")):
         code, _, errors = await finish(await spawn(*emotone, command, **settings))
         assert (code, errors.startswith(f"Error: {key} needs the cluster extra")) == (1, True)
+        assert sys.executable in errors
 
 
 async def test_init_takes_an_owner_from_nothing_to_a_running_bot(platforms, emotone, spawn, home):

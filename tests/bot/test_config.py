@@ -62,3 +62,10 @@ def test_an_error_never_quotes_a_token(home):
     with pytest.raises(ConfigError) as raised:
         load(text)
     assert "hunter2" not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize("password", ["hunter2#1", "hunter2?1", "hunter2/1", "[hunter2]", "hunter2,1"])
+def test_a_password_that_would_break_a_nats_address_is_sent_to_its_own_key(home, password):
+    with pytest.raises(ConfigError, match=r"nats\.user and nats\.password") as raised:
+        load(f"[model]\nremote = 'nats://bot:{password}@127.0.0.1'")
+    assert "hunter2" not in "".join(traceback.format_exception(raised.value))

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Makes nats-server and PostgreSQL available to the tests, and prints the folder that holds them.
-# It takes those that are installed, and otherwise unpacks its own. It starts nothing and installs no service.
+# It takes those that are installed, and otherwise unpacks its own. Only as root without micromamba does it install
+# a system package, Debian's postgresql, which brings a service along.
 set -euo pipefail
 
 # PostgreSQL refuses root, so under root it runs as nobody, who may not be able to enter root's home.
@@ -18,14 +19,22 @@ find_nats() {
 }
 
 find_initdb() {
-    if ! command -v initdb && ! compgen -G '/usr/lib/postgresql/*/bin/initdb'; then
+    local debians='/usr/lib/postgresql/*/bin/initdb'
+    if command -v initdb || compgen -G "$debians"; then
+        return
+    elif command -v micromamba >/dev/null; then
         micromamba create --yes --quiet --always-copy --prefix "$PWD/postgresql" --channel conda-forge postgresql >&2 &&
             echo "$PWD/postgresql/bin/initdb"
+    else
+        [ "$(id -u)" = 0 ] || return
+        apt-get update >&2 || true # One broken source need not stop the install.
+        DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends postgresql >&2 &&
+            compgen -G "$debians"
     fi
 }
 
 fail() {
-    echo "Cannot install $1. Install it yourself, on the PATH, and run the tests again." >&2
+    echo "Cannot install $1. Put it on the PATH, or run: sudo apt install postgresql nats-server" >&2
     exit 1
 }
 

@@ -1,14 +1,20 @@
 """Credentials and TLS, and what each mistake in them says."""
 
 import json
+import re
+import signal
 import subprocess
 
+import aiohttp
 import pytest
 
+from emotone.bot._monitoring import monitor
 from emotone.engine import EmotoneError
+from emotone.engine import _notices as notices
+from emotone.engine._remote.connection import Servers
 from tests.cluster.servers import Nats
 from tests.engine.people import ANN
-from tests.support.waiting import eventually
+from tests.support.waiting import eventually, until
 
 
 @pytest.fixture(autouse=True)
@@ -64,6 +70,25 @@ def restricted(tmp_path):
 async def test_the_documented_permissions_are_enough(restricted, start_worker, make_desk, caplog):
     await converse(start_worker, make_desk, restricted.url, user="ann", password="hunter2")
     assert "NATS refuses" not in caplog.text
+
+
+async def test_a_revoked_login_asks_for_a_restart_and_is_unhealthy(restricted, make_desk, tmp_path, port, caplog):
+    login = {"user": "ann", "password": "hunter2"}
+    desk = await make_desk(model={"remote": restricted.url}, nats=login, monitoring={"port": port})
+    settings = tmp_path / "nats.conf"
+    settings.write_text(settings.read_text().replace("hunter2", "changed"))
+    restricted.process.send_signal(signal.SIGHUP)
+    await until(lambda: desk.workers._client.is_closed)
+    assert await desk.engine.reply(ANN, "hi") == notices.FAILED
+    assert re.search(r"for good \(authorization.*restart the bot", caplog.text, re.I)
+    async with monitor(desk, {}), aiohttp.request("GET", f"http://127.0.0.1:{port}/health") as health:
+        assert (health.status, (await health.json())["services"]) == (503, {"workers": False})
+
+
+def test_servers_are_named_without_their_credentials():
+    assert (
+        str(Servers(["nats://bot:s3cret#1@one:4222/", "tls://s3cret?@two", "nats://[::1]"])) == "one:4222, two, [::1]"
+    )
 
 
 @pytest.fixture

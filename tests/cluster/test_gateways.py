@@ -100,6 +100,24 @@ async def test_a_gateway_that_only_lost_its_session_keeps_its_users(telegram, st
     await until(lambda: telegram.posts)
 
 
+@pytest.mark.parametrize("command", ["/forget", "/privacy off"])
+async def test_erasing_spares_the_messages_that_came_after_it(telegram, start_bot, store, monkeypatch, command):
+    async def one_at_a_time(share, but):
+        """As if each were committed just after the one before was collected."""
+        return [] if but else (await own(share, but))[:1]
+
+    own = _shared_inbox.SharedInbox.own
+    monkeypatch.setattr(_shared_inbox.SharedInbox, "own", one_at_a_time)
+    monkeypatch.setattr(_shared_intake, "SWEEP_SECONDS", 0.05)
+    sender = Conversation("telegram", str(ANN))
+    await store.inbox.add(sender, "1:1", "an earlier one, which nobody collects")
+    for number, text in enumerate((command, "later")):
+        update = {"update_id": number, "message": telegram.message(text)}
+        await store.inbox.add(sender, f"4242:{number}", json.dumps(update))
+    await (await start_bot()).settle()
+    assert [post.body for post in telegram.posts][1:] == ["content: later"]
+
+
 async def test_an_update_from_a_copied_store_is_answered_and_another_bots_is_not(telegram, start_bot, store):
     sender = Conversation("telegram", str(ANN))
     for bot_id in (1, 4242):

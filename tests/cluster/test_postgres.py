@@ -46,12 +46,12 @@ async def test_a_copy_that_is_damaged_or_incomplete_is_undone(home, monkeypatch)
 
     restore_format_1(home)
     copy_table = _copy._copy_table
-    with monkeypatch.context() as patch, pytest.raises(EmotoneError, match="Row 2 of inbox differs"):
+    with monkeypatch.context() as patch, pytest.raises(EmotoneError, match=r"Row 2 of inbox differs.*Stop all"):
         patch.setattr(_copy, "_copy_table", lose_a_row)
         await copy_store(load_config())
     with closing(sqlite3.connect(home / DATABASE_NAME)) as connection, connection:
         connection.execute("UPDATE exchanges SET words = substr(words, 2) WHERE id = 2")
-    with pytest.raises(EmotoneError, match="Row 2 of exchanges is damaged"):
+    with pytest.raises(EmotoneError, match=r"Row 2 of exchanges is damaged.*Restore a backup"):
         await copy_store(load_config())
     assert query(home, "SELECT count(*) FROM conversations") == [(0,)]
 

@@ -6,7 +6,8 @@ import aiohttp
 import pytest
 from cryptography.fernet import Fernet
 
-from emotone.bot import _assembly
+from emotone.bot import _assembly, _chat, _doctor
+from emotone.bot._config_loading import build_config
 from emotone.bot._supervisor import supervise
 from emotone.engine import _notices as notices
 from emotone.engine._emotions import Target
@@ -204,3 +205,49 @@ async def test_a_request_outlives_a_restart_of_nats(nats, start_worker, desk, re
     await asyncio.to_thread(nats.start)
     responder.release()
     assert [reply.text for reply in await asyncio.gather(*replies)] == [f"content: {ANN.user}", f"content: {BOB.user}"]
+
+
+async def test_doctor_only_looks_and_chat_only_creates_a_missing_queue(onlooker, start_worker, make_desk, monkeypatch):
+    async def sizes():
+        return [stream.config.max_msgs for stream in await onlooker.jetstream().streams_info()]
+
+    async def say_hi(terminal):
+        assert (await terminal.ask("ann", "hi")).text == "content: hi"
+
+    monkeypatch.setattr(_chat, "_serve_person", say_hi)
+    visitor = build_config({"nats": {"queued_requests": 7}}, "the test")
+    await start_worker()
+    await _doctor.diagnose(visitor)
+    assert await sizes() == []
+    await _chat.chat(visitor)
+    assert await sizes() == [7]
+    await make_desk(nats={"queued_requests": 9})
+    assert await _doctor.diagnose(visitor)
+    await _chat.chat(visitor)
+    assert await sizes() == [9]
+
+
+async def test_one_worker_answers_a_roll_call_and_a_frozen_one_hides_no_other(start_worker, desk, monkeypatch):
+    async def say_here(message):
+        answered.append(message.subject)
+        if not (frozen and message.subject == wire.roll_call):
+            await message.respond(b"")
+
+    answered, frozen, wire = [], False, desk.workers._wire
+    monkeypatch.setattr(working, "_say_here", say_here)
+    workers = [await start_worker(), await start_worker()]
+    await asyncio.sleep(0)  # They subscribe.
+    await asyncio.gather(*(worker._client.flush() for worker in workers))
+    assert await desk.workers.has_worker()
+    await asyncio.gather(*(worker._client.flush() for worker in workers))
+    assert answered == [wire.roll_call]
+    frozen = True
+    monkeypatch.setattr(remote, "API_SECONDS", 0.3)
+    await eventually(desk.workers.has_worker)
+
+
+async def test_a_worker_that_is_kept_from_the_queue_says_why_once(onlooker, start_worker, desk, caplog):
+    await onlooker.jetstream().add_consumer(desk.workers.name, durable_name="another")
+    worker = await start_worker()
+    assert [await worker._join_queue() for _ in range(2)] == [False, False]
+    assert caplog.text.count("not allowed on workqueue stream") == 1
