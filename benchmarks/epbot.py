@@ -52,7 +52,7 @@ def main(data: Path, bundle: Path, contexts: int = 300, generated: int = 300, th
 
 
 async def _try(bot: EpBot, turns: Dialogue, distractors: list[Utterance], leaked: bool, generate: bool) -> Outcome:
-    """Written turns carry the corpus's labels. The reply to predict gets the next-emotion head's, never its own."""
+    """Contexts and candidates carry the corpus's labels. A reply is scored and generated in the predicted emotion."""
 
     def line(turn: Utterance, number: int) -> Line:
         return Line(bot.format.quoted(turn.text), number % 2, {turn.emotion: 1}, turn.act)

@@ -38,7 +38,7 @@ def evaluate(
         raise typer.BadParameter("Name a model, such as small.")
     if len(models) > 1 and not sheet:
         raise typer.BadParameter("A report is of one model. Run the command for each, or add --sheet.")
-    require_training_extra()
+    require_training_extra("matplotlib", "sacrebleu", "sklearn")
     if score:
         return _score(score, out)
     from emotone.bot._config_loading import load_config

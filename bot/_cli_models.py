@@ -47,6 +47,8 @@ def train(
         chosen, out, Corpora(data, user_cache_path("emotone") / "corpora"), shipped=RUNS, resume=resume
     )
     typer.echo(f"Trained for {state.step} steps, to a validation loss of {state.best['loss']:.3f}.")
+    if state.stale:
+        typer.echo("The last steps made that loss no better, so the run keeps earlier weights.")
     if state.step < state.planned_steps and state.stale < chosen.patience:
         typer.echo(f"The minutes ran out before step {state.planned_steps}. To go on, add --resume and more --minutes.")
     if chosen.network not in _NOT_SERVED:
@@ -85,10 +87,8 @@ def export(
     typer.echo(f"Next: emotone chat --model {out}")
 
 
-def require_training_extra() -> None:
-    if not all(
-        find_spec(package) for package in ("torch", "transformers", "peft", "optimum", "feedparser", "sacrebleu")
-    ):
+def require_training_extra(*also: str) -> None:
+    if not all(map(find_spec, ("torch", "transformers", "peft", "optimum", *also))):
         raise TrainingError('This command needs the training extra. In a clone, run: pip install ".[train]"')
     # optimum holds transformers below the version that peft would like.
     warnings.filterwarnings("ignore", "Support for Transformers", FutureWarning)

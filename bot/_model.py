@@ -38,7 +38,8 @@ class _Choice:
         return PRECISION[self.processor]
 
     def __str__(self) -> str:
-        return f"Model {self.name}, on {'CUDA' if self.processor == 'cuda' else 'the CPU'} ({self.precision})."
+        precision = "fp32" if self.name == "epbot" else self.precision
+        return f"Model {self.name}, on {'CUDA' if self.processor == 'cuda' else 'the CPU'} ({precision})."
 
 
 @asynccontextmanager

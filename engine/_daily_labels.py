@@ -9,7 +9,7 @@ _MEMBERS = {
     "anger": "angry annoyed furious jealous",
     "disgust": "disgusted",
     "fear": "afraid anxious apprehensive terrified",
-    "happiness": "anticipating confident content excited grateful hopeful joyful proud",
+    "happiness": "anticipating confident content excited grateful joyful proud",
     "sadness": "ashamed devastated disappointed embarrassed guilty lonely nostalgic sad sentimental",
     "surprise": "impressed surprised",
 }
@@ -17,4 +17,4 @@ _MEMBERS = {
 DAILY_EMOTION_OF = dict.fromkeys(LABELS, NEUTRAL) | {
     label: emotion for emotion, labels in _MEMBERS.items() for label in labels.split()
 }
-"""Each of our labels as one of the seven. The calm ones, such as caring, have no counterpart and are neutral."""
+"""Each of our labels as one of the seven. The calm ones have no counterpart and are neutral, hope too: it is said in grief."""

@@ -13,12 +13,12 @@ from emotone.engine._responding.plan import Plan
 
 _ABUSIVE = 0.5
 _NONSENSE = 0.8
+_RELEVANCE_WEIGHT = 0.3  # The next-sentence head spots a change of subject, but few subtler faults.
 # These were fitted to model-labelled replies to validation messages.
 _NATS_PER_WORD = 0.8
 _LEAST_CONFIDENCE = -5
 _CONFIDENCE_WEIGHT = 0.3
 _EMOTION_WEIGHT = 0.5
-_RELEVANCE_WEIGHT = 0.5
 _QUESTION_BONUS = 0.5
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from emotone.engine._emotions import NEUTRAL
-from emotone.engine._inference.reader import Reader, likeliest
+from emotone.engine._inference.reader import Reader, Reading, likeliest
 from emotone.engine._inference.reader_input import Passage
 from emotone.engine._protocol import Turn
 
@@ -44,6 +44,11 @@ class Perception:
 
 def perceive(reader: Reader, turns: Sequence[Turn]) -> Perception:
     (reading,) = reader.read([Passage.of_message(turns)])
-    act = likeliest(reading["act"]) if "act" in reading else None
+    act = likeliest(_as_an_answer(reader, turns, reading)["act"]) if "act" in reading else None
     known = reader.knowledge.rarest(turns[-1].text, _WORDS_SHOWN) if reader.knowledge else ()
     return Perception(reading["emotion"], reading["next_emotion"], reading["news"], act, known)
+
+
+def _as_an_answer(reader: Reader, turns: Sequence[Turn], alone: Reading) -> Reading:
+    """An act answers the other speaker's turn, which the reading of the emotion leaves out."""
+    return reader.read([Passage(turns[-1].text, (turns[-2].text,))])[0] if len(turns) > 1 else alone

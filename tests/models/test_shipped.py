@@ -122,3 +122,29 @@ def test_a_candidate_is_shortened_or_dropped_where_the_generator_was_guessing(sm
     rambling = f"{start.text} The road is a test of the road."
     assert choose(reader, [Candidate(rambling, -40, finished=True, shortened=start)], *context) == start.text
     assert choose(reader, [Candidate(rambling, -40, finished=True)], *context) is None
+
+
+@pytest.mark.parametrize(
+    ("texts", "act"),
+    [
+        (["what time is it where you are"], "question"),
+        (["I walked to the shops this morning."], "inform"),
+        (["Please tell me a story."], "directive"),
+        (["how are you?", "I'm well, thanks.", "what do you do all day"], "question"),
+    ],
+)
+def test_the_act_is_read(small_bundle, texts, act):
+    turns = [Turn("bot" if number % 2 else "user", text) for number, text in enumerate(texts)]
+    assert perceive(Reader(small_bundle), turns).act == act
+
+
+def test_a_bare_follow_up_keeps_the_concern_and_alone_is_no_joy(small_bundle):
+    reader = Reader(small_bundle)
+    concerned = perceive(reader, [Turn("user", "my mum is in hospital"), Turn("bot", "Oh no."), Turn("user", "yeah")])
+    assert concerned.news in ("bad", "grave")
+    assert concerned.emotion in GENTLE
+    assert [perceive(reader, [Turn("user", text)]).emotion for text in ("yeah", "ok", "hm")] == ["neutral"] * 3
+
+
+async def test_the_words_that_the_graph_knew_are_reported(say):
+    assert (await say("the blorfish kettle is boiling")).known_words == ("kettle", "boiling")

@@ -5,6 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, cycle
 from typing import NamedTuple
 
+from rich.console import Console
+from rich.progress import track
+
 from emotone.engine._emotions import EMOTIONS, LABELS
 from emotone.engine._errors import TrainingError
 from emotone.train._corpora import empathetic, voice
@@ -57,7 +60,7 @@ def own_voice(recipe: VoiceRecipe, materials: Materials) -> Curriculum:
     """The owner's dialogues, among written ones that answer one message in several emotions, to keep the steering."""
     rng, own = random.Random(recipe.seed), materials.own_dialogues
     if any(voice.UNLABELLED in exchange.replies for chat in own for exchange in chat.exchanges):
-        own = list(map(Labeller(materials, LABELS).complete, own))
+        own = list(map(Labeller(materials, LABELS).complete, track(own, "Labelling", console=Console(stderr=True))))
     own = _shuffled(own, rng)
     held = min(int(len(own) * _OWN_HELD_OUT_SHARE), _MOST_OWN_HELD_OUT)
     own_held_out, own = own[:held], own[held:]

@@ -43,8 +43,9 @@ class GeneratorTask(SystemTask[Batch]):
 
     def _batched(self, chats: Iterable[Chat]) -> Iterator[Batch]:
         batch: Batch = []
-        for chat in chats:
-            batch += self._encoded(chat)
+        # Piece by piece, since attention over the whole of a long chat would not fit in memory.
+        for piece in chain.from_iterable(map(self._encoded, chats)):
+            batch.append(piece)
             if sum(len(encoded.replies) for encoded in batch) >= self._recipe.batch_size:
                 yield batch
                 batch = []
