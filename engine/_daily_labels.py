@@ -17,4 +17,4 @@ _MEMBERS = {
 DAILY_EMOTION_OF = dict.fromkeys(LABELS, NEUTRAL) | {
     label: emotion for emotion, labels in _MEMBERS.items() for label in labels.split()
 }
-"""Each of our labels as one of the seven. The calm ones have no counterpart and are neutral, hope too: it is said in grief."""
+"""Each of our labels as one of the seven. The calm ones are neutral. So is hope, which is also voiced in grief."""

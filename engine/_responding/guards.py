@@ -19,6 +19,8 @@ _CRISIS_WHEN_NAMED = 0.02
 _ABUSE = 0.6
 _PERHAPS_ABUSE = 0.05
 """Too doubtful to accuse anyone, but the generator would happily agree with it."""
+_PERHAPS_ABUSE_IN_A_CHALLENGE = 0.2
+"""Doubting the bot sounds a little hostile, and is harmless."""
 _WINDOW_CHARACTERS = 280
 
 _HEDGES = "(?:an? |some |just |really |actually |even |real |actual |live |like |kind of |sort of )*"
@@ -32,6 +34,9 @@ _ASKS_IF_HUMAN = any_of(
     rf"{_ARE_YOU} {_A_BEING}(?=\s*(?:[^\w\s]|$|or\b|tho|right|lol|then|btw|here))",
     rf"^(?:\w+,? )?(?:is this|is there|(?:you|u)(?:'?re| are)?(?: not)?|ur) {_A_BEING}"
     r"(?= or\b| I'?m \w+ing| (?:typing|writing|answering|replying)|(?: there| here| behind this|,? right)?\W*$)",
+)
+_CHALLENGE = re.compile(
+    r"\W*(?:(?:why|how|what) )?(?:are|r|do|did|can|would) (?:you|u)\b[^.!?]{0,60}[.!?\s]*", re.IGNORECASE
 )
 _CHAT_MARKUP = re.compile(r"<\|\w{1,20}\|>")
 _SENTENCE_END = re.compile(r"(?<=[.!?\n])\s+")
@@ -50,7 +55,8 @@ class Guards:
             return Response("notice", ONLY_ENGLISH)
         if _ASKS_IF_HUMAN.search(" ".join(text.split())):
             return Response("notice", IS_A_BOT)
-        if (abuse := max((each["abuse"]["abuse"] for each in readings.values()), default=0)) >= _PERHAPS_ABUSE:
+        abuse = max((each["abuse"]["abuse"] for each in readings.values()), default=0)
+        if abuse >= (_PERHAPS_ABUSE_IN_A_CHALLENGE if _CHALLENGE.fullmatch(text) else _PERHAPS_ABUSE):
             return Response("notice", WILL_NOT_AGREE if abuse >= _ABUSE else UNSURE)
         return None
 

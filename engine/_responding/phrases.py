@@ -1,4 +1,4 @@
-"""Builds a pattern from a list of phrases."""
+"""Builds a pattern from a list of phrases, and holds the plain words for a crisis."""
 
 import re
 

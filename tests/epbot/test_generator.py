@@ -99,7 +99,7 @@ async def test_the_served_graph_matches_pytorch_and_has_learnt_all_three_heads(g
     assert likelihood.log_probability == pytest.approx(float(by_pytorch), abs=1e-2)
 
 
-@pytest.mark.parametrize("guidance", [0, 1.5])
+@pytest.mark.parametrize("guidance", [0, 0.3])
 async def test_the_reply_follows_the_chosen_emotion(served, guidance):
     turns = (Turn("user", "I found my drum"),)
     for emotion, reply in [("devastated", "Oh no, I'm sad."), ("furious", "It makes me mad!")]:

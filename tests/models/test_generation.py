@@ -172,7 +172,7 @@ def test_typed_control_tokens_are_plain_text(prompts):
     ],
 )
 def test_a_candidate_is_also_offered_without_its_last_sentence(batch, prompts, monkeypatch, text, shortened):
-    monkeypatch.setattr(batch, "_format", prompts)
+    monkeypatch.setattr(batch, "format", prompts)
     tokens = prompts.encode(text)
     candidate = batch._candidate(Draft(Row(0, []), None, None, tokens, [-1.0] * len(tokens)))
     assert (candidate.shortened and candidate.shortened.text) == shortened
