@@ -69,7 +69,7 @@ class RemoteResponder:
         sending = asyncio.create_task(self._send(job, answer))
         self._sending.add(sending)
         sending.add_done_callback(self._sending.discard)
-        outcome = await answer
+        outcome: Outcome = await answer
         if outcome.response is None:
             raise ModelError(f"A worker failed: {outcome.failure}")
         return outcome.response

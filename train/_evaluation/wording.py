@@ -53,7 +53,7 @@ def unique(texts: Sequence[str]) -> float:
 def bleu(pairs: Sequence[tuple[str, str]]) -> float:
     """Corpus BLEU-4 of each reply against one reference, from 0 to 100."""
     replies, references = zip(*pairs, strict=True)
-    return BLEU(lowercase=True, force=True).corpus_score(replies, [references]).score
+    return float(BLEU(lowercase=True, force=True).corpus_score(replies, [references]).score)
 
 
 def masked(text: str) -> str:

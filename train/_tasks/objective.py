@@ -55,7 +55,7 @@ class SystemTask(ABC, Generic[Batch]):
         kl = sum(float(steering.kl) for steering in steerings) / sum(sizes)
         # Only the offsets move: a whole latent would bring its prior's context and emotion along, and so do worse
         # even if it knew nothing of its reply. They move by half the set, since neighbours often share a message.
-        strangers = torch.cat([steering.offset for steering in steerings]).roll(sum(sizes) // 2, 0).split(sizes)
+        strangers = torch.split(torch.cat([steering.offset for steering in steerings]).roll(sum(sizes) // 2, 0), sizes)
         shuffled = [self._losses(batch, 0, offset) for batch, offset in zip(self._validation, strangers, strict=True)]
         return figures | {
             "loss": reconstruction + max(kl, self._recipe.free_nats) * sum(sizes) / words,
