@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 import torch
@@ -11,13 +12,17 @@ from emotone.bot._cli import app
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import TrainingError
 from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance
+from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Turn
 from emotone.export._shipped import RUNS
+from emotone.train._corpora.voice import Chat, Exchange
+from emotone.train._materials import Materials
 from emotone.train._models.cvae import Gaussian
 from emotone.train._models.int8 import Int8Linear
 from emotone.train._models.packing import EncodedChat, EncodedReply, PackedBatch
 from emotone.train._recipe import load_recipe
 from emotone.train._restore import restore_generator
+from emotone.train._tasks.curricula import Curriculum
 from emotone.train._tasks.generator import GeneratorTask
 from emotone.train._train import train
 from tests.models import tiny
@@ -170,3 +175,11 @@ def test_a_bad_recipe_names_its_fault(tmp_path, content, complaint):
     (tmp_path / "bad.toml").write_text(content)
     with pytest.raises(TrainingError, match=complaint):
         load_recipe(str(tmp_path / "bad.toml"))
+
+
+def test_a_long_chat_is_spread_over_batches(tiny_recipe, corpora):
+    chat = Chat(exchanges=[Exchange(user=text, replies={"sad": "Oh no, what a shame."}) for text in tiny.MESSAGES])
+    materials = Materials(Path(tiny_recipe.backbone), corpora, torch.device("cpu"), RUNS)
+    batches = GeneratorTask(tiny_recipe, materials, Curriculum([[chat]], [])).batches()
+    assert sum(len(piece.replies) for batch in batches for piece in batch) == len(tiny.MESSAGES)
+    assert max(sum(len(piece.history) for piece in batch) for batch in batches) <= 2 * InferenceOptions.context_tokens
