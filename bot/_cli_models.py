@@ -23,7 +23,7 @@ def train(
     data: Annotated[
         Path | None,
         typer.Option(
-            help="For voice, your CSV or JSONL file. Else a folder of corpora; without it, those that can be are downloaded."
+            help="For voice, your CSV or JSONL file. Else a folder of corpora; some can be downloaded instead."
         ),
     ] = None,
     minutes: Annotated[float | None, typer.Option(help="The time budget, instead of the recipe's.", min=0.01)] = None,
