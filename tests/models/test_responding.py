@@ -103,8 +103,11 @@ def test_written_replies_do_not_repeat():
     assert set(said[:2]) == set(REPLIES["bad"]["angry"])
 
 
-@pytest.mark.parametrize(("odds", "pool"), [(0.6, "neutral"), (0.95, "good")])
-def test_a_written_reply_cheers_only_news_that_is_surely_good(odds, pool):
-    perception = Perception({}, {}, {"good": odds, "neutral": 0, "bad": 1 - odds, "grave": 0})
+@pytest.mark.parametrize(
+    ("good", "bad", "pool", "emotion"),
+    [(0.6, 0.4, "neutral", "caring"), (0.6, 0, "neutral", "joyful"), (0.95, 0.05, "good", "joyful")],
+)
+def test_a_written_reply_cheers_only_news_that_is_surely_good(good, bad, pool, emotion):
+    perception = Perception({}, {}, {"good": good, "neutral": 1 - good - bad, "bad": bad, "grave": 0})
     reply = written_reply(saying(), perception, Plan(Target(("joyful",)), "chosen"), random.Random(0))
-    assert reply in REPLIES[pool]["joyful"]
+    assert reply in REPLIES[pool][emotion]
