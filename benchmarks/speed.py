@@ -1,44 +1,110 @@
-"""One user's wait and the process's memory, through the whole engine. Run it on an idle machine.
+"""Whole replies, through the engine and its store. Run it on an idle machine.
 
-python benchmarks/speed.py small [MESSAGES]
+python benchmarks/speed.py small [--users 1 --users 16] [--messages 30] [--long-chats 4]
 """
 
 import asyncio
-import json
+import itertools
 import os
 import resource
-import statistics
-import sys
 import tempfile
 import time
-from pathlib import Path
+from collections.abc import Callable
+
+import numpy as np
+import typer
+
+from emotone.bot import open_engine
+from emotone.bot._config_loading import load_config
+from emotone.engine import Conversation, Engine
+from emotone.engine._inference.runtime import InferenceSession
+from emotone.train._corpora.voice import read_chats
 
 TURNS_PER_CHAT = 5
+LONG_CHAT = 20
+TARGET = "surprised"
 
 
-async def measure(model: str, messages: int = 30) -> None:
-    started = time.perf_counter()
-    from emotone.bot import open_engine
-    from emotone.bot._config_loading import load_config
-    from emotone.engine import Conversation
+class Stopwatch:
+    """Adds up the time spent inside onnxruntime."""
 
-    lines = (Path(__file__).parent.parent / "train/data/voice/test.jsonl").read_bytes().splitlines()
-    texts = [json.loads(line)["exchanges"][0]["user"] for line in lines[:messages]]
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        for name in ("run", "run_with_iobinding"):
+            setattr(InferenceSession, name, self._timed(getattr(InferenceSession, name)))
+
+    def _timed(self, function: Callable[..., object]) -> Callable[..., object]:
+        def timed(*arguments: object) -> object:
+            started = time.perf_counter()
+            result = function(*arguments)
+            self.seconds += time.perf_counter() - started
+            return result
+
+        return timed
+
+
+class Users:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._names, self._texts = engine, itertools.count(), itertools.cycle(held_out_messages())
+        self.failures = 0
+
+    async def chat(self, turns: int, emotion: str | None = None) -> list[float]:
+        """A new user's waits. They write again as soon as they are answered."""
+        conversation, waits = Conversation("bench", str(next(self._names))), []
+        while len(waits) < turns:
+            started = time.perf_counter()
+            reply = await self._engine.reply(conversation, next(self._texts), emotion=emotion)
+            self.failures += reply.kind == "error"
+            if reply.kind in ("reply", "error"):  # A guard's answer is quick, and would flatter the figures.
+                waits.append(time.perf_counter() - started)
+        return waits
+
+    async def crowd(self, users: int, messages: int, emotion: str | None) -> list[float]:
+        async def seat(turns: int) -> list[float]:
+            lengths = [min(TURNS_PER_CHAT, turns - done) for done in range(0, turns, TURNS_PER_CHAT)]
+            return [wait for length in lengths for wait in await self.chat(length, emotion)]
+
+        seats = await asyncio.gather(*(seat(max(1, messages // users)) for _ in range(users)))
+        return [wait for waits in seats for wait in waits]
+
+
+def held_out_messages() -> list[str]:
+    return [chat.exchanges[0].user for chat in read_chats(["test"])]
+
+
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+async def measure(crowds: list[int], messages: int, long_chats: int) -> None:
+    inside, started = Stopwatch(), time.perf_counter()
+    async with open_engine() as engine:
+        print(f"ready in {time.perf_counter() - started:.1f} s")
+        people = Users(engine)
+        await people.crowd(1, 2, TARGET)
+        for users, emotion in itertools.product(crowds, (None, TARGET)):
+            inside.seconds, people.failures, started = 0, 0, time.perf_counter()
+            waits = await people.crowd(users, messages, emotion)
+            seconds, (median, slow) = time.perf_counter() - started, np.percentile(waits, [50, 95])
+            outside = f", {1 - inside.seconds / seconds:.1%} outside onnxruntime" if users == 1 else ""
+            print(
+                f"{users} users, target {emotion}: {len(waits)} replies, {people.failures} failed, "
+                f"median {median:.3f} s, 95th percentile {slow:.3f} s, {len(waits) / seconds:.2f} a second, "
+                f"peak memory {peak_gigabytes():.2f} GB{outside}",
+                flush=True,
+            )
+        if long_chats:
+            turns = np.array([await people.chat(LONG_CHAT + 1) for _ in range(long_chats)])
+            early, late = np.median(turns[:, 1:3]), np.median(turns[:, LONG_CHAT - 1 :])
+            print(f"turns 2 and 3: {early:.3f} s, turns 20 and 21: {late:.3f} s, {late / early:.2f} times")
+
+
+def main(model: str, users: list[int] | None = None, messages: int = 30, long_chats: int = 0) -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(EMOTONE_CACHE=str(load_config(None).bundles), EMOTONE_HOME=home, EMOTONE_MODEL__NAME=model)
-        async with open_engine() as engine:
-            print(f"ready in {time.perf_counter() - started:.1f} s")
-            for emotion in (None, "surprised"):
-                waits = []
-                for number, text in enumerate(texts):
-                    started = time.perf_counter()
-                    await engine.reply(
-                        Conversation("bench", f"{emotion}{number // TURNS_PER_CHAT}"), text, emotion=emotion
-                    )
-                    waits.append(time.perf_counter() - started)
-                print(f"target {emotion}: median {statistics.median(waits):.2f} s, slowest {max(waits):.2f} s")
-    print(f"peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9:.2f} GB")
+        os.environ.update(EMOTONE_LIMITS__MESSAGES_PER_MINUTE="0", EMOTONE_LIMITS__DEADLINE_SECONDS="600")
+        asyncio.run(measure(users or [1], messages, long_chats))
 
 
 if __name__ == "__main__":
-    asyncio.run(measure(sys.argv[1], *map(int, sys.argv[2:])))
+    typer.run(main)

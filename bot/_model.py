@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Thread
 
 from emotone.engine._errors import ModelError
+from emotone.engine._inference import cuda
 from emotone.engine._inference.bundle import PRECISION, Bundle, DamagedBundleError, Precision, decoder_files
 from emotone.engine._inference.model import Model
 from emotone.engine._inference.runtime import Processor, choose_processor, usable_memory
@@ -60,13 +61,16 @@ async def open_networks(name: str | None, cache: Path, options: InferenceOptions
 def check_model(name: str | None, cache: Path, options: InferenceOptions) -> list[str]:
     """Describe the model and the device, without downloading or building anything."""
     choice = _choose(name, cache, options)
+    lines = [str(choice)]
+    if options.device == "auto" and choice.processor == "cpu" and cuda.driver_version() is not None:
+        lines.append(f"The GPU is not in use. {cuda.explain_failure()}")
     if not choice.folder.exists():
-        return [str(choice), f"It is not built yet: the first run downloads {DOWNLOAD_GB[choice.name]} GB."]
+        return [*lines, f"It is not built yet: the first run downloads {DOWNLOAD_GB[choice.name]} GB."]
     with _opened(choice) as bundle:
         decoder = decoder_files(choice.precision) if bundle.manifest.family == "cvae" else ()
         for file in {*bundle.manifest.checksums, *decoder}:
             bundle.file(file)
-    return [str(choice), f"Its files in {choice.folder} are whole."]
+    return [*lines, f"Its files in {choice.folder} are whole."]
 
 
 async def _load_beside_the_loop(name: str | None, cache: Path, options: InferenceOptions) -> Model:

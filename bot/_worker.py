@@ -50,7 +50,7 @@ async def open_worker(config: Config) -> AsyncIterator["Worker"]:
 
 
 def _room_in_the_batch(model: ModelConfig) -> int:
-    from emotone.engine._inference.batch import _MOST_ROWS
+    from emotone.engine._inference.batch import MOST_ROWS
     from emotone.engine._inference.runtime import choose_processor
 
-    return max(1, _MOST_ROWS[choose_processor(model.device)] // model.candidates)
+    return max(1, MOST_ROWS[choose_processor(model.device)] // model.candidates)

@@ -1,5 +1,6 @@
 """The decoding batch. One step reads: admit, run, record."""
 
+import logging
 from concurrent.futures import InvalidStateError
 from contextlib import suppress
 
@@ -8,17 +9,22 @@ import numpy as np
 from emotone.engine._errors import ModelError
 from emotone.engine._inference.bundle import CONDITION_GRAPH, TOKENIZER, Bundle, Precision
 from emotone.engine._inference.cache import Cache, DeviceCache, HostCache
+from emotone.engine._inference.cuda import is_out_of_memory
 from emotone.engine._inference.decoder import Decoder, Floats
 from emotone.engine._inference.job import REPLY_TOKENS, Candidate, Draft, Job, Row
 from emotone.engine._inference.prefixes import PrefixCache
 from emotone.engine._inference.prompt import SLOT_LENGTH, PromptFormat
 from emotone.engine._inference.runtime import Processor, open_session
+from emotone.engine._inference.sampling import Shortlist
 from emotone.engine._inference.scheduler import Scheduler
+from emotone.engine._inference.shortlist import Shortlister
 from emotone.engine._options import InferenceOptions
 
+_log = logging.getLogger("emotone")
+
 GUIDED_TOKENS = 16
-_CACHE_BYTES = 1500 * 2**20
-_MOST_ROWS = {"cpu": 16, "cuda": 64}
+MOST_ROWS = {"cpu": 16, "cuda": 64}
+_HOST_CACHE_BYTES = 1500 * 2**20
 _REPLIES_NOT_TO_ECHO = 4
 _FEWEST_TOKENS_LEFT = 8
 _FEWEST_PROMPT_TOKENS = 32
@@ -28,9 +34,13 @@ class Batch:
     def __init__(self, bundle: Bundle, options: InferenceOptions, processor: Processor, precision: Precision) -> None:
         self._manifest, self._context_tokens = bundle.manifest, options.context_tokens
         self.format = PromptFormat(bundle.file(TOKENIZER))
-        self._never_sampled = [token for token in self.format.control_tokens if token != self.format.end]
+        self._fewest_rows = 2 * options.candidates
         self._cache = _open_cache(bundle, options, processor, precision)
         self._decoder = Decoder(bundle, precision, self._cache, options.threads)
+        never_sampled = [token for token in self.format.control_tokens if token != self.format.end]
+        self._shortlister = Shortlister(self._decoder.vocabulary, never_sampled, processor)
+        if isinstance(self._cache, DeviceCache):  # Only now, so that the weights had first call on the memory.
+            self._cache.resize(MOST_ROWS["cuda"], self._fewest_rows)
         self._condition = open_session(bundle.file(CONDITION_GRAPH), "cpu", threads=1)
         self.scheduler = Scheduler(self._cache.rows)
         # A GPU recomputes a prompt sooner than it could fetch it from the host.
@@ -44,13 +54,27 @@ class Batch:
             try:
                 self._start(*admitted)
             except Exception as error:
-                _fail([admitted[0]], error)
-        self._tidy()
+                self._recover([admitted[0]], error)
         try:
+            self._tidy()
             self._advance()
+            self._tidy()
         except Exception as error:
-            _fail(self.scheduler.running, error)
-        self._tidy()
+            self._recover(self.scheduler.running, error)
+            self.scheduler.restart(self._cache.rows)
+
+    def _recover(self, jobs: list[Job], error: Exception) -> None:
+        """A GPU that has run out of memory gets half the batch, and every job begins again. Other errors are final."""
+        cache = self._cache
+        if isinstance(cache, DeviceCache) and is_out_of_memory(error) and cache.rows > self._fewest_rows:
+            with suppress(ModelError):
+                cache.resize(cache.rows // 2, self._fewest_rows)
+                self.scheduler.restart(cache.rows)
+                _log.warning("The GPU ran out of memory, so the batch now has %d rows.", cache.rows)
+                return
+        for job in jobs:
+            with suppress(InvalidStateError):
+                job.result.set_exception(error)
 
     def _start(self, job: Job, candidates: int) -> None:
         """One prefill, whose cache every row of the job then copies."""
@@ -90,22 +114,24 @@ class Batch:
             return
         drafts = [(job, draft) for job in self.scheduler.running for draft in job.drafts if not draft.row.done]
         ids, added = [0] * len(rows), np.zeros((len(rows), self._decoder.hidden_size), np.float32)
-        for _, draft in drafts:
+        rivals, asked = list(range(len(rows))), [0] * len(rows)
+        for job, draft in drafts:
+            rivals[draft.row.index], asked[draft.row.index] = draft.live_rows[-1].index, job.asked_token(draft)
             for row in draft.live_rows:
                 if row.slot:
                     ids[row.index], added[row.index] = self.format.slot[-len(row.slot)], row.slot.pop(0)
                 else:
                     ids[row.index] = draft.tokens[-1]
         logits = self._decoder.step(ids, added, [row.length for row in rows])
-        logits[:, self._never_sampled] = logits.min()
+        shortlists = self._shortlister.run(logits, rivals, asked)
         for row in rows:
             row.length += 1
         for job, draft in drafts:
             if not draft.row.slot:
-                self._extend(job, draft, logits)
+                self._extend(job, draft, shortlists[draft.row.index])
 
-    def _extend(self, job: Job, draft: Draft, logits: Floats) -> None:
-        token, log_probability = job.next_token(draft, logits)
+    def _extend(self, job: Job, draft: Draft, shortlist: Shortlist) -> None:
+        token, log_probability = job.next_token(draft, shortlist)
         draft.tokens.append(token)
         draft.log_probabilities.append(log_probability)
         draft.finished = token == self.format.end
@@ -133,12 +159,6 @@ class Batch:
         return Candidate(text, sum(draft.log_probabilities), draft.finished, shortened)
 
 
-def _fail(jobs: list[Job], error: Exception) -> None:
-    for job in jobs:
-        with suppress(InvalidStateError):
-            job.result.set_exception(error)
-
-
 def _open_cache(bundle: Bundle, options: InferenceOptions, processor: Processor, precision: Precision) -> Cache:
     shape = bundle.manifest.decoder
     capacity = options.context_tokens + SLOT_LENGTH + REPLY_TOKENS
@@ -146,8 +166,8 @@ def _open_cache(bundle: Bundle, options: InferenceOptions, processor: Processor,
         most = shape.positions - SLOT_LENGTH - REPLY_TOKENS
         raise ModelError(f"This model reads at most {most} tokens of context. Lower context_tokens in the config.")
     dtype = np.dtype(np.float16 if precision == "fp16" else np.float32)
-    row_bytes = 2 * shape.layers * shape.key_value_heads * capacity * shape.head_size * dtype.itemsize
-    rows = max(2 * options.candidates, min(_MOST_ROWS[processor], _CACHE_BYTES // row_bytes))
     if processor == "cuda":
-        return DeviceCache(shape, rows, capacity, dtype, processor)
+        return DeviceCache(shape, 1, capacity, dtype, processor)
+    row_bytes = 2 * shape.layers * shape.key_value_heads * capacity * shape.head_size * dtype.itemsize
+    rows = max(2 * options.candidates, min(MOST_ROWS["cpu"], _HOST_CACHE_BYTES // row_bytes))
     return HostCache(shape, rows, capacity, dtype)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from emotone.engine._inference.bundle import Bundle, Precision, decoder_files
 from emotone.engine._inference.cache import Cache
-from emotone.engine._inference.runtime import open_session
+from emotone.engine._inference.runtime import OrtValue, open_session
 
 Floats = NDArray[np.float32]
 
@@ -18,25 +18,27 @@ class Decoder:
         self._session = open_session(graph, cache.processor, threads)
         self._cache = cache
         self.hidden_size = bundle.manifest.decoder.hidden
+        self.vocabulary: int = next(out.shape[1] for out in self._session.get_outputs() if out.name == "logits")
 
     def prefill(self, row: int, ids: Sequence[int], past: int) -> Floats:
         """Append tokens to a row that holds `past` of them, and return their hidden states."""
         nothing_added = np.zeros((1, len(ids), self.hidden_size), np.float32)
-        hidden: Floats = self._run("hidden", row, np.array([ids], np.int64), nothing_added, [past])[0]
+        hidden: Floats = self._run("hidden", row, np.array([ids], np.int64), nothing_added, [past]).numpy()[0].copy()
         return hidden
 
-    def step(self, ids: Sequence[int], added: Floats, pasts: Sequence[int]) -> Floats:
+    def step(self, ids: Sequence[int], added: Floats, pasts: Sequence[int]) -> OrtValue:
         """Append one token, with an embedding added to its own, to each of the first rows. Return their logits."""
         return self._run("logits", 0, np.array(ids, np.int64)[:, None], added[:, None], pasts)
 
-    def _run(self, output: str, first_row: int, ids: NDArray[np.int64], added: Floats, pasts: Sequence[int]) -> Floats:
+    def _run(
+        self, output: str, first_row: int, ids: NDArray[np.int64], added: Floats, pasts: Sequence[int]
+    ) -> OrtValue:
         lengths = np.array(pasts, np.int32) + ids.shape[1]
         inputs = {"ids": ids, "added": added, "last_positions": lengths - 1, "longest": np.array(lengths.max())}
         binding = self._session.io_binding()
         for name, value in inputs.items():
             binding.bind_cpu_input(name, value)
-        binding.bind_output(output)
+        binding.bind_output(output, self._cache.processor if output == "logits" else "cpu")
         self._cache.bind(binding, first_row, len(ids))
         self._session.run_with_iobinding(binding)
-        result: Floats = binding.get_outputs()[0].numpy().copy()
-        return result
+        return binding.get_outputs()[0]

@@ -13,7 +13,7 @@ from typing import ClassVar
 import numpy as np
 
 from emotone.engine._inference.job import Candidate, Draft, GenerationRequest, Job
-from emotone.engine._inference.sampling import Floats, log_softmax
+from emotone.engine._inference.sampling import Shortlist
 
 
 @dataclass(eq=False)
@@ -32,9 +32,11 @@ class Dictation(Job):
     def most_tokens(self) -> int:
         return len(self.reply)
 
-    def next_token(self, draft: Draft, logits: Floats) -> tuple[int, float]:
-        token = self.reply[len(draft.tokens)]
-        return token, float(log_softmax(logits[draft.row.index])[token])
+    def asked_token(self, draft: Draft) -> int:
+        return self.reply[len(draft.tokens)]
+
+    def next_token(self, draft: Draft, shortlist: Shortlist) -> tuple[int, float]:
+        return self.asked_token(draft), shortlist.asked_score
 
 
 def dictations(request: GenerationRequest, reply: Sequence[int], max_rows: int) -> Iterator[Dictation]:

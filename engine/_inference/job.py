@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from emotone.engine._inference.sampling import Floats, sample
+from emotone.engine._inference.sampling import Floats, Shortlist, pick
 from emotone.engine._protocol import Turn
 
 REPLY_TOKENS = 48
@@ -84,10 +84,10 @@ class Job:
     def most_tokens(self) -> int:
         return REPLY_TOKENS
 
-    def next_token(self, draft: Draft, logits: Floats) -> tuple[int, float]:
-        """A draft's next token and its log-probability, from the whole batch's logits."""
-        twin = draft.emotionless_row
-        emotionless = logits[twin.index] if twin and not twin.done else None
-        return sample(
-            logits[draft.row.index], emotionless, self.request.guidance, draft.tokens, self.said_before, draft.rng
-        )
+    def asked_token(self, draft: Draft) -> int:
+        """A token whose score it needs in the draft's next shortlist. Sampling needs none."""
+        return 0
+
+    def next_token(self, draft: Draft, shortlist: Shortlist) -> tuple[int, float]:
+        """A draft's next token and its log-probability."""
+        return pick(shortlist, self.request.guidance, draft.tokens, self.said_before, draft.rng)

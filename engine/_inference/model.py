@@ -21,7 +21,7 @@ class Model:
 
     @classmethod
     def load(cls, bundle: Bundle, options: InferenceOptions, processor: Processor) -> "Model":
-        reader = Reader(bundle, options.graph)
+        reader = Reader(bundle, options.graph, processor, options.threads)
         return cls(bundle, reader, _family(bundle, reader, options, processor))
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from emotone.engine._inference.bundle import READER_GRAPH, READER_TOKENIZER, Bundle
 from emotone.engine._inference.knowledge import WORDS_FILE, Knowledge
 from emotone.engine._inference.reader_input import Inputs, Passage, ReaderFormat
-from emotone.engine._inference.runtime import open_session
+from emotone.engine._inference.runtime import Processor, open_session
 from emotone.engine._inference.sampling import Floats, log_softmax
 
 Reading = dict[str, dict[str, float]]
@@ -22,7 +22,9 @@ def likeliest(odds: dict[str, float]) -> str:
 
 
 class Reader:
-    def __init__(self, bundle: Bundle, graph: Path | None = None) -> None:
+    def __init__(
+        self, bundle: Bundle, graph: Path | None = None, processor: Processor = "cpu", threads: int | None = 1
+    ) -> None:
         """`graph` is the folder of the words that the knowledge graph has grown."""
         self._heads = bundle.manifest.heads
         self.knowledge: Knowledge | None = None
@@ -30,8 +32,7 @@ class Reader:
             self.knowledge = Knowledge(bundle.file(WORDS_FILE), graph / WORDS_FILE if graph else None)
         knowledge = self.knowledge if bundle.manifest.reader.graph_sha256 else None
         self._format = ReaderFormat(bundle.file(READER_TOKENIZER), self._heads, knowledge)
-        # It takes milliseconds on one CPU thread, which leaves the others, and the GPU, to the decoder.
-        self._session = open_session(bundle.file(READER_GRAPH), "cpu", threads=1)
+        self._session = open_session(bundle.file(READER_GRAPH), processor, threads)
 
     def read(self, passages: Sequence[Passage]) -> list[Reading]:
         if self.knowledge:

@@ -1,6 +1,5 @@
 """Opens onnxruntime sessions, and finds out what this machine can really run."""
 
-import ctypes
 import functools
 import math
 import os
@@ -10,8 +9,10 @@ from pathlib import Path
 from typing import Literal
 
 import psutil
+from onnx import parser
 
 from emotone.engine._errors import ModelError
+from emotone.engine._inference import cuda
 from emotone.engine._options import Device
 
 # onnxruntime reports usage to its makers unless this is set before it is imported. Import it only through here.
@@ -20,7 +21,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime
 from onnxruntime import InferenceSession, IOBinding, OrtValue
 
-__all__ = ["IOBinding", "InferenceSession", "OrtValue", "Processor", "choose_processor", "copy_graph", "open_session"]
+__all__ = ["IOBinding", "InferenceSession", "OrtValue", "Processor", "choose_processor", "open_session", "small_graph"]
 
 Processor = Literal["cpu", "cuda"]
 
@@ -51,19 +52,15 @@ def choose_processor(device: Device) -> Processor:
         return "cuda"
     if device == "cuda":
         raise ModelError(
-            'model.device is "cuda", but CUDA did not initialise. It needs an NVIDIA driver, CUDA 13 and cuDNN 9: '
-            'check that nvidia-smi works and install the `cuda` extra, or set model.device = "auto".'
+            f'model.device is "cuda", but CUDA did not initialise. {cuda.explain_failure()} '
+            'Or set model.device = "auto".'
         )
     return "cpu"
 
 
-def copy_graph() -> bytes:
-    """A graph that copies bytes from `source` to `target`."""
-    from onnx import parser  # Slow to import, and not needed on a CPU.
-
-    text = """<ir_version: 10, opset_import: ["": 21]>
-    copy (uint8[N] source) => (uint8[N] target) { target = Identity(source) }"""
-    graph: bytes = parser.parse_model(text).SerializeToString()
+def small_graph(text: str) -> bytes:
+    """A graph without weights, from ONNX's textual syntax."""
+    graph: bytes = parser.parse_model(f'<ir_version: 11, opset_import: ["": 24]> {text}').SerializeToString()
     return graph
 
 
@@ -91,16 +88,14 @@ def usable_memory() -> int:
 def _cuda_initialises() -> bool:
     if _PROVIDERS["cuda"] not in onnxruntime.get_available_providers():
         return False
-    try:  # Without a driver, this spares every start the slow trial below.
-        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
-    except OSError:
+    if cuda.driver_version() is None:  # This spares every start the slow trial below.
         return False
     # On a machine without CUDA both calls would print pages of errors about it.
     onnxruntime.set_default_logger_severity(_FATAL_ONLY)
     with redirect_stdout(StringIO()):
         onnxruntime.preload_dlls()
         try:
-            open_session(copy_graph(), "cuda")
+            open_session(small_graph("trial (float[N] x) => (float[N] y) { y = Neg(x) }"), "cuda")
         except ModelError:
             return False
     return True

@@ -1,6 +1,8 @@
 """Picks a reply's next token."""
 
+import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,11 +10,21 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 TEMPERATURE = 0.4
-_TOP_K = 20
+SHORTLIST = 20
 _MIN_SHARE_OF_BEST = 0.08
 _LOOP_LENGTH = 3
 _ECHO_LENGTH = 3
 _ECHO_PENALTY = 1.5
+
+
+class Shortlist(NamedTuple):
+    """A row's likeliest tokens, with their log-probabilities."""
+
+    tokens: list[int]
+    scores: list[float]
+    emotionless_scores: list[float]
+    asked_score: float = 0
+    """Of the one token that the caller named."""
 
 
 def log_softmax(logits: Floats) -> Floats:
@@ -27,6 +39,28 @@ def continuations(text: Sequence[int], reply: Sequence[int], length: int) -> lis
     return [text[end] for end in range(length - 1, len(text)) if text[end + 1 - length : end] == tail]
 
 
+def pick(
+    shortlist: Shortlist, guidance: float, reply: Sequence[int], said_before: Sequence[int], rng: np.random.Generator
+) -> tuple[int, float]:
+    """A token, and its log-probability before guidance.
+
+    Guidance pushes the scores away from the emotionless ones, but only among tokens that were likely anyway: over the
+    whole vocabulary it promotes rare words, and the reply turns to salad.
+    """
+    penalties = dict.fromkeys(continuations(said_before, reply, _ECHO_LENGTH), _ECHO_PENALTY)
+    penalties |= dict.fromkeys(continuations(reply, reply, _LOOP_LENGTH), math.inf)
+    tokens, scores, emotionless, _ = shortlist
+    penalised = [score - penalties.get(token, 0) for token, score in zip(tokens, scores, strict=True)]
+    least = max(penalised) + math.log(_MIN_SHARE_OF_BEST)
+    # In the order of the tokens, so that a near tie does not change which one gets which noise.
+    likely = sorted((place for place, score in enumerate(penalised) if score >= least), key=tokens.__getitem__)
+    best = max(
+        likely,
+        key=lambda at: (penalised[at] + guidance * (scores[at] - emotionless[at])) / TEMPERATURE + rng.gumbel(),
+    )
+    return tokens[best], scores[best]
+
+
 def sample(
     logits: Floats,
     emotionless: Floats | None,
@@ -35,18 +69,8 @@ def sample(
     said_before: Sequence[int],
     rng: np.random.Generator,
 ) -> tuple[int, float]:
-    """A token, and its log-probability before guidance.
-
-    Guidance pushes the logits away from the emotionless ones, but only among tokens that were likely anyway: over the
-    whole vocabulary it promotes rare words, and the reply turns to salad.
-    """
-    scores = logits.copy()
-    scores[continuations(reply, reply, _LOOP_LENGTH)] = -np.inf
-    scores[continuations(said_before, reply, _ECHO_LENGTH)] -= _ECHO_PENALTY
-    likely = np.argpartition(scores, -_TOP_K)[-_TOP_K:]
-    likely = np.sort(likely[scores[likely] >= scores[likely].max() + np.log(_MIN_SHARE_OF_BEST)])
-    scores = scores[likely]
-    if emotionless is not None:
-        scores += guidance * (logits[likely] - emotionless[likely])
-    token = int(likely[np.argmax(scores / TEMPERATURE + rng.gumbel(size=len(likely)))])
-    return token, float(log_softmax(logits)[token])
+    """The same, from whole logits."""
+    scores, tokens = log_softmax(logits), np.argpartition(logits, -SHORTLIST)[-SHORTLIST:]
+    rival = scores if emotionless is None else emotionless
+    shortlist = Shortlist(tokens.tolist(), scores[tokens].tolist(), rival[tokens].tolist())
+    return pick(shortlist, guidance, reply, said_before, rng)

@@ -24,13 +24,20 @@ class Scheduler:
         if not self.waiting:
             return None
         job = self.waiting[0]
-        fewest = job.fewest_candidates
+        fewest = min(job.fewest_candidates, self.max_rows // job.rows_per_candidate)
         room = (self.max_rows - len(self.rows)) // job.rows_per_candidate
         if room < fewest:
             return None
         fair_share = max(fewest, room // len(self.waiting))
         self.running.append(self.waiting.popleft())
         return job, min(job.request.candidates, fair_share)
+
+    def restart(self, max_rows: int) -> None:
+        """Empty the batch, which is now smaller. Its jobs begin again, before those that wait."""
+        for job in reversed(self.running):
+            job.drafts.clear()
+            self.waiting.appendleft(job)
+        self.max_rows, self.running, self.rows = max_rows, [], []
 
     def place(self, row: Row) -> Row:
         row.index = len(self.rows)

@@ -30,7 +30,7 @@ def nothing_added(decoder, rows=1):
 
 def last_logits(decoder, ids, added=None):
     decoder.prefill(0, ids[:-1], past=0)
-    return decoder.step(ids[-1:], nothing_added(decoder) if added is None else added, [len(ids) - 1])[0]
+    return decoder.step(ids[-1:], nothing_added(decoder) if added is None else added, [len(ids) - 1]).numpy()[0].copy()
 
 
 def divergence(expected_logits, logits):
@@ -92,7 +92,7 @@ def test_a_row_in_a_ragged_batch_gets_the_logits_that_it_gets_alone(tiny_bundle,
     decoder.prefill(1, long[:-1], past=0)
     cache.copy(0, 2, len(short) - 1)
     batched = decoder.step([short[-1], long[-1], short[-1]], nothing_added(decoder, 3), [7, 39, 7])
-    np.testing.assert_allclose(batched, alone, atol=0.05)
+    np.testing.assert_allclose(batched.numpy(), alone, atol=0.05)
 
 
 def test_the_condition_graph_matches_pytorch(tiny_run, tiny_bundle):

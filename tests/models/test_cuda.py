@@ -1,0 +1,121 @@
+"""The CUDA path. What needs no GPU runs on the CPU provider; the rest skips without one."""
+
+import asyncio
+import ctypes
+
+import numpy as np
+import pytest
+
+from emotone.engine._inference import batch as batching
+from emotone.engine._inference import cuda
+from emotone.engine._inference.batch import Batch
+from emotone.engine._inference.bundle import decoder_files
+from emotone.engine._inference.cache import DeviceCache
+from emotone.engine._inference.decoder import Decoder
+from emotone.engine._inference.generator import Generator
+from emotone.engine._inference.job import GenerationRequest
+from emotone.engine._inference.runtime import OrtValue, choose_processor, onnxruntime, open_session, small_graph
+from emotone.engine._inference.sampling import SHORTLIST, log_softmax
+from emotone.engine._inference.shortlist import Shortlister
+from emotone.engine._options import InferenceOptions
+from emotone.engine._protocol import Turn
+from tests.models import tiny
+
+needs_cuda = pytest.mark.skipif(choose_processor("auto") != "cuda", reason="needs a CUDA device")
+on_both = pytest.mark.parametrize("processor", ["cpu", pytest.param("cuda", marks=needs_cuda)])
+
+
+def out_of_memory(processor):
+    """The error that onnxruntime really raises."""
+    graph = small_graph("huge (int64[1] size) => (float[N] all) { all = ConstantOfShape(size) }")
+    with pytest.raises(Exception) as caught:  # noqa: B017
+        open_session(graph, processor).run(None, {"size": np.array([2**46])})
+    return caught.value
+
+
+@pytest.fixture
+async def crowded(tiny_bundle, processor, monkeypatch):
+    """A generator whose cache is kept as on a GPU, and its batch."""
+    shape = tiny_bundle.manifest.decoder
+    monkeypatch.setattr(batching, "_open_cache", lambda *_: DeviceCache(shape, 1, 434, np.float16, processor))
+    batch = Batch(tiny_bundle, InferenceOptions(threads=1), processor, "fp16")
+    generator = Generator(batch)
+    yield generator, batch
+    await generator.close()
+
+
+@on_both
+def test_a_shortlist_holds_the_likeliest_allowed_tokens_and_its_rivals_scores(processor):
+    logits = np.random.default_rng(0).normal(0, 3, (3, 5000)).astype(np.float32)
+    banned = logits.argmax(-1).tolist()
+    found = Shortlister(5000, banned, processor).run(
+        OrtValue.ortvalue_from_numpy(logits, processor), [2, 1, 2], [7] * 3
+    )
+    logits[:, banned] = -np.inf
+    scores = log_softmax(logits)
+    assert found[0].tokens == np.argsort(-scores[0])[:SHORTLIST].tolist()
+    np.testing.assert_allclose(found[0].scores, scores[0, found[0].tokens], atol=1e-4)
+    np.testing.assert_allclose(found[0].emotionless_scores, scores[2, found[0].tokens], atol=1e-4)
+    assert found[1].asked_score == pytest.approx(scores[1, 7], abs=1e-4)
+
+
+@on_both
+async def test_running_out_of_memory_shrinks_the_batch_and_loses_no_message(crowded, processor, monkeypatch):
+    (generator, batch), real, error = crowded, Decoder.step, out_of_memory(processor)
+
+    def step(decoder, ids, *others):
+        if len(ids) > 16:
+            raise error
+        return real(decoder, ids, *others)
+
+    monkeypatch.setattr(Decoder, "step", step)
+    emotions = list(tiny.REPLIES) * 7
+    requests = [
+        GenerationRequest((Turn("user", text),), {emotion: 1}, guidance=0.3, candidates=4, seed=0)
+        for text, emotion in zip(tiny.MESSAGES, emotions, strict=False)
+    ]
+    results = await asyncio.gather(*map(generator.generate, requests))
+    best = [max(result, key=lambda one: one.log_probability).text for result in results]
+    assert best == [tiny.REPLIES[emotion] for emotion in emotions]
+    assert batch.scheduler.max_rows == 16
+
+
+@on_both
+async def test_a_batch_that_cannot_shrink_further_fails_its_request(crowded, processor, monkeypatch):
+    error = out_of_memory(processor)
+
+    def step(*_):
+        raise error
+
+    monkeypatch.setattr(Decoder, "step", step)
+    with pytest.raises(type(error)):
+        await crowded[0].generate(GenerationRequest((Turn("user", "hi"),), {"sad": 1}))
+
+
+@needs_cuda
+def test_no_node_of_the_decoder_falls_back_to_the_cpu(tiny_bundle):
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    graph = tiny_bundle.file(decoder_files("fp16")[0])
+    session = onnxruntime.InferenceSession(graph, options, ["CUDAExecutionProvider"], enable_fallback=False)
+    assert session.get_providers()[0] == "CUDAExecutionProvider"
+
+
+@pytest.mark.parametrize(
+    ("driver", "missing", "cause"),
+    [
+        (None, "", "no NVIDIA driver"),
+        (12040, "", "CUDA up to 12.4, and onnxruntime needs 13"),
+        (13000, "cublas", "needs CUDA 13"),
+        (13000, "cudnn", "needs cuDNN 9"),
+        (13010, "nothing", "nvidia-smi"),
+    ],
+)
+def test_a_mismatch_is_named(monkeypatch, driver, missing, cause):
+    def load(name):
+        if missing in name:
+            raise OSError
+
+    monkeypatch.setattr(cuda, "driver_version", lambda: driver)
+    monkeypatch.setattr(ctypes, "CDLL", load)
+    assert cause in cuda.explain_failure()
