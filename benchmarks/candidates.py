@@ -1,57 +1,55 @@
-"""Samples a generator's unranked candidates. Once rated, they are the critic's data in train/data/critic.
+"""Samples a generator's unranked candidates. Once rated, they are the data in train/data/critic.
 
-python benchmarks/candidates.py BUNDLE candidates.jsonl --messages 500
+python benchmarks/candidates.py MODEL candidates.jsonl DIALOGUES... --messages 500
+
+Name dialogues that it has not learnt: on the others it makes too few mistakes to learn from.
 """
 
 import asyncio
 import json
 import random
+from functools import partial
 from pathlib import Path
 
 import typer
+from harness import open_networks_as_served
 
 from emotone.engine._emotions import EMOTIONS, Target
-from emotone.engine._inference.batch import Batch
-from emotone.engine._inference.bundle import Bundle
-from emotone.engine._inference.generator import Generator
+from emotone.engine._inference.family import Family
 from emotone.engine._inference.job import GenerationRequest
-from emotone.engine._options import InferenceOptions
-from emotone.engine._protocol import Turn
 from emotone.engine._responding.plan import Plan
 from emotone.train._corpora import voice
+from emotone.train._evaluation.subject import Trial, each
 
 CANDIDATES = 4
-AT_ONCE = 3
-NATURAL_SHARE = 0.35
+NATURAL_SHARE = 0.3
 LONGEST_HISTORY = 5
 
 
-def main(bundle: Path, out: Path, messages: int = 500, seed: int = 0, threads: int | None = None) -> None:
-    rng = random.Random(seed)
-    chats = voice.read_chats(voice.training_names())
+def main(model: str, out: Path, dialogues: list[str], messages: int = 500, seed: int = 0, at_once: int = 2) -> None:
+    rng, chats = random.Random(seed), voice.read_chats(dialogues)
     contexts = [(turns, item.natural) for chat in chats for turns, item in chat.walk() if len(turns) <= LONGEST_HISTORY]
-    trials = [
-        (turns, natural if natural and rng.random() < NATURAL_SHARE else rng.choice(EMOTIONS))
-        for turns, natural in rng.sample(contexts, messages)
-    ]
-    batch = Batch(Bundle.open(bundle), InferenceOptions(threads=threads), "cpu", "int8")
-    asyncio.run(_sample(Generator(batch), trials, out))
+    trials = []
+    for number, (turns, natural) in enumerate(rng.sample(contexts, min(messages, len(contexts)))):
+        unprompted = natural and rng.random() < NATURAL_SHARE
+        target = Target((natural,), intensity=2) if unprompted else Target((rng.choice(EMOTIONS),))
+        trials.append(Trial(turns, seed + number, target))
+    rows = asyncio.run(sample_all(model, trials, at_once))
+    out.write_text("".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows), encoding="utf-8")
 
 
-async def _sample(generator: Generator, trials: list[tuple[tuple[Turn, ...], str]], out: Path) -> None:
-    turnstile = asyncio.Semaphore(AT_ONCE)
+async def sample_all(model: str, trials: list[Trial], at_once: int) -> list[dict[str, object]]:
+    async with open_networks_as_served(model) as networks:
+        groups = await each("Sampling", partial(sample, networks.generator), trials, at_once)
+    return [row for group in groups for row in group]
 
-    async def sample(seed: int, turns: tuple[Turn, ...], emotion: str) -> None:
-        mix = Plan(Target((emotion,)), "chosen").mix
-        async with turnstile:
-            candidates = await generator.generate(GenerationRequest(turns, mix, candidates=CANDIDATES, seed=seed))
-        for candidate in {candidate.text: candidate for candidate in candidates if candidate.finished}.values():
-            row = {"turns": [turn.text for turn in turns], "emotion": emotion, "reply": candidate.text}
-            print(json.dumps(row), file=file, flush=True)
 
-    with out.open("w", encoding="utf-8") as file:
-        await asyncio.gather(*(sample(seed, *trial) for seed, trial in enumerate(trials)))
-    await generator.close()
+async def sample(generator: Family, trial: Trial) -> list[dict[str, object]]:
+    plan = Plan(trial.target, "chosen")
+    found = await generator.generate(GenerationRequest(trial.turns, plan.mix, plan.guidance, CANDIDATES, trial.seed))
+    context = {"turns": [turn.text for turn in trial.turns], "emotion": trial.target.name}
+    scores = {candidate.text: candidate.log_probability for candidate in found if candidate.finished}
+    return [context | {"reply": text, "log_probability": round(score, 2)} for text, score in scores.items()]
 
 
 if __name__ == "__main__":

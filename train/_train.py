@@ -27,6 +27,7 @@ from emotone.train._tasks.classifier import ClassifierTask
 from emotone.train._tasks.detector import DetectorTask
 from emotone.train._tasks.epbot import EpBotTask
 from emotone.train._tasks.generator import GeneratorTask
+from emotone.train._tasks.preference import PreferenceTask
 from emotone.train._tasks.reader import ReaderTask
 from emotone.train._tasks.seq2seq import Seq2SeqTask
 from emotone.train._voice import inherit
@@ -65,11 +66,13 @@ def train(
             task = GeneratorTask(recipe, materials, curricula.corpus_alone(recipe, materials))
         case recipes.GeneratorRecipe():
             task = GeneratorTask(recipe, materials, curricula.written_dialogues(recipe, materials))
+            if recipe.preference_weight:
+                task = PreferenceTask(recipe, task)
     if recipe.start_from:
         start = shipped.get(recipe.start_from, Path(recipe.start_from))
         load_weights(task.model, start, may_lack=isinstance(recipe, recipes.ReaderRecipe))
     # An encoder's layers are too narrow for 8 bits to beat bfloat16.
-    gains = isinstance(task, GeneratorTask) or fastest_dtype(device) == torch.float32
+    gains = isinstance(task, GeneratorTask | PreferenceTask) or fastest_dtype(device) == torch.float32
     if recipe.adapter_modules and gains and device.type == "cpu" and torch.cpu._is_avx2_supported():
         quantise_frozen_layers(task.model.get_submodule("backbone"))
     return fit(task, recipe, run, device)

@@ -15,6 +15,7 @@ from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance
 from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Turn
 from emotone.export._shipped import RUNS
+from emotone.train._corpora import critic
 from emotone.train._corpora.voice import Chat, Exchange
 from emotone.train._materials import Materials
 from emotone.train._models.cvae import Gaussian
@@ -183,3 +184,23 @@ def test_a_long_chat_is_spread_over_batches(tiny_recipe, corpora):
     batches = GeneratorTask(tiny_recipe, materials, Curriculum([[chat]], [])).batches()
     assert sum(len(piece.replies) for batch in batches for piece in batch) == len(tiny.MESSAGES)
     assert max(sum(len(piece.history) for piece in batch) for batch in batches) <= 2 * InferenceOptions.context_tokens
+
+
+def test_rated_replies_teach_the_generator_to_prefer_the_good_one(
+    tiny_recipe, tiny_run, corpora, tmp_path, monkeypatch
+):
+    ratings = {"what a shame": "good", "so mad": "flat", tiny.REPLIES["sad"]: "bad"}
+    rated = [
+        critic.RatedReply(turns=[f"I lost kite {number}"], emotion="sad", reply=reply, rating=rating)
+        for number in range(60)
+        for reply, rating in ratings.items()
+    ]
+    monkeypatch.setattr(critic, "read_rated_replies", lambda: rated)
+
+    def agreement(weight):
+        keys = {"start_from": str(tiny_run), "preference_weight": weight, "corpus_replies": 0, "steps": 15}
+        state = train(tiny_recipe.model_copy(update=keys), tmp_path / str(weight), corpora, shipped=RUNS)
+        return state.best["preference"]
+
+    assert agreement(1e-6) < 0.7
+    assert agreement(3) == 1

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from emotone.engine._protocol import Turn
 from emotone.train._corpora.voice import DATA
 
 _ROLES = {"your": "my", "you're": "I'm", "you've": "I've", "for you": "for me", "of you": "of me", "yours": "mine"}
@@ -21,6 +22,10 @@ class RatedReply(BaseModel):
     emotion: str
     reply: str
     rating: Literal["good", "flat", "bad"]
+
+    @property
+    def conversation(self) -> list[Turn]:
+        return [Turn("bot" if number % 2 else "user", text) for number, text in enumerate(self.turns)]
 
 
 def read_rated_replies() -> list[RatedReply]:

@@ -14,7 +14,7 @@ from emotone.engine._inference.backbone import tensor_files
 from emotone.engine._inference.prompt import PromptFormat
 from emotone.train._models.adapter import adapted_backbone
 from emotone.train._models.packing import PackedBatch
-from emotone.train._models.systems import Evidence, Losses, make_system, steer
+from emotone.train._models.systems import Evidence, Losses, Steering, make_system, steer
 from emotone.train._recipe import SystemRecipe
 
 _HEAD = "lm_head.weight"
@@ -42,6 +42,17 @@ class Generator(nn.Module):
         return self.word_embeddings if self.untied_head is None else self.untied_head
 
     def forward(self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None = None) -> Losses:
+        surprises, steering = self._surprises(batch, emotion, offset)
+        return Losses(surprises.sum(), len(surprises), steering)
+
+    def likelihoods(self, batch: PackedBatch, emotion: Tensor) -> Tensor:
+        """Each reply's mean log-probability a token. The latent is the prior's mean, which knows nothing of it."""
+        surprises, _ = self._surprises(batch, emotion, offset=emotion.new_zeros(len(emotion), 1))
+        rows = surprises.new_zeros(batch.word_mask.shape).masked_scatter(batch.word_mask, surprises)
+        return -rows.sum(-1) / batch.word_mask.sum(-1)
+
+    def _surprises(self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None) -> tuple[Tensor, Steering]:
+        """The cross-entropy of every reply's tokens, end to end."""
         cache = DynamicCache()  # The backbone's own might keep only a window of the packed histories.
         history = self.backbone(
             batch.history_ids[None], self._bias(batch.history_mask), batch.history_positions[None], cache
@@ -67,7 +78,7 @@ class Generator(nn.Module):
         ).last_hidden_state[0]
 
         logits, words = functional.linear(hidden[batch.predicts_word], self.head), batch.words[batch.word_mask]
-        return Losses(functional.cross_entropy(logits.float(), words, reduction="sum"), len(words), steering)
+        return functional.cross_entropy(logits.float(), words, reduction="none"), steering
 
     def _bias(self, visible: Tensor) -> Tensor:
         return torch.where(visible, 0, float("-inf")).to(self.word_embeddings.dtype)[None, None]

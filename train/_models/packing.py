@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import torch
 from torch import Tensor
@@ -35,6 +36,10 @@ class PackedBatch:
         def joined(rows: Sequence[Sequence[int]]) -> Tensor:
             return tensor([value for row in rows for value in row])
 
+        def stacked(rows: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+            values, mask = padded([torch.tensor(row) for row in rows])  # On the host: a copy for each row is slow.
+            return values.to(device), mask.to(device)
+
         self.history_ids = joined([chat.history for chat in chats])
         self.history_positions = joined([range(len(chat.history)) for chat in chats])
         history_owner = joined([[number] * len(chat.history) for number, chat in enumerate(chats)])
@@ -45,10 +50,14 @@ class PackedBatch:
         visible = (history_owner == chat_of_reply[:, None]) & (
             self.history_positions < tensor([reply.prompt_length for reply in replies])[:, None]
         )
-        newest = visible & (self.history_positions >= tensor([reply.newest_turn for reply in replies])[:, None])
-        self.context_indices, self.context_mask = padded([row.nonzero()[:, 0] for row in newest])
+        newest = [
+            range(start + reply.newest_turn, start + reply.prompt_length)
+            for chat, start in zip(chats, accumulate((len(chat.history) for chat in chats), initial=0), strict=False)
+            for reply in chat.replies
+        ]
+        self.context_indices, self.context_mask = stacked(newest)
         self.labels = tensor([reply.label for reply in replies])
-        self.words, self.word_mask = padded([tensor(reply.ids) for reply in replies])
+        self.words, self.word_mask = stacked([reply.ids for reply in replies])
 
         inputs = [slot + reply.ids[:-1] for reply in replies]
         offsets = joined([range(len(row)) for row in inputs])

@@ -19,6 +19,8 @@ from emotone.train._tasks.curricula import Curriculum
 from emotone.train._tasks.objective import SystemTask, emotion_mix
 
 _REPLY_TOKENS = 96
+_LARGE_BATCH = 24
+"""Past this many replies packed end to end, plain attention would take gigabytes."""
 
 Batch = list[EncodedChat]
 
@@ -29,6 +31,8 @@ class GeneratorTask(SystemTask[Batch]):
     def __init__(self, recipe: SystemRecipe, materials: Materials, curriculum: Curriculum) -> None:
         self._recipe, self._device = recipe, materials.device
         self.model = Generator(materials.backbone, recipe, fastest_dtype(self._device)).to(self._device)
+        if recipe.batch_size > _LARGE_BATCH:
+            self.model.backbone.set_attn_implementation("sdpa")
         self._batches = list(islice(chain.from_iterable(map(self._batched, curriculum.passes)), recipe.steps))
         enough = math.ceil(recipe.validation_replies / recipe.batch_size)
         self._validation = list(islice(self._batched(curriculum.held_out), enough))

@@ -93,8 +93,7 @@ def from_written_replies(chats: Sequence[Chat], count: int, rng: random.Random) 
 
 def from_rated_replies(rated: Sequence[RatedReply]) -> Iterator[Example]:
     for item in rated:
-        turns = [Turn("bot" if number % 2 else "user", text) for number, text in enumerate(item.turns)]
-        yield Example(Passage.of_reply(turns, item.reply), {"critic": (item.rating,)}, weight=2)
+        yield Example(Passage.of_reply(item.conversation, item.reply), {"critic": (item.rating,)}, weight=2)
 
 
 def from_cases(head: str, cases: Sequence[tuple[str, str]], weight: float) -> Iterator[Example]:
