@@ -1,6 +1,6 @@
 """Whole replies, through the engine and its store. Run it on an idle machine.
 
-python benchmarks/speed.py small [--users 1 --users 16] [--messages 30] [--long-chats 4]
+python benchmarks/speed.py small [--users 1 --users 16] [--messages 30] [--long-chats 4] [--stored 10000]
 """
 
 import asyncio
@@ -15,9 +15,11 @@ import numpy as np
 import typer
 
 from emotone.bot import open_engine
+from emotone.bot._assembly import open_configured_store
 from emotone.bot._config_loading import load_config
 from emotone.engine import Conversation, Engine
 from emotone.engine._inference.runtime import InferenceSession
+from emotone.engine._protocol import Request, Response
 from emotone.train._corpora.voice import read_chats
 
 TURNS_PER_CHAT = 5
@@ -72,6 +74,20 @@ def held_out_messages() -> list[str]:
     return [chat.exchanges[0].user for chat in read_chats(["test"])]
 
 
+async def fill_store(conversations: int) -> None:
+    """Through the engine, with no model."""
+
+    class Echo:
+        async def respond(self, request: Request) -> Response:
+            return Response("reply", request.turns[-1].text, user_emotion="neutral", reply_emotion="neutral")
+
+    config = load_config(None)
+    async with open_configured_store(config) as store, Engine(Echo(), store, config.policy(None)) as engine:
+        for number, text in zip(range(conversations), itertools.cycle(held_out_messages())):
+            if (await engine.reply(Conversation("stored", str(number)), text)).kind != "reply":
+                raise RuntimeError("A conversation was not stored.")
+
+
 def peak_gigabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
@@ -99,10 +115,11 @@ async def measure(crowds: list[int], messages: int, long_chats: int) -> None:
             print(f"turns 2 and 3: {early:.3f} s, turns 20 and 21: {late:.3f} s, {late / early:.2f} times")
 
 
-def main(model: str, users: list[int] | None = None, messages: int = 30, long_chats: int = 0) -> None:
+def main(model: str, users: list[int] | None = None, messages: int = 30, long_chats: int = 0, stored: int = 0) -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(EMOTONE_CACHE=str(load_config(None).bundles), EMOTONE_HOME=home, EMOTONE_MODEL__NAME=model)
         os.environ.update(EMOTONE_LIMITS__MESSAGES_PER_MINUTE="0", EMOTONE_LIMITS__DEADLINE_SECONDS="600")
+        asyncio.run(fill_store(stored))
         asyncio.run(measure(users or [1], messages, long_chats))
 
 

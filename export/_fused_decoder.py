@@ -14,7 +14,8 @@ from emotone.engine._inference.llama import POSITIONS, Llama
 from emotone.export._graph import FUSED, GraphWriter, onnx_type
 from emotone.export._weights import Floats, Weights
 
-_BLOCK = 64
+_BLOCK, _NARROW_BLOCK = 128, 64
+"""Wider blocks multiply faster, but round more coarsely. The narrow one spares padding a row."""
 _INT8_ARITHMETIC = 4
 
 
@@ -39,9 +40,10 @@ def write_decoder(weights: Weights, precision: Precision, folder: Path, on_layer
 
 def quantise(matrix: Floats) -> tuple[NDArray[np.uint8], Floats]:
     """Symmetric 8-bit weights, with a scale for each block of a row, as MatMulNBits takes them."""
-    if short := -matrix.shape[1] % _BLOCK:
+    block = _NARROW_BLOCK if matrix.shape[1] % _BLOCK else _BLOCK
+    if short := -matrix.shape[1] % block:
         matrix = np.pad(matrix, ((0, 0), (0, short)))
-    blocks = matrix.reshape(len(matrix), -1, _BLOCK)
+    blocks = matrix.reshape(len(matrix), -1, block)
     scales = np.maximum(np.abs(blocks).max(-1) / 127, np.finfo(np.float32).tiny)
     levels = blocks / scales[..., None]
     levels += 128.5  # The zero point, and a half that makes the cast round.
@@ -139,7 +141,7 @@ class _FusedDecoder:
             N=matrix.shape[0],
             K=matrix.shape[1],
             bits=8,
-            block_size=_BLOCK,
+            block_size=codes.shape[-1],
             accuracy_level=_INT8_ARITHMETIC,
         )
 

@@ -27,6 +27,7 @@ Processor = Literal["cpu", "cuda"]
 
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 _FATAL_ONLY = 4
+_CGROUP = Path("/sys/fs/cgroup")
 
 
 def open_session(graph: Path | bytes, processor: Processor = "cpu", threads: int | None = None) -> InferenceSession:
@@ -69,9 +70,11 @@ def usable_cores() -> int:
     limits = [psutil.cpu_count(logical=False) or 1]
     if hasattr(os, "sched_getaffinity"):
         limits.append(len(os.sched_getaffinity(0)))
-    with suppress(OSError, ValueError):
-        quota, period = Path("/sys/fs/cgroup/cpu.max").read_text().split()
-        limits.append(math.ceil(int(quota) / int(period)))
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):
+            quota, period = (int(word) for file in files for word in (_CGROUP / file).read_text().split())
+            if quota > 0:
+                limits.append(math.ceil(quota / period))
     return min(limits)
 
 
@@ -80,7 +83,7 @@ def usable_memory() -> int:
     limits = [psutil.virtual_memory().total]
     for file in ("memory.max", "memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):
-            limits.append(int(Path("/sys/fs/cgroup", file).read_text()))
+            limits.append(int((_CGROUP / file).read_text()))
     return min(limits)
 
 

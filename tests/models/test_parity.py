@@ -95,6 +95,19 @@ def test_a_row_in_a_ragged_batch_gets_the_logits_that_it_gets_alone(tiny_bundle,
     np.testing.assert_allclose(batched.numpy(), alone, atol=0.05)
 
 
+def test_at_one_batch_size_a_rows_logits_are_identical_whoever_its_mates_are(small_bundle):
+    (decoder, _), mine = open_decoder(small_bundle), list(range(100, 120))
+
+    def beside(*mates):
+        rows = [mine, *mates]
+        for row, ids in enumerate(rows):
+            decoder.prefill(row, ids[:-1], past=0)
+        logits = decoder.step([ids[-1] for ids in rows], nothing_added(decoder, 3), [len(ids) - 1 for ids in rows])
+        return logits.numpy()[0].copy()
+
+    np.testing.assert_array_equal(beside([7, 8, 9], [500] * 5), beside(list(range(900, 950)), [3] * 33))
+
+
 def test_the_condition_graph_matches_pytorch(tiny_run, tiny_bundle):
     torch.manual_seed(0)
     inputs = {"context": torch.randn(3, 7, 64), "emotion": torch.rand(3, 33), "noise": torch.randn(3, 128)}
