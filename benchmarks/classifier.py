@@ -16,10 +16,11 @@ from emotone.export._shipped import RUNS, WORDS
 from emotone.train._corpora.empathetic import read_conversations
 from emotone.train._corpora.sources import Corpora
 from emotone.train._evaluation.estimates import share
+from emotone.train._loop import choose_device
 from emotone.train._models.adapter import merge_adapter
 from emotone.train._restore import restore_classifier, restore_reader
 
-BATCH = 32
+BATCH = 128
 
 
 @torch.no_grad()
@@ -38,10 +39,11 @@ def main(data: Path, runs: list[str], split: str = "test") -> None:
 
 
 def _open(run: Path) -> Callable[[Sequence[str]], torch.Tensor]:
+    device = choose_device("auto")
     if Provenance.read(run).network == "classifier":
-        merge_adapter(classifier := restore_classifier(run))
+        merge_adapter(classifier := restore_classifier(run).to(device))
         return classifier
-    merge_adapter(reader := restore_reader(run, WORDS))
+    merge_adapter(reader := restore_reader(run, WORDS).to(device))
     # No situation is neutral, which is the reader's last label.
     return lambda texts: reader.read([Passage(text) for text in texts])["emotion"][:, : len(EMOTIONS)]
 

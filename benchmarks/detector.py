@@ -13,11 +13,14 @@ from emotone.engine._inference.reader_input import DETECTOR_HEADS
 from emotone.export._shipped import WORDS
 from emotone.train._corpora import daily
 from emotone.train._corpora.sources import Corpora
+from emotone.train._loop import choose_device
+from emotone.train._models.adapter import merge_adapter
 from emotone.train._models.reader import Reader
 from emotone.train._restore import restore_reader
 from emotone.train._tasks.detector import from_daily
 from emotone.train._tasks.heads import Example, batched
 
+BATCH = 128
 NO_EMOTION, *EMOTIONS = DAILY_EMOTIONS
 
 
@@ -27,6 +30,7 @@ def main(data: Path, runs: list[Path], dialogues: int = 1000) -> None:
     train = daily.read_dialogues(corpora, "train")
     for run in runs:
         detector, seed = restore_reader(run, WORDS), Provenance.read(run).recipe["seed"]
+        merge_adapter(detector.to(choose_device("auto")))
         for split in ("validation", "test"):
             drawn = random.Random(seed).sample(daily.read_dialogues(corpora, split), dialogues)
             predicted = _predict(detector, from_daily(drawn))
@@ -38,12 +42,11 @@ def main(data: Path, runs: list[Path], dialogues: int = 1000) -> None:
 @torch.no_grad()
 def _predict(detector: Reader, examples: list[Example]) -> dict[object, dict[str, str]]:
     predicted = {}
-    for batch in batched(examples, 32, random.Random(0)):
+    for batch in batched(examples, BATCH, random.Random(0)):
         scores = detector.read([example.passage for example in batch])
+        best = {head: scores[head].argmax(-1).tolist() for head in DETECTOR_HEADS}
         for row, example in enumerate(batch):
-            predicted[example.passage] = {
-                head: names[scores[head][row].argmax()] for head, names in DETECTOR_HEADS.items()
-            }
+            predicted[example.passage] = {head: names[best[head][row]] for head, names in DETECTOR_HEADS.items()}
     return predicted
 
 

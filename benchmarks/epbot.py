@@ -18,6 +18,7 @@ from emotone.engine._inference.epbot_input import Line
 from emotone.engine._inference.family import Likelihood
 from emotone.engine._inference.job import GenerationRequest
 from emotone.engine._inference.reader import Reader
+from emotone.engine._inference.runtime import choose_processor
 from emotone.engine._options import InferenceOptions
 from emotone.train._corpora import daily
 from emotone.train._corpora.daily import Dialogue, Utterance
@@ -35,13 +36,15 @@ class Outcome:
     reply: str | None
 
 
-def main(data: Path, bundle: Path, contexts: int = 300, generated: int = 300, threads: int | None = None) -> None:
+def main(
+    data: Path, bundle: Path, contexts: int = 300, generated: int = 300, threads: int | None = None, cpu: bool = False
+) -> None:
     """Each context is the opening of another test dialogue, cut at a random turn."""
     corpora, rng = Corpora(data, downloads=data), random.Random(0)
     test = daily.read_dialogues(corpora, "test")
     clean = set(daily.without_leaks(test, daily.read_dialogues(corpora, "train")))
     opened = Bundle.open(bundle)
-    bot = EpBot(opened, Reader(opened), InferenceOptions(threads=threads), "cpu")
+    bot = EpBot(opened, Reader(opened), InferenceOptions(threads=threads), choose_processor("cpu" if cpu else "auto"))
     outcomes = []
     for number, dialogue in enumerate(rng.sample(test, contexts)):
         others = rng.sample([other for other in test if other != dialogue], CANDIDATES - 1)

@@ -1,5 +1,8 @@
 """EP-Bot's generator, from training to serving."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -16,7 +19,9 @@ from emotone.engine._inference.provenance import WEIGHTS_FILE
 from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Turn
 from emotone.export._shipped import RUNS, WORDS
+from emotone.train._materials import Materials
 from emotone.train._restore import restore_epbot
+from emotone.train._tasks.epbot import EpBotTask
 from emotone.train._train import train
 
 
@@ -114,3 +119,13 @@ def test_a_comparison_learns_nothing_from_what_it_leaves_out(gpt_recipe, gpt_run
     for name in ("emotions", "acts", "from_graph"):
         assert not without[name].any()
         assert whole[name].any()
+
+
+def test_excerpts_that_share_a_row_are_scored_as_they_would_be_alone(gpt_recipe, daily_corpora):
+    task = EpBotTask(gpt_recipe, Materials(Path(gpt_recipe.backbone), daily_corpora, torch.device("cpu"), RUNS))
+    long, short, *others = task.batches()[0]
+    batch = [replace(short, turns=short.turns[:2], distractors=[(1, short.turns[2])])] * 2
+    batch += [replace(long, turns=long.turns * 3), *others]
+    with torch.no_grad():
+        together, alone = task._surprises(batch), [task._surprises([lesson]) for lesson in batch]
+    torch.testing.assert_close(together, tuple(map(torch.cat, zip(*alone, strict=True))), atol=1e-4, rtol=0)

@@ -28,7 +28,7 @@ on_both = pytest.mark.parametrize("processor", ["cpu", pytest.param("cuda", mark
 def out_of_memory(processor):
     """The error that onnxruntime really raises."""
     graph = small_graph("huge (int64[1] size) => (float[N] all) { all = ConstantOfShape(size) }")
-    with pytest.raises(Exception) as caught:  # noqa: B017
+    with pytest.raises(Exception) as caught:
         open_session(graph, processor).run(None, {"size": np.array([2**46])})
     return caught.value
 

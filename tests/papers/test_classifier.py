@@ -7,7 +7,7 @@ from emotone.train._train import train
 
 
 def test_the_classifier_learns_and_the_benchmark_scores_it_beside_a_reader(roberta, reader, corpus, tmp_path, capsys):
-    keys = {"backbone": roberta, "device": "cpu", "epochs": 4, "learning_rate": 0.02}
+    keys = {"backbone": roberta, "device": "cpu", "epochs": 4, "batch_size": 16, "learning_rate": 0.02}
     state = train(load_recipe("classifier").model_copy(update=keys), tmp_path, corpus, shipped=RUNS)
     assert state.best["accuracy"] == 1
 

@@ -13,59 +13,86 @@ from emotone.engine._responding.faults import claims_a_life
 from emotone.train._corpora.empathetic import Conversation
 from emotone.train._evaluation import wording
 from emotone.train._evaluation.encoder import Encoder
-from emotone.train._evaluation.estimates import Estimate, Row, jackknife, share
+from emotone.train._evaluation.estimates import Estimate, Row, Table, jackknife, share
 from emotone.train._evaluation.findings import Findings
 from emotone.train._evaluation.sizes import SEED, Sizes
 from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Subject, Trial, each
 
 CHOICES = 20
-_UNGUIDED = 2
+UNGUIDED = 2
 """The intensity that is the whole emotion, with no guidance."""
 
 
 @dataclass(frozen=True)
-class _Case:
+class Case:
     trial: Trial
-    reply: str
+    person: Answer
+    """The true reply."""
     label: str
 
     def at(self, intensity: int) -> Trial:
         return replace(self.trial, target=Target((self.label,), intensity))
 
 
+@dataclass(frozen=True)
+class Outcome:
+    person: Answer
+    likelihood: Likelihood
+    unranked: dict[str, Answer]
+    """A reply at each intensity."""
+
+
 async def measure_on_corpus(
     subject: Subject, encoder: Encoder, shuffled: Sequence[Conversation], sizes: Sizes
 ) -> Findings:
-    people = [
-        Answer(tuple(item.utterances[:-1]), item.utterances[-1], source="written")
-        for item in shuffled[: max(sizes.contexts, CHOICES)]
-    ]
-    contexts, people = [" ".join(answer.context) for answer in people], people[: sizes.contexts]
-    labels = subject.classify([answer.text for answer in people])
-    cases = [
-        _Case(Trial(as_turns(answer.context), SEED + n, cache_key=f"context {n}"), answer.text, label)
-        for n, (answer, label) in enumerate(zip(people, labels, strict=True))
-    ]
-
-    async def by_the_paper(case: _Case) -> tuple[Likelihood, list[Answer]]:
-        likelihood = await subject.likelihood(case.at(_UNGUIDED), case.reply, sizes.latent_draws)
-        trials = [case.at(intensity) for intensity in sizes.intensities]
-        return likelihood, [Answer.unranked(trial, await subject.unranked(trial)) for trial in trials]
-
-    results = await each("The paper's protocol", by_the_paper, cases, UNRANKED_AT_ONCE)
-    unranked = {f"intensity_{level}": [row[n] for _, row in results] for n, level in enumerate(sizes.intensities)}
+    contexts = [" ".join(item.utterances[:-1]) for item in shuffled[: max(sizes.contexts, CHOICES)]]
+    cases = cases_of(subject, shuffled, range(sizes.contexts))
+    paper = paper_findings(subject, await by_the_paper(subject, cases, sizes))
     served = await each("Replies as served", subject.served, [case.trial for case in cases])
-    systems = {"served": served, "unranked": unranked[f"intensity_{_UNGUIDED}"], "people": people}
+    people = paper.replies["people"]
+    systems = {"served": served, "unranked": paper.replies[f"unranked_intensity_{UNGUIDED}"], "people": people}
     tables = {
-        "likelihood": {
-            "model": likelihood_of([(result[0], person.text) for result, person in zip(results, people, strict=True)])
-        },
-        "emotion_accuracy": {name: _accuracy(subject, answers) for name, answers in unranked.items()},
-        "wording": {name: _wording(answers, people) for name, answers in systems.items()},
+        "wording": {"served": _wording(served, people)} | paper.tables["wording"],
         "faults": {name: _faults(answers) for name, answers in systems.items()},
         "relevance": {name: {"matched": relevance(encoder, answers, contexts)} for name, answers in systems.items()},
     }
-    return Findings(tables, {"people": people, "served": served} | {f"unranked_{k}": v for k, v in unranked.items()})
+    return Findings(paper.tables | tables, {"people": people, "served": served} | paper.replies)
+
+
+def cases_of(subject: Subject, shuffled: Sequence[Conversation], numbers: range) -> list[Case]:
+    people = [Answer(tuple(shuffled[n].utterances[:-1]), shuffled[n].utterances[-1], source="written") for n in numbers]
+    labels = subject.classify([person.text for person in people])
+    return [
+        Case(Trial(as_turns(person.context), SEED + n, cache_key=f"context {n}"), person, label)
+        for n, person, label in zip(numbers, people, labels, strict=True)
+    ]
+
+
+async def by_the_paper(
+    subject: Subject, cases: Sequence[Case], sizes: Sizes, at_once: int = UNRANKED_AT_ONCE
+) -> list[Outcome]:
+    """The true reply is scored, and others are written, under the classifier's label of it."""
+
+    async def outcome(case: Case) -> Outcome:
+        likelihood = await subject.likelihood(case.at(UNGUIDED), case.person.text, sizes.latent_draws)
+        trials = {f"intensity_{level}": case.at(level) for level in sizes.intensities}
+        answers = {name: Answer.unranked(trial, await subject.unranked(trial)) for name, trial in trials.items()}
+        return Outcome(case.person, likelihood, answers)
+
+    return await each("The paper's protocol", outcome, cases, at_once)
+
+
+def paper_findings(subject: Subject, outcomes: Sequence[Outcome]) -> Findings:
+    """The measures of the CVAE paper, which need no judge and no ranking."""
+    people = [outcome.person for outcome in outcomes]
+    unranked = {name: [outcome.unranked[name] for outcome in outcomes] for name in outcomes[0].unranked}
+    systems = {"unranked": unranked[f"intensity_{UNGUIDED}"], "people": people}
+    tables: dict[str, Table] = {
+        "likelihood": {"model": likelihood_of([(outcome.likelihood, outcome.person.text) for outcome in outcomes])},
+        "emotion_accuracy": {name: _accuracy(subject, answers) for name, answers in unranked.items()},
+        "wording": {name: _wording(answers, people) for name, answers in systems.items()},
+    }
+    return Findings(tables, {"people": people} | {f"unranked_{name}": answers for name, answers in unranked.items()})
 
 
 def as_turns(texts: Sequence[str]) -> tuple[Turn, ...]:

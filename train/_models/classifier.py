@@ -22,7 +22,8 @@ class Classifier(nn.Module):
 
     def forward(self, texts: Sequence[str]) -> Tensor:
         """Logits over the 32 emotions, from the mean of each text's states."""
-        ids, mask = padded([torch.tensor(self._format.utterance(text), device=self.backbone.device) for text in texts])
+        rows = padded([torch.tensor(self._format.utterance(text)) for text in texts])
+        ids, mask = (tensor.to(self.backbone.device, non_blocking=True) for tensor in rows)
         padding = self.backbone.config.pad_token_id or 0
         hidden = self.backbone(ids.masked_fill(~mask, padding), mask).last_hidden_state
         logits: Tensor = self.head((hidden * mask[..., None]).sum(1) / mask.sum(1, keepdim=True))

@@ -28,6 +28,9 @@ class ThreeHeadedGPT(nn.Module):
         for block in self._blocks:
             # `visible` replaces the causal mask, which would add a megabyte to the graph for each block.
             block.get_submodule("attn").register_buffer("bias", torch.ones(1, 1, 1, 1), persistent=False)
+            if self.backbone.config.afn == "gelu":
+                # The same function in one step. GPT's own takes eight, and most of training's memory.
+                block.get_submodule("mlp").act = nn.GELU("tanh")
         hidden = self.backbone.config.hidden_size
         # The paper concatenates its embeddings. Summed, and starting near zero, they leave the pretrained model whole.
         self.speakers = nn.Parameter(torch.zeros(2, hidden))
@@ -58,15 +61,33 @@ class ThreeHeadedGPT(nn.Module):
         words_at: Tensor,
     ) -> dict[str, Tensor]:
         """The next word's logits at `words_at`. The other heads answer everywhere, and are read at a turn's end."""
-        words = self.backbone.get_parameter("tokens_embed.weight")
-        hidden = words[ids] + self.backbone.get_parameter("positions_embed.weight")[positions]
-        hidden = hidden + _GENTLY * (self.speakers[speaker_ids] + act_mix @ self.acts + knowledge @ self.from_graph)
-        hidden = (hidden + emotion_mix @ self.emotions)[None]
-        bias = torch.where(visible, 0.0, _HIDDEN)
+        row = (ids, positions, visible, speaker_ids, emotion_mix, act_mix, knowledge)
+        return self.heads(self.states(*(tensor[None] for tensor in row))[0], words_at)
+
+    def states(
+        self,
+        ids: Tensor,
+        positions: Tensor,
+        visible: Tensor,
+        speaker_ids: Tensor,
+        emotion_mix: Tensor,
+        act_mix: Tensor,
+        knowledge: Tensor,
+    ) -> Tensor:
+        """The last layer's, for several rows of tokens."""
+        hidden = self.backbone.get_parameter("tokens_embed.weight")[ids]
+        hidden = hidden + self.backbone.get_parameter("positions_embed.weight")[positions]
+        speakers = functional.embedding(speaker_ids, self.speakers)
+        hidden = hidden + _GENTLY * (speakers + act_mix @ self.acts + knowledge @ self.from_graph)
+        hidden = hidden + emotion_mix @ self.emotions
+        bias = torch.where(visible[:, None], 0.0, _HIDDEN)
         for block in self._blocks:
             hidden = block(hidden, bias)[0]
+        return hidden
+
+    def heads(self, states: Tensor, words_at: Tensor) -> dict[str, Tensor]:
         return {
-            "words": functional.linear(hidden[0, words_at], words),
-            "next_emotion": self.next_emotion(hidden[0]),
-            "next_sentence": self.next_sentence(hidden[0])[:, 0],
+            "words": functional.linear(states[words_at], self.backbone.get_parameter("tokens_embed.weight")),
+            "next_emotion": self.next_emotion(states),
+            "next_sentence": self.next_sentence(states)[:, 0],
         }

@@ -45,4 +45,5 @@ class ClassifierTask:
 
     def _logits_and_labels(self, batch: Sequence[Example]) -> tuple[Tensor, Tensor]:
         logits = self.model([example.passage.text for example in batch])
-        return logits, logits.new_tensor([EMOTIONS.index(example.labels["emotion"][0]) for example in batch]).long()
+        labels = torch.tensor([EMOTIONS.index(example.labels["emotion"][0]) for example in batch])
+        return logits, labels.to(logits.device, non_blocking=True)

@@ -20,6 +20,7 @@ _STITCHED_SHARE = 0.3
 _LONGEST_STITCHED = 4
 _OWN_HELD_OUT_SHARE = 0.05
 _MOST_OWN_HELD_OUT = 12
+_LABELLED_AT_ONCE = 500
 
 
 class Curriculum(NamedTuple):
@@ -43,14 +44,17 @@ def written_dialogues(recipe: GeneratorRecipe, materials: Materials) -> Curricul
 
 
 def corpus_alone(recipe: GeneratorRecipe, materials: Materials) -> Curriculum:
-    """Every listener's turn, after its history. Only those that the steps reach are ever labelled."""
+    """Every listener's turn, after its history. They are labelled as the steps reach them, some hundreds at once."""
     train, valid = (empathetic.read_conversations(materials.corpora, split) for split in ("train", "valid"))
     labeller = Labeller(materials, EMOTIONS)
 
     def chats(conversations: Sequence[empathetic.Conversation], rng: random.Random) -> Iterator[Chat]:
-        for said in map(empathetic.sound_utterances, rng.sample(conversations, len(conversations))):
-            if pairs := list(zip(said[::2], said[1::2], strict=False)):
-                yield labeller.complete(Chat(exchanges=[Exchange.of(*pair) for pair in pairs]))
+        shuffled = map(empathetic.sound_utterances, rng.sample(conversations, len(conversations)))
+        paired = [pairs for said in shuffled if (pairs := list(zip(said[::2], said[1::2], strict=False)))]
+        for start in range(0, len(paired), _LABELLED_AT_ONCE):
+            some = paired[start : start + _LABELLED_AT_ONCE]
+            labels = iter(labeller.label([reply for pairs in some for _, reply in pairs]))
+            yield from (Chat(exchanges=[Exchange.of(*pair, next(labels)) for pair in pairs]) for pairs in some)
 
     rng = random.Random(recipe.seed)
     return Curriculum((chats(train, rng) for _ in range(recipe.epochs)), chats(valid, random.Random(0)))

@@ -1,5 +1,6 @@
 """Trains EP-Bot's detector (section 3.2) on its own: an encoder with an emotion head and an act head."""
 
+import math
 import random
 from collections.abc import Sequence
 
@@ -16,6 +17,8 @@ from emotone.train._tasks.heads import Batch, Example
 
 _EMOTIONAL_ODDS = 1.5
 """How much likelier a turn with an emotion is to be drawn. Five turns in six have none."""
+_CHARACTERS_A_ROW = 200
+"""A batch of longer passages is split, or the few longest would set the memory that a run needs."""
 
 
 def from_daily(dialogues: Sequence[daily.Dialogue]) -> list[Example]:
@@ -39,6 +42,12 @@ def draw(examples: Sequence[Example], count: int, rng: random.Random) -> list[Ex
     return sorted(examples, key=arrival)[:count]
 
 
+def _split(batch: Batch) -> list[Batch]:
+    longest = max(len(example.passage.text) + sum(map(len, example.passage.earlier)) for example in batch)
+    parts = min(len(batch), math.ceil((longest + 1) / _CHARACTERS_A_ROW))
+    return [batch[first::parts] for first in range(parts)]
+
+
 class DetectorTask:
     def __init__(self, recipe: DetectorRecipe, materials: Materials) -> None:
         self._recipe = recipe
@@ -50,7 +59,8 @@ class DetectorTask:
     def batches(self) -> list[Batch]:
         recipe, rng = self._recipe, random.Random(self._recipe.seed)
         epochs = [draw(self._train, recipe.daily_utterances, rng) for _ in range(recipe.epochs)]
-        return [batch for epoch in epochs for batch in heads.batched(epoch, recipe.batch_size, rng)]
+        batches = (batch for epoch in epochs for batch in heads.batched(epoch, recipe.batch_size, rng))
+        return [part for batch in batches for part in _split(batch)]
 
     def loss(self, batch: Batch, progress: float) -> Tensor:
         return heads.loss(self.model, batch)

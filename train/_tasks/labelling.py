@@ -5,6 +5,7 @@ import random
 from collections.abc import Sequence
 
 import torch
+from torch import Tensor
 
 from emotone.engine._emotions import LABELS
 from emotone.engine._inference.reader_input import Passage
@@ -12,25 +13,22 @@ from emotone.train._corpora import empathetic
 from emotone.train._corpora.voice import UNLABELLED, Chat, Exchange
 from emotone.train._materials import Materials
 from emotone.train._models.adapter import merge_adapter
+from emotone.train._models.reader import Reader
 from emotone.train._restore import restore_reader
 
 _CANDIDATES_PER_REPLY = 3
-_BATCH = 32
+_BATCH = {"cpu": 32, "cuda": 256}
 
 
 class Labeller:
     """The shipped reader, choosing among some labels for each reply on its own."""
 
     def __init__(self, materials: Materials, choices: Sequence[str]) -> None:
-        self._device, self._choices = materials.device, choices
-        self._reader = restore_reader(materials.shipped["reader"], materials.words).to(self._device)
-        merge_adapter(self._reader)
+        self._reader, self._choices = _shipped_reader(materials), choices
         self._label_alone = functools.cache(lambda reply: self.label([reply])[0])
 
     def label(self, replies: Sequence[str]) -> list[str]:
-        with torch.no_grad(), torch.autocast(self._device.type, enabled=False):
-            scores = self._reader.read([Passage(reply) for reply in replies])["emotion"]
-        best = scores[:, [LABELS.index(choice) for choice in self._choices]].argmax(-1)
+        best = _scores(self._reader, replies)[:, [LABELS.index(choice) for choice in self._choices]].argmax(-1)
         return [self._choices[index] for index in best.tolist()]
 
     def complete(self, chat: Chat) -> Chat:
@@ -48,14 +46,28 @@ def labelled_corpus(materials: Materials, count: int, seed: int) -> list[Chat]:
     """`count` usable replies. The labels are noisy, so only the surest of a larger sample are kept."""
     openings = list(empathetic.usable_openings(empathetic.read_conversations(materials.corpora, "train")))
     openings = random.Random(seed).sample(openings, min(len(openings), _CANDIDATES_PER_REPLY * count))
-    reader = restore_reader(materials.shipped["reader"], materials.words)
-    labelled: list[tuple[float, Chat]] = []
-    for start in range(0, len(openings), _BATCH):
-        batch = openings[start : start + _BATCH]
-        with torch.no_grad():
-            scores = reader.read([Passage(reply) for _, reply in batch])["emotion"]
-        for (message, reply), row in zip(batch, scores, strict=True):
-            exchange = Exchange(user=message, replies={LABELS[row.argmax()]: reply})
-            labelled.append((float(row.max()), Chat(exchanges=[exchange])))
-    labelled.sort(key=lambda pair: -pair[0])
-    return [chat for _, chat in labelled[:count]]
+    if not openings:
+        return []
+    best = _scores(_shipped_reader(materials), [reply for _, reply in openings]).max(-1)
+    labelled = zip(best.values.tolist(), best.indices.tolist(), openings, strict=True)
+    return [
+        Chat(exchanges=[Exchange(user=message, replies={LABELS[label]: reply})])
+        for _, label, (message, reply) in sorted(labelled, key=lambda item: -item[0])[:count]
+    ]
+
+
+def _shipped_reader(materials: Materials) -> Reader:
+    reader = restore_reader(materials.shipped["reader"], materials.words).to(materials.device)
+    merge_adapter(reader)
+    return reader
+
+
+def _scores(reader: Reader, replies: Sequence[str]) -> Tensor:
+    """Each label's log-probability for each reply, on the host. Replies of similar lengths are read together."""
+    device = reader.backbone.device.type
+    order = torch.tensor([len(reply) for reply in replies]).argsort(stable=True)
+    with torch.no_grad(), torch.autocast(device, enabled=False):
+        batches = (
+            [Passage(replies[number]) for number in batch.tolist()] for batch in torch.split(order, _BATCH[device])
+        )
+        return torch.cat([reader.read(batch)["emotion"] for batch in batches]).cpu()[order.argsort()]

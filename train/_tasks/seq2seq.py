@@ -44,16 +44,17 @@ class Seq2SeqTask(SystemTask[Batch]):
 
     def _losses(self, batch: Batch, emotion_dropout: float, offset: Tensor | None = None) -> Losses:
         def tensors(rows: Iterator[Sequence[object]]) -> tuple[Tensor, Tensor]:
-            return padded([torch.tensor(row, device=self._device) for row in rows])
+            return padded([torch.tensor(row) for row in rows])
 
         tokens = self.model.format
         replies = [tokens.reply(dialogue[-1])[:_REPLY_TOKENS] for dialogue in batch]
         context, context_mask = tensors(tokens.context(dialogue[:-1]) for dialogue in batch)
         decoder_input, _ = tensors(tokens.decoder_input(reply[:-1]) for reply in replies)
-        inputs = PaddedBatch(context, context_mask[..., 0], decoder_input, *tensors(iter(replies)))
+        on_host = (context, context_mask[..., 0].contiguous(), decoder_input, *tensors(iter(replies)))
+        inputs = PaddedBatch(*(tensor.to(self._device, non_blocking=True) for tensor in on_host))
         # Labelled as they come, since a run on a CPU reaches few of them.
         names = self._labeller.label([dialogue[-1] for dialogue in batch])
-        labels = torch.tensor([LABELS.index(name) for name in names], device=self._device)
+        labels = torch.tensor([LABELS.index(name) for name in names]).to(self._device, non_blocking=True)
         losses: Losses = self.model(inputs, emotion_mix(labels, emotion_dropout), offset)
         return losses
 
