@@ -79,7 +79,7 @@ def compare(model: str, work: Path, rounds: int) -> Figures:
     threads, bundle, folder = usable_cores(), shipped_bundle(model), copies(model, work)
     torch.set_num_threads(threads)
     prompts = PromptFormat(bundle.file(TOKENIZER))
-    figures = {"limit": limits(bundle)}
+    figures = {"limit": limits(bundle, Weights(RUNS[model]).config["vocab_size"])}
     runtimes = {"transformers": HuggingFace.transformers(Weights(RUNS[model]))}
     figures["seconds a reply"] = asyncio.run(whole_reply(model, runtimes["transformers"], prompts))
     runtimes |= {
@@ -143,14 +143,14 @@ async def whole_reply(model: str, transformers: HuggingFace, prompts: PromptForm
     return {name: round(float(np.median(values[1:])), 2) for name, values in seconds.items()}
 
 
-def limits(bundle: Bundle) -> dict[str, float]:
+def limits(bundle: Bundle, vocabulary: int) -> dict[str, float]:
     """A step reads every weight once, and a token multiplies by each. The best of five tries gives each rate."""
 
     def fastest(work: object) -> float:
         return min(timeit.repeat(work, number=1, repeat=5))
 
     size = bundle.folder.joinpath(decoder_files("int8")[1]).stat().st_size
-    embeddings = 2 * bundle.manifest.decoder.hidden * Weights(RUNS["small"]).config["vocab_size"]  # Only looked up.
+    embeddings = 2 * bundle.manifest.decoder.hidden * vocabulary  # Only looked up.
     memory, codes = torch.ones(2**28), torch.ones(2048, 2048, dtype=torch.int8)
     bandwidth = memory.nbytes / fastest(memory.sum)
     products = 2048**3 / fastest(lambda: torch._int_mm(codes, codes))

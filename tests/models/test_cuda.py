@@ -14,14 +14,14 @@ from emotone.engine._inference.cache import DeviceCache
 from emotone.engine._inference.decoder import Decoder
 from emotone.engine._inference.generator import Generator
 from emotone.engine._inference.job import GenerationRequest
-from emotone.engine._inference.runtime import OrtValue, choose_processor, onnxruntime, open_session, small_graph
+from emotone.engine._inference.runtime import OrtValue, onnxruntime, open_session, small_graph
 from emotone.engine._inference.sampling import SHORTLIST, log_softmax
 from emotone.engine._inference.shortlist import Shortlister
 from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Turn
 from tests.models import tiny
+from tests.support.model import needs_cuda
 
-needs_cuda = pytest.mark.skipif(choose_processor("auto") != "cuda", reason="needs a CUDA device")
 on_both = pytest.mark.parametrize("processor", ["cpu", pytest.param("cuda", marks=needs_cuda)])
 
 

@@ -9,13 +9,12 @@ from emotone.engine._inference.cache import DeviceCache, HostCache
 from emotone.engine._inference.decoder import Decoder
 from emotone.engine._inference.reader import Reader
 from emotone.engine._inference.reader_input import Passage
-from emotone.engine._inference.runtime import choose_processor, open_session
+from emotone.engine._inference.runtime import open_session
 from emotone.engine._inference.sampling import log_softmax
 from emotone.engine._protocol import Turn
 from emotone.export._shipped import RUNS, WORDS
 from emotone.train._restore import restore_generator, restore_reader
-
-needs_cuda = pytest.mark.skipif(choose_processor("auto") != "cuda", reason="needs a CUDA device")
+from tests.support.model import needs_cuda
 
 
 def open_decoder(bundle, precision="int8", device=None):

@@ -1,10 +1,13 @@
-"""The real small model, built once for the whole test run."""
+"""The real small model, built once for the whole test run, and the mark of a test that needs a GPU."""
 
 import pytest
 
 from emotone.engine._inference.bundle import Bundle
+from emotone.engine._inference.runtime import choose_processor
 from emotone.export._bundle import build_bundle
 from emotone.export._shipped import RUNS, bundle_folder
+
+needs_cuda = pytest.mark.skipif(choose_processor("auto") != "cuda", reason="needs a CUDA device")
 
 
 @pytest.fixture(scope="session")
