@@ -18,6 +18,7 @@ from emotone.export._shipped import RUNS
 from emotone.train._corpora import critic
 from emotone.train._corpora.voice import Chat, Exchange
 from emotone.train._materials import Materials
+from emotone.train._models import attention
 from emotone.train._models.cvae import Gaussian
 from emotone.train._models.int8 import Int8Linear
 from emotone.train._models.packing import EncodedChat, EncodedReply, PackedBatch
@@ -78,6 +79,23 @@ def test_a_packed_batch_has_the_loss_of_its_replies_taken_one_by_one(tiny_run, m
     packed = losses(EncodedChat(late.history, early.replies + late.replies), other)
     alone = losses(early) + losses(chat(turns, "great news")) + losses(chat(turns, "so mad")) + losses(other)
     torch.testing.assert_close(packed, alone, rtol=1e-4, atol=1e-3)
+
+
+def test_packed_attention_gives_the_loss_and_gradients_of_plain_attention(tiny_run, monkeypatch):
+    monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
+    model = restore_generator(tiny_run).requires_grad_()
+    prompts = [model.format.prompt([Turn("user", text)], 384) for text in tiny.MESSAGES[:20]]
+    replies = [model.format.encode(text) for text in tiny.REPLIES.values()]
+    chats = [EncodedChat(ids, [EncodedReply(len(ids), at, 0, reply) for reply in replies]) for ids, at in prompts]
+    batch = PackedBatch(chats, model.format.slot, torch.device("cpu"))
+    assert min(len(batch.history_ids), len(batch.reply_ids)) > 2 * attention._QUERIES_AT_ONCE
+
+    def learnt(implementation):
+        model.backbone.set_attn_implementation(implementation)
+        loss = model(batch, functional.one_hot(batch.labels, len(LABELS)).float())[0]
+        return loss, torch.autograd.grad(loss, list(model.backbone.layers[0].parameters()))
+
+    torch.testing.assert_close(learnt(attention.PACKED), learnt("eager"), rtol=1e-3, atol=1e-2)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(short_recipe, corpora, tmp_path, monkeypatch):

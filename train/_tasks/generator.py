@@ -11,6 +11,7 @@ from emotone.engine._options import InferenceOptions
 from emotone.train._corpora.voice import Chat
 from emotone.train._loop import fastest_dtype
 from emotone.train._materials import Materials
+from emotone.train._models.attention import PACKED
 from emotone.train._models.generator import Generator
 from emotone.train._models.packing import EncodedChat, EncodedReply, PackedBatch
 from emotone.train._models.systems import Losses
@@ -19,8 +20,6 @@ from emotone.train._tasks.curricula import Curriculum
 from emotone.train._tasks.objective import SystemTask, emotion_mix
 
 _REPLY_TOKENS = 96
-_LARGE_BATCH = 24
-"""Past this many replies packed end to end, plain attention would take gigabytes."""
 
 Batch = list[EncodedChat]
 
@@ -31,8 +30,7 @@ class GeneratorTask(SystemTask[Batch]):
     def __init__(self, recipe: SystemRecipe, materials: Materials, curriculum: Curriculum) -> None:
         self._recipe, self._device = recipe, materials.device
         self.model = Generator(materials.backbone, recipe, fastest_dtype(self._device)).to(self._device)
-        if recipe.batch_size > _LARGE_BATCH:
-            self.model.backbone.set_attn_implementation("sdpa")
+        self.model.backbone.set_attn_implementation(PACKED if self._device.type == "cpu" else "sdpa")
         self._batches = list(islice(chain.from_iterable(map(self._batched, curriculum.passes)), recipe.steps))
         enough = math.ceil(recipe.validation_replies / recipe.batch_size)
         self._validation = list(islice(self._batched(curriculum.held_out), enough))
