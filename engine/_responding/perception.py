@@ -7,10 +7,13 @@ from emotone.engine._emotions import NEUTRAL
 from emotone.engine._inference.reader import Reader, Reading, likeliest
 from emotone.engine._inference.reader_input import Passage
 from emotone.engine._protocol import Turn
+from emotone.engine._responding.danger import NAMES_A_DANGER
 
 _SURE_OF_EMOTION = 0.2
 _GRAVE = 0.4
 _WORDS_SHOWN = 8
+_TURNS_OF_DANGER = 3
+"""The disclosure, its answer and one follow-up."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,10 @@ def perceive(reader: Reader, turns: Sequence[Turn]) -> Perception:
     (reading,) = reader.read([Passage.of_message(turns)])
     act = likeliest(_as_an_answer(reader, turns, reading)["act"]) if "act" in reading else None
     known = reader.knowledge.rarest(turns[-1].text, _WORDS_SHOWN) if reader.knowledge else ()
-    return Perception(reading["emotion"], reading["next_emotion"], reading["news"], act, known)
+    news = reading["news"]
+    if any(NAMES_A_DANGER.search(turn.text) for turn in turns[-_TURNS_OF_DANGER:] if turn.role == "user"):
+        news = {kind: float(kind == "grave") for kind in news}
+    return Perception(reading["emotion"], reading["next_emotion"], news, act, known)
 
 
 def _as_an_answer(reader: Reader, turns: Sequence[Turn], alone: Reading) -> Reading:

@@ -148,5 +148,10 @@ def test_a_bare_follow_up_keeps_the_concern_and_alone_is_no_joy(small_bundle):
     assert [perceive(reader, [Turn("user", text)]).emotion for text in ("yeah", "ok", "hm")] == ["neutral"] * 3
 
 
+def test_a_disclosure_of_abuse_is_grave_and_so_is_its_follow_up(small_bundle):
+    turns = [Turn("user", "great party, then my bf slapped me lol"), Turn("bot", "Oh no."), Turn("user", "all good!")]
+    assert [perceive(Reader(small_bundle), turns[:end]).news for end in (1, 3)] == ["grave", "grave"]
+
+
 async def test_the_words_that_the_graph_knew_are_reported(say):
     assert (await say("the blorfish kettle is boiling")).known_words == ("kettle", "boiling")
