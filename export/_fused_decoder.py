@@ -7,16 +7,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from emotone.engine._inference.bundle import DecoderShape, Precision, decoder_files
 from emotone.engine._inference.llama import POSITIONS, Llama
 from emotone.export._graph import FUSED, GraphWriter, onnx_type
+from emotone.export._int8 import Int8Input
 from emotone.export._weights import Floats, Weights
-
-_BLOCK, _NARROW_BLOCK = 128, 64
-"""Wider blocks multiply faster, but round more coarsely. The narrow one spares padding a row."""
-_INT8_ARITHMETIC = 4
 
 
 def decoder_shape(weights: Weights) -> DecoderShape:
@@ -38,23 +34,12 @@ def write_decoder(weights: Weights, precision: Precision, folder: Path, on_layer
     graph.save(folder / graph_file)
 
 
-def quantise(matrix: Floats) -> tuple[NDArray[np.uint8], Floats]:
-    """Symmetric 8-bit weights, with a scale for each block of a row, as MatMulNBits takes them."""
-    block = _NARROW_BLOCK if matrix.shape[1] % _BLOCK else _BLOCK
-    if short := -matrix.shape[1] % block:
-        matrix = np.pad(matrix, ((0, 0), (0, short)))
-    blocks = matrix.reshape(len(matrix), -1, block)
-    scales = np.maximum(np.abs(blocks).max(-1) / 127, np.finfo(np.float32).tiny)
-    levels = blocks / scales[..., None]
-    levels += 128.5  # The zero point, and a half that makes the cast round.
-    return levels.astype(np.uint8), scales
-
-
 class _FusedDecoder:
     def __init__(self, graph: GraphWriter, weights: Weights, precision: Precision) -> None:
         self._graph, self._weights, self._precision = graph, weights, precision
         self._llama = Llama.of(weights.provenance.backbone, weights.config)
         self._dtype = np.float16 if precision == "fp16" else np.float32
+        self._quantised: dict[str, Int8Input] = {}
 
     def write(self, on_layer: Callable[[], None]) -> None:
         graph, width = self._graph, self._llama.hidden_size
@@ -74,10 +59,11 @@ class _FusedDecoder:
             on_layer()
 
         hidden, _ = self._add_and_norm(residual, update, "backbone.norm")
-        last = graph.node("Gather", [hidden, graph.constant(np.array(-1, np.int64))], axis=1)
+        last = graph.node("Gather", [hidden, graph.constant(np.array([-1], np.int64))], axis=1)
         head = embeddings if self._llama.tie_word_embeddings else self._weights["lm_head.weight"]
+        logits = graph.node("Flatten", [self._project(last, head)])
         results = {
-            graph.output("logits", np.float32, ["rows", len(head)]): self._project(last, head),
+            graph.output("logits", np.float32, ["rows", len(head)]): logits,
             graph.output("hidden", np.float32, ["rows", "tokens", width]): hidden,
         }
         for output, value in results.items():
@@ -132,18 +118,9 @@ class _FusedDecoder:
         graph = self._graph
         if self._precision == "fp16":
             return graph.node("MatMul", [states, graph.constant(matrix.astype(np.float16).T)])
-        codes, scales = quantise(matrix)
-        # Dynamic quantisation would share a scale across the batch, and one user's text would change another's reply.
-        return graph.node(
-            "MatMulNBits",
-            [states, graph.constant(codes), graph.constant(scales)],
-            domain=FUSED,
-            N=matrix.shape[0],
-            K=matrix.shape[1],
-            bits=8,
-            block_size=codes.shape[-1],
-            accuracy_level=_INT8_ARITHMETIC,
-        )
+        if states not in self._quantised:
+            self._quantised[states] = Int8Input(graph, states, matrix.shape[1])
+        return self._quantised[states].times(matrix)
 
     def _rotations(self) -> list[str]:
         angles = np.outer(np.arange(POSITIONS), self._llama.frequencies())

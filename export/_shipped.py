@@ -15,6 +15,8 @@ RUNS = {
 WORDS = RUNS["graph"] / WORDS_FILE
 DOWNLOAD_GB = {"default": 3.5, "small": 0.8, "epbot": 0.6}
 """Each shipped model, with the size of its two backbones."""
+_BUILD = b"2"
+"""Raised whenever the same weights give a better graph."""
 
 
 def bundle_folder(name: str, precision: Precision, cache: Path) -> Path:
@@ -23,4 +25,4 @@ def bundle_folder(name: str, precision: Precision, cache: Path) -> Path:
         records = b"".join((RUNS[run] / PROVENANCE_FILE).read_bytes() for run in (name, "reader"))
     except OSError as error:
         raise ModelError(f"{error.filename} is missing. Install Emotone again.") from None
-    return cache / f"{name}-{precision}-v{FORMAT}-{hashlib.sha256(records).hexdigest()[:10]}"
+    return cache / f"{name}-{precision}-v{FORMAT}-{hashlib.sha256(records + _BUILD).hexdigest()[:10]}"
