@@ -74,7 +74,10 @@ def write_reference_decoder(run: Path, folder: Path) -> None:
     decoder.lm_head.weight = nn.Parameter(generator.head, requires_grad=False)
     decoder.tie_weights()
     with warnings.catch_warnings(action="ignore"):
-        onnx_export_from_model(decoder, folder, task="text-generation-with-past", opset=_OPSET, do_validation=False)
+        # Post-processing would only drop the head's copy of the embeddings, and it fails on a graph past 2 GB.
+        onnx_export_from_model(
+            decoder, folder, task="text-generation-with-past", opset=_OPSET, do_validation=False, no_post_process=True
+        )
 
 
 def _reader(run: Path) -> tuple[nn.Module, _ExportConfig]:
