@@ -27,7 +27,7 @@ from runtimes import ROWS, Emotone, HuggingFace, Ids, LlamaCpp, write_gguf
 from emotone.bot._config_loading import load_config
 from emotone.engine._inference.bundle import TOKENIZER, Bundle, decoder_files
 from emotone.engine._inference.prompt import PromptFormat
-from emotone.engine._inference.runtime import usable_cores
+from emotone.engine._inference.runtime import open_session, small_graph, usable_cores
 from emotone.engine._inference.sampling import log_softmax
 from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Request, Turn
@@ -40,6 +40,7 @@ from emotone.train._corpora.voice import read_chats
 SEQUENCES = (1, 4, ROWS)
 PROMPT_TOKENS, STEPS = 64, 16
 REPLIES = 5
+INTEGER_PRODUCT = "product (uint8[N, N] a, int8[N, N] b) => (int32[N, N] c) { c = MatMulInteger(a, b) }"
 
 Figures = dict[str, dict[str, float]]
 """By measure, then by runtime."""
@@ -151,9 +152,10 @@ def limits(bundle: Bundle, vocabulary: int) -> dict[str, float]:
 
     size = bundle.folder.joinpath(decoder_files("int8")[1]).stat().st_size
     embeddings = 2 * bundle.manifest.decoder.hidden * vocabulary  # Only looked up.
-    memory, codes = torch.ones(2**28), torch.ones(2048, 2048, dtype=torch.int8)
+    memory, multiplier = torch.ones(2**28), open_session(small_graph(INTEGER_PRODUCT))
+    codes = {"a": np.ones((2048, 2048), np.uint8), "b": np.ones((2048, 2048), np.int8)}
     bandwidth = memory.nbytes / fastest(memory.sum)
-    products = 2048**3 / fastest(lambda: torch._int_mm(codes, codes))
+    products = 2048**3 / fastest(lambda: multiplier.run(None, codes))
     return {
         "GB a second": round(bandwidth / 1e9, 1),
         "8-bit G multiplications a second": round(products / 1e9),
