@@ -50,7 +50,7 @@ def _quantise(matrix: Floats) -> tuple[NDArray[np.int8], Floats]:
 @functools.cache
 def _hadamard(size: int) -> Floats:
     """Orthogonal. The signs are shuffled, or a block of like values would all land in one channel."""
-    matrix = functools.reduce(np.kron, [np.array([[1, 1], [1, -1]])] * int(math.log2(size)), np.ones((1, 1)))
+    matrix = (-1.0) ** np.bitwise_count(np.arange(size)[:, None] & np.arange(size))
     signs = np.random.default_rng(0).choice([-1, 1], (size, 1))
     rotation: Floats = (signs * matrix / math.sqrt(size)).astype(np.float32)
     return rotation

@@ -16,9 +16,8 @@ def _attend(
     outputs = []
     with torch.autocast("cpu", enabled=False):  # At these sizes a CPU's fp32 kernel is the faster.
         key, value = key.float(), value.float()
-        for queries, bias in zip(
-            query.float().split(_QUERIES_AT_ONCE, 2), mask.split(_QUERIES_AT_ONCE, 2), strict=True
-        ):
+        runs = (torch.split(whole, _QUERIES_AT_ONCE, 2) for whole in (query.float(), mask))
+        for queries, bias in zip(*runs, strict=True):
             seen = bias.isfinite()[0, 0].any(0).nonzero()[:, 0]
             keys, values = key.index_select(2, seen), value.index_select(2, seen)
             outputs.append(
