@@ -20,7 +20,7 @@ _STITCHED_SHARE = 0.3
 _LONGEST_STITCHED = 4
 _OWN_HELD_OUT_SHARE = 0.05
 _MOST_OWN_HELD_OUT = 12
-_LABELLED_AT_ONCE = 500
+_LABELLED_AT_ONCE = 100
 
 
 class Curriculum(NamedTuple):
@@ -44,7 +44,7 @@ def written_dialogues(recipe: GeneratorRecipe, materials: Materials) -> Curricul
 
 
 def corpus_alone(recipe: GeneratorRecipe, materials: Materials) -> Curriculum:
-    """Every listener's turn, after its history. They are labelled as the steps reach them, some hundreds at once."""
+    """Every listener's turn, after its history. They are labelled as the steps reach them, many at once."""
     train, valid = (empathetic.read_conversations(materials.corpora, split) for split in ("train", "valid"))
     labeller = Labeller(materials, EMOTIONS)
 
