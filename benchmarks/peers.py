@@ -40,7 +40,11 @@ from emotone.train._corpora.voice import read_chats
 SEQUENCES = (1, 4, ROWS)
 PROMPT_TOKENS, STEPS = 64, 16
 REPLIES = 5
-INTEGER_PRODUCT = "product (uint8[N, N] a, int8[N, N] b) => (int32[N, N] c) { c = MatMulInteger(a, b) }"
+INTEGER_PRODUCT = """product (uint8[2048, 2048] states) => (int32[2048, 2048] result) {
+    size = Constant<value_ints = [2048, 2048]>()
+    weights = ConstantOfShape<value = int8[1] {1}>(size)
+    result = MatMulInteger(states, weights)
+}"""
 
 Figures = dict[str, dict[str, float]]
 """By measure, then by runtime."""
@@ -153,7 +157,7 @@ def limits(bundle: Bundle, vocabulary: int) -> dict[str, float]:
     size = bundle.folder.joinpath(decoder_files("int8")[1]).stat().st_size
     embeddings = 2 * bundle.manifest.decoder.hidden * vocabulary  # Only looked up.
     memory, multiplier = torch.ones(2**28), open_session(small_graph(INTEGER_PRODUCT))
-    codes = {"a": np.ones((2048, 2048), np.uint8), "b": np.ones((2048, 2048), np.int8)}
+    codes = {"states": np.ones((2048, 2048), np.uint8)}
     bandwidth = memory.nbytes / fastest(memory.sum)
     products = 2048**3 / fastest(lambda: multiplier.run(None, codes))
     return {
