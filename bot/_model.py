@@ -38,8 +38,8 @@ class _Choice:
     def precision(self) -> Precision:
         return PRECISION[self.processor]
 
-    def __str__(self) -> str:
-        precision = "fp32" if self.name == "epbot" else self.precision
+    def describe(self, *, fused: bool) -> str:
+        precision = self.precision if fused else "fp32"
         return f"Model {self.name}, on {'CUDA' if self.processor == 'cuda' else 'the CPU'} ({precision})."
 
 
@@ -61,16 +61,16 @@ async def open_networks(name: str | None, cache: Path, options: InferenceOptions
 def check_model(name: str | None, cache: Path, options: InferenceOptions) -> list[str]:
     """Describe the model and the device, without downloading or building anything."""
     choice = _choose(name, cache, options)
-    lines = [str(choice)]
-    if options.device == "auto" and choice.processor == "cpu" and cuda.driver_version() is not None:
-        lines.append(f"The GPU is not in use. {cuda.explain_failure()}")
+    idle_gpu = options.device == "auto" and choice.processor == "cpu" and cuda.driver_version() is not None
+    notes = [f"The GPU is not in use. {cuda.explain_failure()}"] if idle_gpu else []
     if not choice.folder.exists():
-        return [*lines, f"It is not built yet: the first run downloads {DOWNLOAD_GB[choice.name]} GB."]
+        unbuilt = f"It is not built yet: the first run downloads {DOWNLOAD_GB[choice.name]} GB."
+        return [choice.describe(fused=choice.name != "epbot"), *notes, unbuilt]
     with _opened(choice) as bundle:
-        decoder = decoder_files(choice.precision) if bundle.manifest.family == "cvae" else ()
-        for file in {*bundle.manifest.checksums, *decoder}:
+        fused = bundle.manifest.family == "cvae"
+        for file in {*bundle.manifest.checksums, *(decoder_files(choice.precision) if fused else ())}:
             bundle.file(file)
-    return [*lines, f"Its files in {choice.folder} are whole."]
+    return [choice.describe(fused=fused), *notes, f"Its files in {choice.folder} are whole."]
 
 
 async def _load_beside_the_loop(name: str | None, cache: Path, options: InferenceOptions) -> Model:
@@ -101,7 +101,7 @@ def _load(name: str | None, cache: Path, options: InferenceOptions) -> Model:
         build_bundle(RUNS[choice.name], RUNS["reader"], choice.folder, [choice.precision])
     with _opened(choice) as bundle:
         model = Model.load(bundle, options, choice.processor)
-    _log.info("%s", choice)
+    _log.info("%s", choice.describe(fused=bundle.manifest.family == "cvae"))
     return model
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from emotone.bot._model import open_networks
+from emotone.bot._model import check_model, open_networks
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import TrainingError
 from emotone.engine._inference.job import GenerationRequest
@@ -114,6 +114,7 @@ async def test_a_beam_has_its_replys_likelihood_and_the_bot_sends_one(trained, l
         assert beams[1].log_probability == pytest.approx(likelihood.log_probability, abs=1e-3)
         response = await ModelResponder(model.reader, model.generator, 4).respond(Request(request.turns, seed=0))
     assert (response.text in WORDINGS["joyful"], response.fallback) == (True, False)
+    assert check_model(str(tmp_path / "bundle"), tmp_path, InferenceOptions())[0].endswith("(fp32).")
 
 
 def test_a_new_decoder_layer_computes_what_its_pretrained_layer_did(shrunk, lab):
