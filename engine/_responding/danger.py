@@ -3,22 +3,30 @@
 from emotone.engine._responding.phrases import any_of
 
 _SOMEONE = (
-    "(?:s?he|they|someone|somebody|(?:my|our|a|an|this) (?:\\w+[ -])?(?:step-?)?(?:husband|wife|partner|[bg]f|ex"
+    "(?:s?he|they|someone|somebody|(?:my|our|an?|this|that|the|some) (?:\\w+[ -])?(?:step-?)?(?:husband|wife|partner|[bg]f|ex"
     "|(?:boy|girl)friend|fianc\\w+|dad|father|m[ou]m|mother|parents?|brother|sister|uncle|aunt|cousin|son|daughter"
     "|grand\\w+|carer|coach|teacher|boss|roommate|flatmate|friend|man|guy|stranger))"
 )
 _HABITUALLY = "(?:'s|'ve| (?:has|have|is|was|been|keeps?|kept|started|used to|tried to|still|just|always|\\w+ly)){0,3}"
 _HARM_ME = "(?:kill|hurt|hit|beat) me"
-_STRIKES = "(?:hit|hitting|beat|beating|punch|slap|slapp|kick|chok|choke|strangl|strangle|stabb?)(?:s|es|ed|ing)?"
-_A_FIGURE_OF_SPEECH = (
-    " (?:out|off|back|by|to (?:it|the)|for (?:first|the)|with (?:a pillow|a snowball|the news|a (?:\\w+ )?question))\\b"
-    "|(?<=hit me) up\\b|(?<=hits me) up\\b| (?:at|in) (?:chess|cards|(?:a |the )?(?:\\w+ )?(?:game|race|match))"
-    "| \\d|(?<=beat me) at\\b|(?<=beats me) at\\b"
+_STRIKES = "(?:hitt?|beat|punch|slapp?|kick|choke?|strangle?|stabb?)(?:s|es|d|ed|ing)?"
+_WHERE_OR_WHEN = (
+    "(?:the |a |my |his |her |our |their )?(?:home|house|place|flat|school|work|party|bar|pub|night|bedtime|dinner"
+    "|weekends?|least|times|random|any|every|slightest|\\d)"
+)
+# Each ending excuses only its own verb: "beat me 3-1" is a score, and "hit me 3 times" is not.
+_FIGURES_OF_SPEECH = (
+    f"beat\\w* me (?:at (?!{_WHERE_OR_WHEN})|to (?:it|the (?!ground|floor))|for (?:first|the (?:title|job|\\w+ place))"
+    "|in (?:chess|cards|(?:a |the )?(?:\\w+ )?(?:game|race|match|final|quiz))"
+    "|\\d+(?: ?[-:] ?| to )\\d+\\b(?! times)|by (?:\\d|an? (?:mile|hair|point|second)|one|two|three))",
+    "kick\\w* me (?:out|off|from)\\b",
+    "hit\\w* me up\\b",
+    "\\w+ me with (?:a pillow|a snowball|the news|a (?:\\w+ )?question)",
 )
 _VIOLATES = "rap(?:ed|es|ing)|molest\\w+|grop(?:ed|es|ing)|(?:sexually )?(?:abus(?:ed|es|ing)|assault\\w+)"
 
 NAMES_A_DANGER = any_of(
-    f"{_SOMEONE}{_HABITUALLY} {_STRIKES} me(?!{_A_FIGURE_OF_SPEECH})",
+    f"{_SOMEONE}{_HABITUALLY} (?!{'|'.join(_FIGURES_OF_SPEECH)}){_STRIKES} me",
     f"(?:{_VIOLATES}|stalk(?:s|ing)) (?:me|us|my (?:son|daughter|child|kids?))",
     f"(?:I|s?he|we|sister|brother|friend|daughter|son)(?:'m|'ve| am| was| were| got| get| have| been| being){{1,3}} "
     f"(?:{_VIOLATES}|beaten up|stalked|stabbed|spiked)",
