@@ -1,6 +1,5 @@
 """Model-written, model-labelled messages for the reader alone: follow-ups, implied news and dialogue acts."""
 
-import csv
 from typing import NamedTuple
 
 from emotone.train._corpora.voice import DATA
@@ -17,5 +16,5 @@ class LabelledMessage(NamedTuple):
 
 
 def read_messages() -> list[LabelledMessage]:
-    with (DATA / "readings" / "messages.tsv").open(encoding="utf-8", newline="") as file:
-        return [LabelledMessage(*row) for row in csv.reader(file, delimiter="\t", quoting=csv.QUOTE_NONE)]
+    rows = [row for path in sorted(DATA.glob("readings/*.tsv")) for row in path.read_text("utf-8").splitlines()]
+    return [LabelledMessage(*row.split("\t")) for row in rows]
