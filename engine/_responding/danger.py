@@ -3,9 +3,10 @@
 from emotone.engine._responding.phrases import any_of
 
 _SOMEONE = (
-    "(?:s?he|they|someone|somebody|(?:my|our|an?|this|that|the|some) (?:\\w+[ -])?(?:step-?)?(?:husband|wife|partner|[bg]f|ex"
+    "(?:s?he|they|someone|somebody|(?:my|our) (?:\\w+ )?boss"  # Any other boss is a game's.
+    "|(?:my|our|an?|this|that|the|some) (?:\\w+[ -])?(?:step-?)?(?:husband|wife|partner|[bg]f|ex"
     "|(?:boy|girl)friend|fianc\\w+|dad|father|m[ou]m|mother|parents?|brother|sister|uncle|aunt|cousin|son|daughter"
-    "|grand\\w+|carer|coach|teacher|boss|roommate|flatmate|friend|man|guy|stranger))"
+    "|grand\\w+|carer|coach|teacher|roommate|flatmate|friend|man|guy|stranger))"
 )
 _HABITUALLY = "(?:'s|'ve| (?:has|have|is|was|been|keeps?|kept|started|used to|tried to|still|just|always|\\w+ly)){0,3}"
 _HARM_ME = "(?:kill|hurt|hit|beat) me"
