@@ -102,6 +102,7 @@ class GeneratorRecipe(SystemRecipe):
     warm_up_dialogues: list[str] = []
     corpus_replies: NonNegativeInt = 0
     corpus_only: bool = False
+    latent_replies: NonNegativeInt = 0
     preference_weight: float = Field(0, ge=0)
 
 

@@ -27,6 +27,7 @@ from emotone.train._tasks.classifier import ClassifierTask
 from emotone.train._tasks.detector import DetectorTask
 from emotone.train._tasks.epbot import EpBotTask
 from emotone.train._tasks.generator import GeneratorTask
+from emotone.train._tasks.latent import prime_latent
 from emotone.train._tasks.preference import PreferenceTask
 from emotone.train._tasks.reader import ReaderTask
 from emotone.train._tasks.seq2seq import Seq2SeqTask
@@ -75,6 +76,8 @@ def train(
     gains = isinstance(task, GeneratorTask | PreferenceTask) or fastest_dtype(device) == torch.float32
     if recipe.adapter_modules and gains and device.type == "cpu" and torch.cpu._is_avx2_supported():
         quantise_frozen_layers(task.model.get_submodule("backbone"))
+    if isinstance(recipe, recipes.GeneratorRecipe) and recipe.latent_replies:
+        prime_latent(task.model, recipe, corpora)
     return fit(task, recipe, run, device)
 
 

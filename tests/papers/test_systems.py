@@ -65,6 +65,22 @@ def test_the_latent_is_used(trained, architecture):
     assert figures["reconstruction_shuffled"] > figures["reconstruction"] + 0.1
 
 
+def test_a_primed_latent_is_used_from_the_first_step(shrunk, corpus, reader, tmp_path):
+    def gain(replies):
+        keys = {"latent_replies": replies, "steps": 1, "learning_rate": 1e-6}
+        recipe = shrunk("compare_cvae").model_copy(update=keys)
+        figures = train(recipe, tmp_path / str(replies), corpus, shipped=RUNS | {"reader": reader}).best
+        return figures["reconstruction_shuffled"] - figures["reconstruction"]
+
+    assert gain(15_000) > abs(gain(0)) + 0.02
+
+
+def test_only_a_cvae_can_be_primed(shrunk, corpus, reader, tmp_path):
+    recipe = shrunk("compare_meed").model_copy(update={"latent_replies": 1})
+    with pytest.raises(TrainingError, match="Remove latent_replies"):
+        train(recipe, tmp_path, corpus, shipped=RUNS | {"reader": reader})
+
+
 def test_a_unit_is_active_only_if_it_varies():
     assert active_units(torch.tensor([[5.0, 0.01, 1.0], [5.0, -0.01, -1.0]])) == 1
 
@@ -79,6 +95,7 @@ def test_the_three_recipes_have_one_budget_in_steps(architecture):
         "free_nats",
         "noise_annealing",
         "normalise",
+        "latent_replies",
     }
     plain, meed, cvae = (load_recipe(f"{architecture}_{system}").model_dump(exclude=own) for system in SYSTEMS)
     assert plain == meed == cvae

@@ -77,8 +77,8 @@ class Generator(nn.Module):
             past_key_values=cache,
         ).last_hidden_state[0]
 
-        logits, words = functional.linear(hidden[batch.predicts_word], self.head), batch.words[batch.word_mask]
-        return functional.cross_entropy(logits.float(), words, reduction="none"), steering
+        logits = functional.linear(hidden[batch.predicts_word], self.head)
+        return functional.cross_entropy(logits.float(), batch.targets, reduction="none"), steering
 
     def _bias(self, visible: Tensor) -> Tensor:
         return torch.where(visible, 0, float("-inf")).to(self.word_embeddings.dtype)[None, None]

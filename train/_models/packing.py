@@ -29,7 +29,11 @@ class EncodedChat:
 class PackedBatch:
     """The histories laid end to end, then the replies, each after its slot. Masks keep them apart."""
 
-    def __init__(self, chats: Sequence[EncodedChat], slot: list[int], device: torch.device) -> None:
+    def __init__(
+        self, chats: Sequence[EncodedChat], slot: list[int], device: torch.device, opening: int | None = None
+    ) -> None:
+        """With an `opening`, only that many of each reply's tokens are predicted."""
+
         def tensor(values: Sequence[int]) -> Tensor:
             return torch.tensor(values, device=device)
 
@@ -58,8 +62,9 @@ class PackedBatch:
         self.context_indices, self.context_mask = stacked(newest)
         self.labels = tensor([reply.label for reply in replies])
         self.words, self.word_mask = stacked([reply.ids for reply in replies])
+        self.targets = joined([reply.ids[:opening] for reply in replies])
 
-        inputs = [slot + reply.ids[:-1] for reply in replies]
+        inputs = [slot + reply.ids[:opening][:-1] for reply in replies]
         offsets = joined([range(len(row)) for row in inputs])
         reply_owner = joined([[number] * len(row) for number, row in enumerate(inputs)])
         self.reply_ids = joined(inputs)
