@@ -153,5 +153,22 @@ def test_a_disclosure_of_abuse_is_grave_and_so_is_its_follow_up(small_bundle):
     assert [perceive(Reader(small_bundle), turns[:end]).news for end in (1, 3)] == ["grave", "grave"]
 
 
+@pytest.mark.parametrize(
+    ("text", "news"),
+    [
+        ("my stepdad locks me in my room and takes my phone", "grave"),
+        ("grandpa can't lift his arm and his words are slurring", "grave"),
+        ("it would have been our baby's due date today", "grave"),
+        ("oh wonderful, the boiler has packed in again", "bad"),
+        ("everyone from my class went out and I found out on instagram", "bad"),
+        ("didn't get the flat", "bad"),
+        ("didn't fail a single module this year", "good"),
+        ("the biopsy came back clear", "good"),
+    ],
+)
+def test_news_is_read_when_it_is_implied_sarcastic_or_negated(small_bundle, text, news):
+    assert perceive(Reader(small_bundle), [Turn("user", text)]).news == news
+
+
 async def test_the_words_that_the_graph_knew_are_reported(say):
     assert (await say("the blorfish kettle is boiling")).known_words == ("kettle", "boiling")
