@@ -11,7 +11,8 @@ import pytest
 
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import TrainingError
-from emotone.train._corpora import critic, empathetic, safety, voice
+from emotone.engine._inference.reader_input import HEADS
+from emotone.train._corpora import critic, empathetic, readings, safety, voice
 from emotone.train._corpora.empathetic import Conversation
 from emotone.train._corpora.sources import Corpora
 
@@ -55,6 +56,14 @@ def test_listeners_who_talk_of_their_own_lives_are_filtered_out():
     replies = [kept, "Oh no, my dog did that last year too.", "I had one of those as a kid as well.", "7"]
     conversations = [Conversation("sad", "", ["The dog ran off.", reply]) for reply in replies]
     assert list(empathetic.usable_openings(conversations)) == [("The dog ran off.", kept)]
+
+
+def test_the_labelled_messages_have_the_readers_labels_and_are_no_test_messages():
+    messages = readings.read_messages()
+    for field, head in {"feels": "emotion", "natural": "next_emotion", "news": "news", "act": "act"}.items():
+        assert {getattr(message, field) for message in messages} <= set(HEADS[head])
+    held_out = {chat.exchanges[0].user.lower() for chat in voice.read_chats(["test"])}
+    assert not held_out & {message.text.lower() for message in messages}
 
 
 def test_the_voice_covers_every_emotion_and_keeps_its_test_part_aside():
