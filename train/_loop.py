@@ -9,6 +9,7 @@ import torch
 from rich.console import Console
 from rich.progress import Progress
 from torch import Tensor, nn
+from torch.utils import deterministic
 
 from emotone.engine._errors import TrainingError
 from emotone.train._recipe import Recipe
@@ -109,8 +110,11 @@ def _deterministic(device: torch.device) -> Iterator[None]:
     """On several threads, gradients would otherwise be summed in any order, and a resumed run would drift."""
     before = torch.are_deterministic_algorithms_enabled()
     warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    filled = deterministic.fill_uninitialized_memory  # type: ignore[attr-defined]
     torch.use_deterministic_algorithms(device.type == "cpu")
+    deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]  # It costs a tenth of a step.
     try:
         yield
     finally:
+        deterministic.fill_uninitialized_memory = filled  # type: ignore[attr-defined]
         torch.use_deterministic_algorithms(before, warn_only=warn_only)
