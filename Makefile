@@ -48,7 +48,9 @@ lint: .venv-dev/installed
 	$(DEV)/lint-imports
 
 # Retrains the weights that ship: make weights NAME=small [DATA=folder]
-STAGES = $(if $(filter reader,$(NAME)),reader_base reader_rated reader reader_graph reader_news,$(NAME))
+STAGES_reader := reader_base reader_rated reader reader_graph reader_news
+STAGES_default := default default_wider
+STAGES = $(or $(STAGES_$(NAME)),$(NAME))
 RUN = runs/$(lastword $(STAGES))
 weights: .venv-dev/installed
 	for stage in $(STAGES); do \

@@ -177,7 +177,7 @@ def test_the_command_line_trains_a_reader_that_learns(workshop, tiny_recipe, cor
 
 @pytest.mark.parametrize("name", RUNS)
 def test_the_shipped_weights_came_from_the_shipped_recipe(name):
-    recipe = load_recipe("reader_news" if name == "reader" else name)
+    recipe = load_recipe({"reader": "reader_news", "default": "default_wider"}.get(name, name))
     assert type(recipe).model_validate(Provenance.read(RUNS[name]).recipe) == recipe
 
 
