@@ -48,13 +48,18 @@ def fastest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """What a forward pass needs around it, once the backbone is in `fastest_dtype` and the adapter in fp32."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=fastest_dtype(device) == torch.bfloat16)
+
+
 def fit(task: Task[Any], recipe: Recipe, run: Run, device: torch.device) -> RunState:
     """Train until the batches, the minutes or the patience run out. The run keeps the best weights."""
     batches = task.batches()
     parameters = {name: parameter for name, parameter in task.model.named_parameters() if parameter.requires_grad}
     optimizer = torch.optim.AdamW(parameters.values(), betas=(0.9, 0.98), fused=True)
     state = run.restore(parameters, optimizer)
-    precision = torch.autocast(device.type, torch.bfloat16, enabled=fastest_dtype(device) == torch.bfloat16)
+    precision = mixed_precision(device)
     state.planned_steps = len(batches)
     started, checkpoint_due = time.monotonic() - state.seconds, time.monotonic() + _CHECKPOINT_SECONDS
 

@@ -75,6 +75,14 @@ def test_a_primed_latent_is_used_from_the_first_step(shrunk, corpus, reader, tmp
     assert gain(15_000) > abs(gain(0)) + 0.02
 
 
+def test_priming_runs_in_bfloat16_on_any_machine(shrunk, corpus, reader, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
+    monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: False)  # Leaves out the 8-bit layers.
+    recipe = shrunk("compare_cvae").model_copy(update={"latent_replies": 48, "steps": 1})
+    figures = train(recipe, tmp_path, corpus, shipped=RUNS | {"reader": reader}).best
+    assert math.isfinite(figures["reconstruction"])
+
+
 def test_only_a_cvae_can_be_primed(shrunk, corpus, reader, tmp_path):
     recipe = shrunk("compare_meed").model_copy(update={"latent_replies": 1})
     with pytest.raises(TrainingError, match="Remove latent_replies"):

@@ -16,6 +16,7 @@ from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Turn
 from emotone.train._corpora import empathetic
 from emotone.train._corpora.sources import Corpora
+from emotone.train._loop import mixed_precision
 from emotone.train._models.cvae import ConditionalVAE, Gaussian
 from emotone.train._models.generator import Generator
 from emotone.train._models.packing import EncodedChat, EncodedReply, PackedBatch, padded
@@ -49,7 +50,8 @@ def prime_latent(model: nn.Module, recipe: GeneratorRecipe, corpora: Corpora) ->
         drawn = rng.choices(replies, k=_BATCH)
         encoded = [EncodedReply(len(history), newest_turn, rng.randrange(len(LABELS)), ids) for ids in drawn]
         batch = PackedBatch([EncodedChat(history, encoded)], model.format.slot, model.head.device, opening=1)
-        reconstruction, words, _ = model(batch, emotion_mix(batch.labels, dropout=0))
+        with mixed_precision(model.head.device):
+            reconstruction, words, _ = model(batch, emotion_mix(batch.labels, dropout=0))
         loss: Tensor = reconstruction / words
         return loss
 
