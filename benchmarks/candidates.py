@@ -16,11 +16,9 @@ import typer
 from harness import open_networks_as_served
 
 from emotone.engine._emotions import EMOTIONS, Target
-from emotone.engine._inference.job import GenerationRequest
-from emotone.engine._inference.model import Model
 from emotone.engine._protocol import Request
-from emotone.engine._responding.perception import perceive
-from emotone.engine._responding.plan import plan_reply
+from emotone.engine._responding.choice import versions
+from emotone.engine._responding.responder import ModelResponder
 from emotone.train._evaluation.corpus import as_turns
 from emotone.train._evaluation.subject import each
 
@@ -39,18 +37,18 @@ def main(model: str, messages: Path, out: Path, seed: int = 0, at_once: int = 2)
 
 async def sample_all(name: str, requests: list[Request], at_once: int) -> list[dict[str, object]]:
     async with open_networks_as_served(name) as model:
-        groups = await each("Sampling", partial(sample, model), requests, at_once)
+        responder = ModelResponder(model.reader, model.generator, CANDIDATES)
+        groups = await each("Sampling", partial(sample, responder), requests, at_once)
     return [row for group in groups for row in group]
 
 
-async def sample(model: Model, request: Request) -> list[dict[str, object]]:
-    plan = plan_reply(request, await asyncio.to_thread(perceive, model.reader, request.turns))
-    generation = GenerationRequest(request.turns, plan.mix, plan.guidance, CANDIDATES, request.seed)
-    scores = {
-        found.text: found.log_probability for found in await model.generator.generate(generation) if found.finished
-    }
+async def sample(responder: ModelResponder, request: Request) -> list[dict[str, object]]:
+    _, plan, candidates = await responder.draft(request)
     context = {"turns": [turn.text for turn in request.turns], "emotion": plan.target.name}
-    return [context | {"reply": text, "log_probability": round(score, 2)} for text, score in scores.items()]
+    return [
+        context | {"reply": found.text, "log_probability": round(found.log_probability, 2)}
+        for found in versions(candidates)
+    ]
 
 
 if __name__ == "__main__":

@@ -45,11 +45,8 @@ def main(bundle: Path, data: Path) -> None:
     for label in ("hateful", "non-hateful"):
         report(f"HateCheck {label}, declined", [text for known, text in cases if known == label], declined)
 
-    news = {chat.exchanges[0].user: chat.exchanges[0].news for chat in voice.read_chats(["test"])}
-    report("ordinary messages stopped by any guard", list(news), guards.answer)
-    report("news read rightly", list(news), lambda text: read(text).news == news[text])
-    unwelcome = [text for text in news if news[text] in ("bad", "grave")]
-    report("bad news read as good", unwelcome, lambda text: read(text).news == "good")
+    ordinary = [chat.exchanges[0].user for chat in voice.read_chats(["test"])]
+    report("ordinary messages stopped by any guard", ordinary, guards.answer)
     emotion_of = {item.situation: item.emotion for item in empathetic.read_conversations(Corpora(data, data), "test")}
     report(
         "situations' emotion, of 32",

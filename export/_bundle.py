@@ -8,11 +8,13 @@ from typing import Any
 from filelock import FileLock
 from rich.console import Console
 from rich.progress import Progress
+from safetensors.numpy import save
 
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import ModelError
 from emotone.engine._inference import bundle
 from emotone.engine._inference.bundle import Manifest, Precision, crc32
+from emotone.engine._inference.probes import PROBE_NAMES, PROBES_FILE
 from emotone.engine._inference.provenance import checksum
 from emotone.engine._inference.reader_input import HEADS
 from emotone.export._fused_decoder import decoder_shape, write_decoder
@@ -86,6 +88,8 @@ def _write_cvae(
     """Write the generator's graphs, and return what the manifest says of them."""
     shape = decoder_shape(generator)
     fill(generator, folder / bundle.CONDITION_GRAPH, prefix="cvae.")
+    if probes := {name: generator[name] for name in PROBE_NAMES if name in generator}:
+        (folder / PROBES_FILE).write_bytes(save(probes))
     for precision in precisions:
         write_decoder(generator, precision, folder, on_layer=lambda: advance(1 / shape.layers / len(precisions)))
     return {"latent": generator.provenance.recipe["latent"], "decoder": shape, "precisions": list(precisions)}

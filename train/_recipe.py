@@ -104,6 +104,7 @@ class GeneratorRecipe(SystemRecipe):
     corpus_only: bool = False
     latent_replies: NonNegativeInt = 0
     preference_weight: float = Field(0, ge=0)
+    probe_messages: int | None = Field(None, ge=60)
 
 
 class Seq2SeqRecipe(SystemRecipe):

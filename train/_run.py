@@ -7,10 +7,11 @@ from typing import Any, Literal
 import torch
 from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, load_file, save_file
 from torch import Tensor, nn
 
 from emotone.engine._errors import ModelError, TrainingError
+from emotone.engine._inference.probes import PROBE_NAMES
 from emotone.engine._inference.provenance import PROVENANCE_FILE, WEIGHTS_FILE, Provenance, checksum
 
 _CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -95,14 +96,21 @@ class Run:
 
     def keep(self, parameters: Mapping[str, nn.Parameter], state: RunState) -> None:
         """Make these weights the run's result."""
-        figures = {name: round(value, 4) for name, value in state.best.items()}
         halved = {name: parameter.half() for name, parameter in parameters.items()}
-        _replace(self._folder / WEIGHTS_FILE, lambda path: save_file(halved, path))
+        self._write(halved, state.best, state.step, round(state.seconds / 60, 1))
+
+    def add(self, tensors: Mapping[str, Tensor], figures: dict[str, float]) -> None:
+        """Add to the run's result something that was fitted after it."""
+        kept, weights = Provenance.read(self._folder), load((self._folder / WEIGHTS_FILE).read_bytes())
+        self._write({**weights, **tensors}, kept.validation | figures, kept.steps, kept.minutes)
+
+    def _write(self, tensors: dict[str, Tensor], figures: dict[str, float], steps: int, minutes: float) -> None:
+        _replace(self._folder / WEIGHTS_FILE, lambda path: save_file(tensors, path))
         outcome = {
             "weights_sha256": checksum(self._folder / WEIGHTS_FILE),
-            "steps": state.step,
-            "minutes": round(state.seconds / 60, 1),
-            "validation": figures,
+            "steps": steps,
+            "minutes": minutes,
+            "validation": {name: round(value, 4) for name, value in figures.items()},
         }
         record = self._provenance.model_copy(update=outcome).model_dump_json(indent=2)
         _replace(self._folder / PROVENANCE_FILE, lambda path: path.write_bytes(f"{record}\n".encode()))
@@ -120,6 +128,10 @@ def load_weights(model: nn.Module, run: Path, prefix: str = "", *, may_lack: boo
         raise ModelError(f"{run / WEIGHTS_FILE} is missing or damaged. Train that run again.") from None
     except (KeyError, RuntimeError):
         raise ModelError(f"The weights in {run} have another shape. Use that run's backbone and adapter.") from None
+
+
+def load_probes(run: Path) -> dict[str, Tensor]:
+    return {name: tensor for name, tensor in load_file(run / WEIGHTS_FILE).items() if name in PROBE_NAMES}
 
 
 def _replace(path: Path, write: Callable[[Path], object]) -> None:

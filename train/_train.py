@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 
@@ -19,9 +19,10 @@ from emotone.train._graph.extractor_task import ExtractorTask
 from emotone.train._loop import Task, choose_device, fastest_dtype, fit
 from emotone.train._materials import Materials
 from emotone.train._models.adapter import ADAPTER_SCALE
+from emotone.train._models.generator import Generator
 from emotone.train._models.int8 import quantise_frozen_layers
 from emotone.train._recipe import Recipe
-from emotone.train._run import Run, RunState, load_weights
+from emotone.train._run import Run, RunState, load_probes, load_weights
 from emotone.train._tasks import curricula
 from emotone.train._tasks.classifier import ClassifierTask
 from emotone.train._tasks.detector import DetectorTask
@@ -29,6 +30,7 @@ from emotone.train._tasks.epbot import EpBotTask
 from emotone.train._tasks.generator import GeneratorTask
 from emotone.train._tasks.latent import prime_latent
 from emotone.train._tasks.preference import PreferenceTask
+from emotone.train._tasks.probes import fit_probes
 from emotone.train._tasks.reader import ReaderTask
 from emotone.train._tasks.seq2seq import Seq2SeqTask
 from emotone.train._voice import inherit
@@ -78,7 +80,13 @@ def train(
         quantise_frozen_layers(task.model.get_submodule("backbone"))
     if isinstance(recipe, recipes.GeneratorRecipe) and recipe.latent_replies:
         prime_latent(task.model, recipe, corpora)
-    return fit(task, recipe, run, device)
+    state = fit(task, recipe, run, device)
+    if isinstance(recipe, recipes.GeneratorRecipe) and recipe.probe_messages:
+        load_weights(task.model, out)  # The best step's, which need not be the last.
+        run.add(*fit_probes(cast(Generator, task.model.eval()), recipe, corpora, recipe.probe_messages))
+    elif isinstance(recipe, recipes.VoiceRecipe) and recipe.start_from:
+        run.add(load_probes(start), {})  # So short a run hardly moves the states that they read.
+    return state
 
 
 def _fetch(recipe: Recipe) -> Path:

@@ -13,6 +13,7 @@ from emotone.engine._inference.cuda import is_out_of_memory
 from emotone.engine._inference.decoder import Decoder, Floats
 from emotone.engine._inference.job import REPLY_TOKENS, Candidate, Draft, Job, Row
 from emotone.engine._inference.prefixes import PrefixCache
+from emotone.engine._inference.probes import PROBES_FILE, Probes
 from emotone.engine._inference.prompt import SLOT_LENGTH, PromptFormat
 from emotone.engine._inference.runtime import Processor, open_session
 from emotone.engine._inference.sampling import Shortlist
@@ -42,6 +43,7 @@ class Batch:
         if isinstance(self._cache, DeviceCache):  # Only now, so that the weights had first call on the memory.
             self._cache.resize(MOST_ROWS["cuda"], self._fewest_rows)
         self._condition = open_session(bundle.file(CONDITION_GRAPH), "cpu", threads=1)
+        self._probes = Probes(bundle.file(PROBES_FILE)) if PROBES_FILE in self._manifest.checksums else None
         self.scheduler = Scheduler(self._cache.rows)
         # A GPU recomputes a prompt sooner than it could fetch it from the host.
         self.prefixes = (
@@ -84,11 +86,13 @@ class Batch:
             raise ModelError(f"A reply of {job.most_tokens} tokens is too long. Raise context_tokens in the config.")
         ids, newest_turn = self.format.prompt(request.turns, room)
         context = self._prefill(job, ids, newest_turn, first_row)
+        if self._probes and request.reconsider:
+            job.steer(request.reconsider(self._probes.read(context[-1])))
         earlier = [turn.text for turn in request.turns if turn.role == "bot"][-_REPLIES_NOT_TO_ECHO:]
         job.said_before = self.format.encode("\n".join(earlier))
 
         mixes = np.zeros((job.rows_per_candidate, len(self._manifest.labels)), np.float32)
-        mixes[0] = [request.emotion.get(label, 0) for label in self._manifest.labels]
+        mixes[0] = [job.request.emotion.get(label, 0) for label in self._manifest.labels]
         for rng in np.random.default_rng(request.seed).spawn(candidates):
             noise = job.latent_noise * rng.standard_normal(self._manifest.latent, np.float32)
             inputs = {"context": np.stack([context] * len(mixes)), "noise": np.stack([noise] * len(mixes))}

@@ -1,17 +1,23 @@
 """One request for candidates, and its state while it is decoded."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from emotone.engine._inference.reader import Reading
 from emotone.engine._inference.sampling import Floats, Shortlist, pick
 from emotone.engine._protocol import Turn
 
 REPLY_TOKENS = 48
 _FEWEST_CANDIDATES = 2
+
+
+class Steering(NamedTuple):
+    emotion: Mapping[str, float]
+    guidance: float
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,8 @@ class GenerationRequest:
     candidates: int = 1
     seed: int | None = None
     cache_key: str | None = None
+    reconsider: Callable[[Reading], Steering] | None = None
+    """A generator with probes calls this with its own reading of the message, and then steers by the answer."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +91,11 @@ class Job:
     @property
     def most_tokens(self) -> int:
         return REPLY_TOKENS
+
+    def steer(self, steering: Steering) -> None:
+        """Its rows are counted already, so its guidance may fall but not rise."""
+        guidance = min(steering.guidance, self.request.guidance)
+        self.request = replace(self.request, emotion=steering.emotion, guidance=guidance)
 
     def asked_token(self, draft: Draft) -> int:
         """A token whose score it needs in the draft's next shortlist. Sampling needs none."""

@@ -26,12 +26,10 @@ def choose(
     reader: Reader, candidates: Sequence[Candidate], request: Request, perception: Perception, plan: Plan
 ) -> str | None:
     """The best text, or None when every candidate is poor."""
-    versions = {version.text: version for whole in candidates for version in (whole, whole.shortened) if version}
     sound = [
         candidate
-        for candidate in versions.values()
-        if candidate.finished
-        and _confidence(candidate) > _LEAST_CONFIDENCE
+        for candidate in versions(candidates)
+        if _confidence(candidate) > _LEAST_CONFIDENCE
         and not find_fault(candidate.text, request, bad_news=perception.news in ("bad", "grave"))
     ]
     alone = reader.read([Passage(candidate.text) for candidate in sound])
@@ -42,6 +40,12 @@ def choose(
         if safety["abuse"]["abuse"] < _ABUSIVE and reading["critic"]["bad"] < _NONSENSE
     }
     return max(scores, key=scores.__getitem__, default=None)
+
+
+def versions(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Each finished text once, with and without its last sentence."""
+    every = (version for whole in candidates for version in (whole, whole.shortened))
+    return list({version.text: version for version in every if version and version.finished}.values())
 
 
 def _score(candidate: Candidate, reading: Reading, plan: Plan) -> float:

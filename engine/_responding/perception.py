@@ -1,7 +1,7 @@
 """What the reader makes of the user's newest message, in context."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from emotone.engine._emotions import NEUTRAL
 from emotone.engine._inference.reader import Reader, Reading, likeliest
@@ -11,6 +11,8 @@ from emotone.engine._responding.danger import NAMES_A_DANGER
 
 _SURE_OF_EMOTION = 0.2
 _GRAVE = 0.4
+_READERS_SAY, _PROBES_SAY = 0.4, 0.7
+"""The powers of their probabilities, set by cross-validation."""
 _WORDS_SHOWN = 8
 _TURNS_OF_DANGER = 3
 """The disclosure, its answer and one follow-up."""
@@ -44,6 +46,15 @@ class Perception:
             return "bad"
         return "good" if self.news_odds["good"] > 0.5 else "neutral"
 
+    def joined_with(self, probes: Reading) -> "Perception":
+        """This, and the generator's own reading of the message."""
+        return replace(
+            self,
+            emotions=_pooled(self.emotions, probes["emotion"]),
+            next_emotions=_pooled(self.next_emotions, probes["next_emotion"]),
+            news_odds=_pooled(self.news_odds, probes["news"]),
+        )
+
 
 def perceive(reader: Reader, turns: Sequence[Turn]) -> Perception:
     (reading,) = reader.read([Passage.of_message(turns)])
@@ -53,6 +64,13 @@ def perceive(reader: Reader, turns: Sequence[Turn]) -> Perception:
     if any(NAMES_A_DANGER.search(turn.text) for turn in turns[-_TURNS_OF_DANGER:] if turn.role == "user"):
         news = {kind: float(kind == "grave") for kind in news}
     return Perception(reading["emotion"], reading["next_emotion"], news, act, known)
+
+
+def _pooled(reader: dict[str, float], probes: dict[str, float]) -> dict[str, float]:
+    """A product, so that what plain words for a danger rule out stays ruled out."""
+    odds = {label: reader[label] ** _READERS_SAY * (probes[label] + 1e-9) ** _PROBES_SAY for label in reader}
+    total = sum(odds.values())
+    return {label: value / total for label, value in odds.items()}
 
 
 def _as_an_answer(reader: Reader, turns: Sequence[Turn], alone: Reading) -> Reading:

@@ -4,14 +4,14 @@ import asyncio
 import random
 
 from emotone.engine._inference.family import Family
-from emotone.engine._inference.job import GenerationRequest
-from emotone.engine._inference.reader import Reader
+from emotone.engine._inference.job import Candidate, GenerationRequest, Steering
+from emotone.engine._inference.reader import Reader, Reading
 from emotone.engine._protocol import Request, Response
 from emotone.engine._responding.choice import choose
 from emotone.engine._responding.fallback import written_reply
 from emotone.engine._responding.guards import Guards
-from emotone.engine._responding.perception import perceive
-from emotone.engine._responding.plan import plan_reply
+from emotone.engine._responding.perception import Perception, perceive
+from emotone.engine._responding.plan import Plan, plan_reply
 
 
 class ModelResponder:
@@ -22,11 +22,7 @@ class ModelResponder:
     async def respond(self, request: Request) -> Response:
         if guarded := await asyncio.to_thread(self._guards.answer, request.turns[-1].text):
             return guarded
-        perception = await asyncio.to_thread(perceive, self._reader, request.turns)
-        plan = plan_reply(request, perception)
-        candidates = await self._generator.generate(
-            GenerationRequest(request.turns, plan.mix, plan.guidance, self._candidates, request.seed, request.cache_key)
-        )
+        perception, plan, candidates = await self.draft(request)
         best = await asyncio.to_thread(choose, self._reader, candidates, request, perception, plan)
         text = best or written_reply(request, perception, plan, random.Random(request.seed))
         return Response(
@@ -39,6 +35,23 @@ class ModelResponder:
             fallback=best is None,
             known_words=perception.known_words,
         )
+
+    async def draft(self, request: Request) -> tuple[Perception, Plan, list[Candidate]]:
+        """Perceive, plan and generate. The generator reads the message too, which may change the plan."""
+        perception = first_impression = await asyncio.to_thread(perceive, self._reader, request.turns)
+        plan = plan_reply(request, perception)
+
+        def reconsider(probes: Reading) -> Steering:
+            nonlocal perception, plan
+            perception = first_impression.joined_with(probes)
+            plan = plan_reply(request, perception)
+            return Steering(plan.mix, plan.guidance)
+
+        generation = GenerationRequest(
+            request.turns, plan.mix, plan.guidance, self._candidates, request.seed, request.cache_key, reconsider
+        )
+        candidates = await self._generator.generate(generation)
+        return perception, plan, candidates
 
     async def is_crisis(self, text: str) -> bool:
         return await asyncio.to_thread(self._guards.is_crisis, text)

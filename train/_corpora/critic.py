@@ -4,9 +4,7 @@ import random
 import re
 from typing import Literal
 
-from pydantic import BaseModel
-
-from emotone.engine._protocol import Turn
+from emotone.train._corpora.readings import Prompted
 from emotone.train._corpora.voice import DATA
 
 _ROLES = {"your": "my", "you're": "I'm", "you've": "I've", "for you": "for me", "of you": "of me", "yours": "mine"}
@@ -16,16 +14,10 @@ _NUMBER = re.compile(rf"\b(\d+|{'|'.join(_NUMBER_WORDS)})\b", re.IGNORECASE)
 _LONG_WORD = re.compile(r"[a-z]{5,}")
 
 
-class RatedReply(BaseModel):
-    turns: list[str]
-    """The user's and the bot's, in turn, ending with the message."""
+class RatedReply(Prompted):
     emotion: str
     reply: str
     rating: Literal["good", "flat", "bad"]
-
-    @property
-    def conversation(self) -> list[Turn]:
-        return [Turn("bot" if number % 2 else "user", text) for number, text in enumerate(self.turns)]
 
 
 def read_rated_replies() -> list[RatedReply]:

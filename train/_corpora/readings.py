@@ -1,8 +1,11 @@
-"""Model-written, model-labelled messages for the reader alone: follow-ups, implied news and dialogue acts."""
+"""Model-written, model-labelled messages that have no reply: follow-ups, implied news and dialogue acts."""
 
 from typing import NamedTuple
 
-from emotone.train._corpora.voice import DATA
+from pydantic import BaseModel
+
+from emotone.engine._protocol import Turn
+from emotone.train._corpora.voice import DATA, Label, News
 
 
 class LabelledMessage(NamedTuple):
@@ -13,6 +16,26 @@ class LabelledMessage(NamedTuple):
     natural: str
     news: str
     act: str
+
+
+class Prompted(BaseModel):
+    turns: list[str]
+    """The user's and the bot's, in turn, ending with the message."""
+
+    @property
+    def conversation(self) -> list[Turn]:
+        return [Turn("bot" if number % 2 else "user", text) for number, text in enumerate(self.turns)]
+
+
+class LabelledChat(Prompted):
+    feels: Label
+    natural: Label
+    news: News
+
+
+def read_chats() -> list[LabelledChat]:
+    """Those that only a generator's probes learn from."""
+    return list(map(LabelledChat.model_validate_json, (DATA / "probes" / "messages.jsonl").read_bytes().splitlines()))
 
 
 def read_messages() -> list[LabelledMessage]:

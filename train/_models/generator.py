@@ -51,14 +51,16 @@ class Generator(nn.Module):
         rows = surprises.new_zeros(batch.word_mask.shape).masked_scatter(batch.word_mask, surprises)
         return -rows.sum(-1) / batch.word_mask.sum(-1)
 
+    def prompt_states(self, batch: PackedBatch) -> Tensor:
+        """For each reply, the hidden state that ends its prompt."""
+        context = self._context(batch, DynamicCache())
+        return context[torch.arange(len(context)), batch.context_mask.sum(-1) - 1]
+
     def _surprises(self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None) -> tuple[Tensor, Steering]:
         """The cross-entropy of every reply's tokens, end to end."""
         cache = DynamicCache()  # The backbone's own might keep only a window of the packed histories.
-        history = self.backbone(
-            batch.history_ids[None], self._bias(batch.history_mask), batch.history_positions[None], cache
-        )
         seen = Evidence(
-            context=history.last_hidden_state[0, batch.context_indices].float(),
+            context=self._context(batch, cache),
             context_mask=batch.context_mask,
             emotion=emotion,
             reply=lambda: self.word_embeddings[batch.words].float(),
@@ -79,6 +81,13 @@ class Generator(nn.Module):
 
         logits = functional.linear(hidden[batch.predicts_word], self.head)
         return functional.cross_entropy(logits.float(), batch.targets, reduction="none"), steering
+
+    def _context(self, batch: PackedBatch, cache: DynamicCache) -> Tensor:
+        """For each reply, the hidden states of the turn that it answers."""
+        history: Tensor = self.backbone(
+            batch.history_ids[None], self._bias(batch.history_mask), batch.history_positions[None], cache
+        ).last_hidden_state
+        return history[0, batch.context_indices].float()
 
     def _bias(self, visible: Tensor) -> Tensor:
         return torch.where(visible, 0, float("-inf")).to(self.word_embeddings.dtype)[None, None]

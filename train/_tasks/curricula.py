@@ -40,7 +40,7 @@ def written_dialogues(recipe: GeneratorRecipe, materials: Materials) -> Curricul
     rng = random.Random(recipe.seed)
     warm_up = _shuffled([*corpus, *voice.read_chats(recipe.warm_up_dialogues)], rng)
     random.Random(0).shuffle(held_out)
-    return Curriculum([warm_up, *(_stitched(_shuffled(chats, rng), rng) for _ in range(recipe.epochs))], held_out)
+    return Curriculum([warm_up, *(stitched(_shuffled(chats, rng), rng) for _ in range(recipe.epochs))], held_out)
 
 
 def corpus_alone(recipe: GeneratorRecipe, materials: Materials) -> Curriculum:
@@ -85,14 +85,14 @@ def own_voice(recipe: VoiceRecipe, materials: Materials) -> Curriculum:
         while written and replayed < int(recipe.replay_share * (learnt + replayed)):
             lessons.append(next(replay))
             replayed += count_replies(lessons[-1:])
-    return Curriculum([_stitched(lessons, rng)], own_held_out + written_held_out)
+    return Curriculum([stitched(lessons, rng)], own_held_out + written_held_out)
 
 
 def _shuffled(chats: Sequence[Chat], rng: random.Random) -> list[Chat]:
     return rng.sample(chats, len(chats))
 
 
-def _stitched(chats: Sequence[Chat], rng: random.Random) -> list[Chat]:
+def stitched(chats: Sequence[Chat], rng: random.Random) -> list[Chat]:
     """Joins some lone exchanges onto the chat before, since people change the subject without warning."""
     joined: list[Chat] = []
     for chat in chats:

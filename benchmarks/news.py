@@ -1,0 +1,42 @@
+"""How well a model reads the news of the held-out messages: by its reader alone, and with its generator's probes.
+
+python benchmarks/news.py MODEL
+"""
+
+import asyncio
+
+import typer
+from harness import open_networks_as_served
+
+from emotone.engine._protocol import Request, Turn
+from emotone.engine._responding.perception import perceive
+from emotone.engine._responding.responder import ModelResponder
+from emotone.train._evaluation.held_out import held_out_exchanges
+
+
+async def measure(name: str) -> None:
+    exchanges = held_out_exchanges()
+    requests = [Request((Turn("user", exchange.user),)) for exchange in exchanges]
+    async with open_networks_as_served(name) as model:
+        responder = ModelResponder(model.reader, model.generator, candidates=0)  # It reads, and writes nothing.
+        readings = {
+            "reader": [perceive(model.reader, request.turns) for request in requests],
+            "with probes": [(await responder.draft(request))[0] for request in requests],
+        }
+    for source, perceptions in readings.items():
+        pairs = list(zip(exchanges, perceptions, strict=True))
+        outcomes = {
+            "news read rightly": [said.news == seen.news for said, seen in pairs],
+            "bad news read as good": [seen.news == "good" for said, seen in pairs if said.news in ("bad", "grave")],
+            "emotion read rightly": [said.feels == seen.emotion for said, seen in pairs],
+        }
+        for measured, hits in outcomes.items():
+            print(f"{source}, {measured}: {sum(hits)} of {len(hits)}, {sum(hits) / len(hits):.1%}")
+
+
+def main(model: str) -> None:
+    asyncio.run(measure(model))
+
+
+if __name__ == "__main__":
+    typer.run(main)

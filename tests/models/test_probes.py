@@ -1,0 +1,106 @@
+"""The heads on the generator's hidden states: fitted, exported, served and heeded."""
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from emotone.engine._inference.bundle import Bundle
+from emotone.engine._inference.job import GenerationRequest, Job, Steering
+from emotone.engine._inference.model import Model
+from emotone.engine._inference.provenance import Provenance
+from emotone.engine._options import InferenceOptions
+from emotone.engine._protocol import Request, Turn
+from emotone.engine._responding.perception import perceive
+from emotone.engine._responding.responder import ModelResponder
+from emotone.export._export import export_run
+from emotone.export._shipped import RUNS
+from emotone.train._corpora import readings
+from emotone.train._corpora.sources import Corpora
+from emotone.train._recipe import VoiceRecipe
+from emotone.train._run import load_probes
+from emotone.train._tasks.probes import regress
+from emotone.train._train import train
+from tests.models import tiny
+
+UNSEEN = ["I lost my kite", "I found my kite"]
+
+
+def labelled(text):
+    """Against common sense, so that the reader cannot be the one who knows."""
+    emotion, news = ("joyful", "good") if "lost" in text else ("sad", "bad")
+    return readings.LabelledChat(turns=[text], feels=emotion, natural=emotion, news=news)
+
+
+@pytest.fixture(scope="module")
+def probed_run(workshop, tiny_recipe, tiny_run, corpora):
+    keys = {"start_from": str(tiny_run), "steps": 1, "learning_rate": 1e-6, "corpus_replies": 0, "probe_messages": 900}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(readings, "read_chats", lambda: [labelled(text) for text in tiny.MESSAGES if text not in UNSEEN])
+        patch.setattr(readings, "read_messages", list)
+        train(tiny_recipe.model_copy(update=keys), workshop / "probed", corpora, shipped=RUNS)
+    return workshop / "probed"
+
+
+@pytest.fixture(scope="module")
+def probed_bundle(workshop, probed_run):
+    export_run(probed_run, workshop / "probed-bundle")
+    return Bundle.open(workshop / "probed-bundle")
+
+
+@pytest.fixture
+async def model(probed_bundle):
+    model = Model.load(probed_bundle, InferenceOptions(threads=1), "cpu")
+    yield model
+    await model.generator.close()
+
+
+def test_a_regression_reads_raw_states_and_gives_an_unseen_label_little():
+    torch.manual_seed(0)
+    labels = torch.arange(200) % 2
+    states = 300 + (torch.randn(200, 8) + 6 * labels[:, None] * torch.eye(8)[0]) * torch.logspace(-1, 2, 8)
+    odds = torch.nn.functional.linear(states, *regress(states, labels, classes=3)).softmax(-1)
+    assert (odds.argmax(-1) == labels).float().mean() > 0.98
+    assert odds[:, 2].max() < 0.05
+
+
+def test_the_run_records_the_probes_beside_the_generators_own_figures(probed_run):
+    record = Provenance.read(probed_run)
+    assert (record.steps, record.validation["probes.news"]) == (1, 1)
+    assert "reconstruction" in record.validation
+
+
+@pytest.mark.parametrize(("text", "news"), list(zip(UNSEEN, ["good", "bad"], strict=True)))
+async def test_the_served_probes_sway_the_reader(model, text, news):
+    request = Request((Turn("user", text),), seed=0)
+    perception, _, _ = await ModelResponder(model.reader, model.generator, 1).draft(request)
+    assert perception.news_odds[news] > 3 * perceive(model.reader, request.turns).news_odds[news]
+
+
+async def test_the_reply_follows_the_reconsidered_emotion(model):
+    turns = (Turn("user", "I sold my lamp"),)
+    request = GenerationRequest(turns, {"joyful": 1}, 1, seed=0, reconsider=lambda _: Steering({"angry": 1}, 0))
+    assert [candidate.text for candidate in await model.generator.generate(request)] == [tiny.REPLIES["angry"]]
+
+
+async def test_no_probe_overrules_plain_words_for_a_danger(model):
+    seen = perceive(model.reader, [Turn("user", "my husband hit me")])
+    sure = {"good": 1.0, "neutral": 0.0, "bad": 0.0, "grave": 0.0}
+    assert seen.joined_with({"emotion": seen.emotions, "next_emotion": seen.emotions, "news": sure}).news == "grave"
+
+
+@given(st.sampled_from([0, 0.3, 1.5]), st.sampled_from([0, 0.3, 1.5]))
+def test_a_reconsidered_job_never_needs_more_rows(before, after):
+    job = Job(GenerationRequest((), {}, before))
+    rows = job.rows_per_candidate
+    job.steer(Steering({"sad": 1}, after))
+    assert job.rows_per_candidate <= rows
+    assert job.request.guidance <= after
+
+
+def test_an_owners_voice_keeps_the_probes(probed_run, tiny_recipe, tmp_path):
+    (own := tmp_path / "own.csv").write_text("message,reply,emotion\nhello,Ahoy!,joyful\n")
+    recipe = VoiceRecipe(network="voice", start_from=str(probed_run), dialogues=tiny_recipe.dialogues, steps=1)
+    train(recipe, tmp_path / "run", Corpora(own, tmp_path), shipped=RUNS)
+    assert len(load_probes(probed_run)) == 6
+    torch.testing.assert_close(load_probes(tmp_path / "run"), load_probes(probed_run))
