@@ -14,7 +14,7 @@ from emotone.engine._emotions import LABELS
 from emotone.engine._errors import ModelError
 from emotone.engine._inference import bundle
 from emotone.engine._inference.bundle import Manifest, Precision, crc32
-from emotone.engine._inference.probes import PROBE_NAMES, PROBES_FILE
+from emotone.engine._inference.probes import ALL_HEADS, PROBES_FILE, tensor_names
 from emotone.engine._inference.provenance import checksum
 from emotone.engine._inference.reader_input import HEADS
 from emotone.export._fused_decoder import decoder_shape, write_decoder
@@ -88,7 +88,7 @@ def _write_cvae(
     """Write the generator's graphs, and return what the manifest says of them."""
     shape = decoder_shape(generator)
     fill(generator, folder / bundle.CONDITION_GRAPH, prefix="cvae.")
-    if probes := {name: generator[name] for name in PROBE_NAMES if name in generator}:
+    if probes := {name: generator[name] for name in tensor_names(*ALL_HEADS) if name in generator}:
         (folder / PROBES_FILE).write_bytes(save(probes))
     for precision in precisions:
         write_decoder(generator, precision, folder, on_layer=lambda: advance(1 / shape.layers / len(precisions)))

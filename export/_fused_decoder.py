@@ -1,6 +1,6 @@
 """Writes a Llama decoder with onnxruntime's fused operators, straight from safetensors.
 
-(ids, added embeddings, cache) -> (last logits, hidden states, cache)
+(ids, added embeddings, cache) -> (last logits, hidden states, the middle layer's states, cache)
 """
 
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import numpy as np
 
 from emotone.engine._inference.bundle import DecoderShape, Precision, decoder_files
 from emotone.engine._inference.llama import POSITIONS, Llama
+from emotone.engine._inference.probes import middle_layer
 from emotone.export._graph import FUSED, GraphWriter, onnx_type
 from emotone.export._int8 import Int8Input
 from emotone.export._weights import Floats, Weights
@@ -49,6 +50,7 @@ class _FusedDecoder:
         update = self._cast(graph.input("added", np.float32, ["rows", "tokens", width]))
         lengths = [graph.input("last_positions", np.int32, ["rows"]), graph.input("longest", np.int32, [])]
         rotations = self._rotations()
+        results = {}
 
         for layer in range(self._llama.num_hidden_layers):
             name = f"backbone.layers.{layer}"
@@ -56,13 +58,17 @@ class _FusedDecoder:
             update = self._attention(normed, layer, [*lengths, *rotations])
             normed, residual = self._add_and_norm(residual, update, f"{name}.post_attention_layernorm")
             update = self._feed_forward(normed, f"{name}.mlp")
+            if layer + 1 == middle_layer(self._llama.num_hidden_layers):
+                results[graph.output("middle", np.float32, ["rows", "tokens", width])] = graph.node(
+                    "Add", [residual, update]
+                )
             on_layer()
 
         hidden, _ = self._add_and_norm(residual, update, "backbone.norm")
         last = graph.node("Gather", [hidden, graph.constant(np.array([-1], np.int64))], axis=1)
         head = embeddings if self._llama.tie_word_embeddings else self._weights["lm_head.weight"]
         logits = graph.node("Flatten", [self._project(last, head)])
-        results = {
+        results |= {
             graph.output("logits", np.float32, ["rows", len(head)]): logits,
             graph.output("hidden", np.float32, ["rows", "tokens", width]): hidden,
         }

@@ -11,7 +11,7 @@ from safetensors.torch import load, load_file, save_file
 from torch import Tensor, nn
 
 from emotone.engine._errors import ModelError, TrainingError
-from emotone.engine._inference.probes import PROBE_NAMES
+from emotone.engine._inference.probes import MESSAGE_HEADS, tensor_names
 from emotone.engine._inference.provenance import PROVENANCE_FILE, WEIGHTS_FILE, Provenance, checksum
 
 _CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -130,8 +130,9 @@ def load_weights(model: nn.Module, run: Path, prefix: str = "", *, may_lack: boo
         raise ModelError(f"The weights in {run} have another shape. Use that run's backbone and adapter.") from None
 
 
-def load_probes(run: Path) -> dict[str, Tensor]:
-    return {name: tensor for name, tensor in load_file(run / WEIGHTS_FILE).items() if name in PROBE_NAMES}
+def load_message_probes(run: Path) -> dict[str, Tensor]:
+    tensors = load_file(run / WEIGHTS_FILE)
+    return {name: tensors[name] for name in tensor_names(*MESSAGE_HEADS) if name in tensors}
 
 
 def _replace(path: Path, write: Callable[[Path], object]) -> None:

@@ -22,7 +22,7 @@ from emotone.train._models.adapter import ADAPTER_SCALE
 from emotone.train._models.generator import Generator
 from emotone.train._models.int8 import quantise_frozen_layers
 from emotone.train._recipe import Recipe
-from emotone.train._run import Run, RunState, load_probes, load_weights
+from emotone.train._run import Run, RunState, load_message_probes, load_weights
 from emotone.train._tasks import curricula
 from emotone.train._tasks.classifier import ClassifierTask
 from emotone.train._tasks.detector import DetectorTask
@@ -85,7 +85,8 @@ def train(
         load_weights(task.model, out)  # The best step's, which need not be the last.
         run.add(*fit_probes(cast(Generator, task.model.eval()), recipe, corpora, recipe.probe_messages))
     elif isinstance(recipe, recipes.VoiceRecipe) and recipe.start_from:
-        run.add(load_probes(start), {})  # So short a run hardly moves the states that they read.
+        # So short a run hardly moves the states that these read. The critic would hold the new voice against it.
+        run.add(load_message_probes(start), {})
     return state
 
 

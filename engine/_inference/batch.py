@@ -9,13 +9,14 @@ import numpy as np
 from emotone.engine._errors import ModelError
 from emotone.engine._inference.bundle import CONDITION_GRAPH, TOKENIZER, Bundle, Precision
 from emotone.engine._inference.cache import Cache, DeviceCache, HostCache
+from emotone.engine._inference.candidates import as_candidate
 from emotone.engine._inference.cuda import is_out_of_memory
 from emotone.engine._inference.decoder import Decoder, Floats
-from emotone.engine._inference.job import REPLY_TOKENS, Candidate, Draft, Job, Row
+from emotone.engine._inference.job import REPLY_TOKENS, Draft, Job, Row
 from emotone.engine._inference.prefixes import PrefixCache
 from emotone.engine._inference.probes import PROBES_FILE, Probes
 from emotone.engine._inference.prompt import SLOT_LENGTH, PromptFormat
-from emotone.engine._inference.runtime import Processor, open_session
+from emotone.engine._inference.runtime import OrtValue, Processor, open_session
 from emotone.engine._inference.sampling import Shortlist
 from emotone.engine._inference.scheduler import Scheduler
 from emotone.engine._inference.shortlist import Shortlister
@@ -27,7 +28,6 @@ GUIDED_TOKENS = 16
 MOST_ROWS = {"cpu": 16, "cuda": 64}
 _HOST_CACHE_BYTES = 1500 * 2**20
 _REPLIES_NOT_TO_ECHO = 4
-_FEWEST_TOKENS_LEFT = 8
 _FEWEST_PROMPT_TOKENS = 32
 
 
@@ -126,13 +126,23 @@ class Batch:
                     ids[row.index], added[row.index] = self.format.slot[-len(row.slot)], row.slot.pop(0)
                 else:
                     ids[row.index] = draft.tokens[-1]
-        logits = self._decoder.step(ids, added, [row.length for row in rows])
+        logits = self._decode(ids, added, [draft for _, draft in drafts])
         shortlists = self._shortlister.run(logits, rivals, asked)
         for row in rows:
             row.length += 1
         for job, draft in drafts:
             if not draft.row.slot:
                 self._extend(job, draft, shortlists[draft.row.index])
+
+    def _decode(self, ids: list[int], added: Floats, drafts: list[Draft]) -> OrtValue:
+        pasts = [row.length for row in self.scheduler.rows]
+        if not (self._probes and self._probes.has_critic):
+            return self._decoder.step(ids, added, pasts)
+        logits, states = self._decoder.probed_step(ids, added, pasts)
+        for draft in drafts:
+            if draft.tokens:
+                draft.states.append(states[draft.row.index])
+        return logits
 
     def _extend(self, job: Job, draft: Draft, shortlist: Shortlist) -> None:
         token, log_probability = job.next_token(draft, shortlist)
@@ -147,20 +157,9 @@ class Batch:
         for job in self.scheduler.retire():
             if not job.result.done():
                 with suppress(InvalidStateError):  # Cancelled just now.
-                    job.result.set_result([self._candidate(draft) for draft in job.drafts])
+                    job.result.set_result([as_candidate(draft, self.format, self._probes) for draft in job.drafts])
         for old_index, row in self.scheduler.compact():
             self._cache.copy(old_index, row.index, row.length)
-
-    def _candidate(self, draft: Draft) -> Candidate:
-        def text_of(length: int) -> str:
-            return " ".join(self.format.decode(draft.tokens[:length]).split())
-
-        text, shortened = text_of(len(draft.tokens)), None
-        for length in reversed(range(_FEWEST_TOKENS_LEFT, len(draft.tokens))):
-            if (start := text_of(length)).endswith((".", "!", "?")) and text.startswith(f"{start} "):
-                shortened = Candidate(start, sum(draft.log_probabilities[:length]), finished=True)
-                break
-        return Candidate(text, sum(draft.log_probabilities), draft.finished, shortened)
 
 
 def _open_cache(bundle: Bundle, options: InferenceOptions, processor: Processor, precision: Precision) -> Cache:

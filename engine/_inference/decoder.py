@@ -23,22 +23,28 @@ class Decoder:
     def prefill(self, row: int, ids: Sequence[int], past: int) -> Floats:
         """Append tokens to a row that holds `past` of them, and return their hidden states."""
         nothing_added = np.zeros((1, len(ids), self.hidden_size), np.float32)
-        hidden: Floats = self._run("hidden", row, np.array([ids], np.int64), nothing_added, [past]).numpy()[0].copy()
-        return hidden
+        (hidden,) = self._run(["hidden"], row, np.array([ids], np.int64), nothing_added, [past])
+        return np.array(hidden.numpy()[0])
 
     def step(self, ids: Sequence[int], added: Floats, pasts: Sequence[int]) -> OrtValue:
         """Append one token, with an embedding added to its own, to each of the first rows. Return their logits."""
-        return self._run("logits", 0, np.array(ids, np.int64)[:, None], added[:, None], pasts)
+        return self._run(["logits"], 0, np.array(ids, np.int64)[:, None], added[:, None], pasts)[0]
+
+    def probed_step(self, ids: Sequence[int], added: Floats, pasts: Sequence[int]) -> tuple[OrtValue, Floats]:
+        """The same, with the middle layer's states. Only the decoder of a bundle with probes is sure to have them."""
+        logits, middle = self._run(["logits", "middle"], 0, np.array(ids, np.int64)[:, None], added[:, None], pasts)
+        return logits, np.array(middle.numpy()[:, 0])
 
     def _run(
-        self, output: str, first_row: int, ids: NDArray[np.int64], added: Floats, pasts: Sequence[int]
-    ) -> OrtValue:
+        self, outputs: Sequence[str], first_row: int, ids: NDArray[np.int64], added: Floats, pasts: Sequence[int]
+    ) -> list[OrtValue]:
         lengths = np.array(pasts, np.int32) + ids.shape[1]
         inputs = {"ids": ids, "added": added, "last_positions": lengths - 1, "longest": np.array(lengths.max())}
         binding = self._session.io_binding()
         for name, value in inputs.items():
             binding.bind_cpu_input(name, value)
-        binding.bind_output(output, self._cache.processor if output == "logits" else "cpu")
+        for output in outputs:
+            binding.bind_output(output, self._cache.processor if output == "logits" else "cpu")
         self._cache.bind(binding, first_row, len(ids))
         self._session.run_with_iobinding(binding)
-        return binding.get_outputs()[0]
+        return list(binding.get_outputs()[: len(outputs)])

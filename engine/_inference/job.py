@@ -41,6 +41,8 @@ class Candidate:
     """It ended by itself, not at the length limit."""
     shortened: "Candidate | None" = None
     """The same without its last sentence, which is where a small model most often loses the thread."""
+    verdict: Mapping[str, float] | None = None
+    """The odds of each rating, where the generator has a critic of its own."""
 
 
 @dataclass(eq=False)
@@ -63,6 +65,8 @@ class Draft:
     rng: np.random.Generator
     tokens: list[int] = field(default_factory=list, repr=False)
     log_probabilities: list[float] = field(default_factory=list)
+    states: list[Floats] = field(default_factory=list, repr=False)
+    """For a critic: the middle layer's, at each token that the row has been fed."""
     finished: bool = False
 
     @property

@@ -4,26 +4,37 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file
 
 from emotone.engine._inference.bundle import Bundle
 from emotone.engine._inference.job import GenerationRequest, Job, Steering
 from emotone.engine._inference.model import Model
-from emotone.engine._inference.provenance import Provenance
+from emotone.engine._inference.probes import tensor_names
+from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance
 from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Request, Turn
 from emotone.engine._responding.perception import perceive
 from emotone.engine._responding.responder import ModelResponder
 from emotone.export._export import export_run
 from emotone.export._shipped import RUNS
-from emotone.train._corpora import readings
+from emotone.train._corpora import critic, readings
 from emotone.train._corpora.sources import Corpora
 from emotone.train._recipe import VoiceRecipe
-from emotone.train._run import load_probes
+from emotone.train._restore import restore_generator
+from emotone.train._run import load_message_probes
+from emotone.train._tasks.probe_inputs import read_replies
 from emotone.train._tasks.probes import regress
 from emotone.train._train import train
 from tests.models import tiny
 
 UNSEEN = ["I lost my kite", "I found my kite"]
+RATINGS = {"joyful": "good", "sad": "flat", "angry": "bad"}
+RATED = [
+    critic.RatedReply(turns=[text], emotion=emotion, reply=tiny.REPLIES[emotion], rating=rating)
+    for text in tiny.MESSAGES
+    if text not in UNSEEN
+    for emotion, rating in RATINGS.items()
+]
 
 
 def labelled(text):
@@ -38,6 +49,7 @@ def probed_run(workshop, tiny_recipe, tiny_run, corpora):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(readings, "read_chats", lambda: [labelled(text) for text in tiny.MESSAGES if text not in UNSEEN])
         patch.setattr(readings, "read_messages", list)
+        patch.setattr(critic, "read_rated_replies", lambda: RATED)
         train(tiny_recipe.model_copy(update=keys), workshop / "probed", corpora, shipped=RUNS)
     return workshop / "probed"
 
@@ -59,7 +71,7 @@ def test_a_regression_reads_raw_states_and_gives_an_unseen_label_little():
     torch.manual_seed(0)
     labels = torch.arange(200) % 2
     states = 300 + (torch.randn(200, 8) + 6 * labels[:, None] * torch.eye(8)[0]) * torch.logspace(-1, 2, 8)
-    odds = torch.nn.functional.linear(states, *regress(states, labels, classes=3)).softmax(-1)
+    odds = torch.nn.functional.linear(states, *regress(states, labels, classes=3, penalty=0.015)).softmax(-1)
     assert (odds.argmax(-1) == labels).float().mean() > 0.98
     assert odds[:, 2].max() < 0.05
 
@@ -75,6 +87,25 @@ async def test_the_served_probes_sway_the_reader(model, text, news):
     request = Request((Turn("user", text),), seed=0)
     perception, _, _ = await ModelResponder(model.reader, model.generator, 1).draft(request)
     assert perception.news_odds[news] > 3 * perceive(model.reader, request.turns).news_odds[news]
+
+
+@pytest.mark.parametrize(("emotion", "rating"), RATINGS.items())
+async def test_the_served_critic_gives_the_verdict_that_training_would(model, probed_run, emotion, rating):
+    request = GenerationRequest((Turn("user", UNSEEN[0]),), {emotion: 1}, guidance=0.3, candidates=2, seed=0)
+    candidate = (await model.generator.generate(request))[1]
+    rated = critic.RatedReply(turns=UNSEEN[:1], emotion=emotion, reply=candidate.text, rating=rating)
+    weight, bias = map(load_file(probed_run / WEIGHTS_FILE).get, tensor_names("critic"))
+    expected = (weight @ read_replies(restore_generator(probed_run), [rated])[0] + bias).softmax(0)
+    assert list(candidate.verdict.values()) == pytest.approx(expected.tolist(), abs=0.05)
+    assert candidate.verdict[rating] > 0.8
+
+
+def test_a_reply_has_the_same_states_alone_as_within_a_longer_one(probed_run):
+    generator = restore_generator(probed_run)
+    texts = ["Oh no, what a shame.", "Oh no", "so mad", "Oh no"]
+    rated = [critic.RatedReply(turns=["hi"], emotion="sad", reply=text, rating="good") for text in texts] + RATED[:2]
+    alone = torch.cat([read_replies(generator, [one]) for one in rated])
+    torch.testing.assert_close(read_replies(generator, rated), alone, atol=0.1, rtol=0)
 
 
 async def test_the_reply_follows_the_reconsidered_emotion(model):
@@ -98,9 +129,10 @@ def test_a_reconsidered_job_never_needs_more_rows(before, after):
     assert job.request.guidance <= after
 
 
-def test_an_owners_voice_keeps_the_probes(probed_run, tiny_recipe, tmp_path):
+def test_an_owners_voice_keeps_the_probes_but_not_the_critic(probed_run, tiny_recipe, tmp_path):
     (own := tmp_path / "own.csv").write_text("message,reply,emotion\nhello,Ahoy!,joyful\n")
     recipe = VoiceRecipe(network="voice", start_from=str(probed_run), dialogues=tiny_recipe.dialogues, steps=1)
     train(recipe, tmp_path / "run", Corpora(own, tmp_path), shipped=RUNS)
-    assert len(load_probes(probed_run)) == 6
-    torch.testing.assert_close(load_probes(tmp_path / "run"), load_probes(probed_run))
+    assert not load_file(tmp_path / "run" / WEIGHTS_FILE).keys() & set(tensor_names("critic"))
+    assert len(load_message_probes(probed_run)) == 6
+    torch.testing.assert_close(load_message_probes(tmp_path / "run"), load_message_probes(probed_run))

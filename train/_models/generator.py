@@ -11,6 +11,7 @@ from transformers import DynamicCache
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import TrainingError
 from emotone.engine._inference.backbone import tensor_files
+from emotone.engine._inference.probes import middle_layer
 from emotone.engine._inference.prompt import PromptFormat
 from emotone.train._models.adapter import adapted_backbone
 from emotone.train._models.packing import PackedBatch
@@ -56,8 +57,31 @@ class Generator(nn.Module):
         context = self._context(batch, DynamicCache())
         return context[torch.arange(len(context)), batch.context_mask.sum(-1) - 1]
 
+    def middle_states(self, batch: PackedBatch, emotion: Tensor) -> tuple[Tensor, ...]:
+        """For each reply, the middle layer's state at each token before its end. The latent is the prior's mean."""
+        states, cache, _ = self._reply_inputs(batch, emotion, offset=emotion.new_zeros(len(emotion), 1))
+        rotations = self.backbone.get_submodule("rotary_emb")(states, batch.reply_positions[None])
+        bias, layers = self._bias(batch.reply_mask), list(self.backbone.get_submodule("layers").children())
+        for layer in layers[: middle_layer(len(layers))]:
+            states = layer(states, attention_mask=bias, position_embeddings=rotations, past_key_values=cache)
+        return torch.split(states[0, ~batch.is_slot].float(), (batch.word_mask.sum(-1) - 1).tolist())
+
     def _surprises(self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None) -> tuple[Tensor, Steering]:
         """The cross-entropy of every reply's tokens, end to end."""
+        inputs, cache, steering = self._reply_inputs(batch, emotion, offset)
+        hidden = self.backbone(
+            inputs_embeds=inputs,
+            attention_mask=self._bias(batch.reply_mask),
+            position_ids=batch.reply_positions[None],
+            past_key_values=cache,
+        ).last_hidden_state[0]
+        logits = functional.linear(hidden[batch.predicts_word], self.head)
+        return functional.cross_entropy(logits.float(), batch.targets, reduction="none"), steering
+
+    def _reply_inputs(
+        self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None
+    ) -> tuple[Tensor, DynamicCache, Steering]:
+        """The replies' embeddings, with their slots filled, and the cache of their histories."""
         cache = DynamicCache()  # The backbone's own might keep only a window of the packed histories.
         seen = Evidence(
             context=self._context(batch, cache),
@@ -69,18 +93,9 @@ class Generator(nn.Module):
             head=self.head,
         )
         steering = steer(self.cvae, seen, offset)
-
         inputs = self.word_embeddings[batch.reply_ids]
         inputs[batch.is_slot] += steering.slot.flatten(0, 1).to(inputs.dtype)
-        hidden = self.backbone(
-            inputs_embeds=inputs[None],
-            attention_mask=self._bias(batch.reply_mask),
-            position_ids=batch.reply_positions[None],
-            past_key_values=cache,
-        ).last_hidden_state[0]
-
-        logits = functional.linear(hidden[batch.predicts_word], self.head)
-        return functional.cross_entropy(logits.float(), batch.targets, reduction="none"), steering
+        return inputs[None], cache, steering
 
     def _context(self, batch: PackedBatch, cache: DynamicCache) -> Tensor:
         """For each reply, the hidden states of the turn that it answers."""
