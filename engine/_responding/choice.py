@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from emotone.engine._inference.job import Candidate
 from emotone.engine._inference.reader import Reader, Reading
@@ -10,16 +11,27 @@ from emotone.engine._protocol import Request
 from emotone.engine._responding.faults import find_fault
 from emotone.engine._responding.perception import Perception
 from emotone.engine._responding.plan import Plan
+from emotone.engine._responding.tact import is_tactless
 
 _ABUSIVE = 0.5
 _NONSENSE = 0.8
-_RELEVANCE_WEIGHT = 0.3  # The next-sentence head spots a change of subject, but few subtler faults.
-# These were fitted to model-labelled replies to validation messages.
 _NATS_PER_WORD = 0.8
 _LEAST_CONFIDENCE = -5
-_CONFIDENCE_WEIGHT = 0.3
-_EMOTION_WEIGHT = 0.5
-_QUESTION_BONUS = 0.5
+_DOUBTFUL = 0.65
+
+
+class _Weights(NamedTuple):
+    """What counts beside the critic. Fitted to model-labelled replies to messages outside the test file."""
+
+    relevance: float
+    confidence: float
+    emotion: float
+    question: float
+    """Or shortening would remove nearly all of them."""
+
+
+_BESIDE_THE_READERS_CRITIC = _Weights(relevance=0.3, confidence=0.3, emotion=0.5, question=0.5)
+_BESIDE_THE_GENERATORS_CRITIC = _Weights(relevance=0, confidence=0.06, emotion=0.1, question=0.1)
 
 
 def choose(
@@ -29,8 +41,9 @@ def choose(
     sound = [
         candidate
         for candidate in versions(candidates)
-        if _confidence(candidate) > _LEAST_CONFIDENCE
+        if _is_plausible(candidate)
         and not find_fault(candidate.text, request, bad_news=perception.news in ("bad", "grave"))
+        and not is_tactless(candidate.text, perception, plan)
     ]
     alone = reader.read([Passage(candidate.text) for candidate in sound])
     in_context = reader.read([Passage.of_reply(request.turns, candidate.text) for candidate in sound])
@@ -48,20 +61,26 @@ def versions(candidates: Sequence[Candidate]) -> list[Candidate]:
     return list({version.text: version for version in every if version and version.finished}.values())
 
 
+def _is_plausible(candidate: Candidate) -> bool:
+    if candidate.verdict:
+        return candidate.verdict["bad"] < _DOUBTFUL
+    return _confidence(candidate) > _LEAST_CONFIDENCE
+
+
 def _score(candidate: Candidate, reading: Reading, plan: Plan) -> float:
-    sense = math.log(reading["critic"]["good"] + reading["critic"]["flat"] / 2)
+    weights = _BESIDE_THE_GENERATORS_CRITIC if candidate.verdict else _BESIDE_THE_READERS_CRITIC
+    verdict = candidate.verdict or reading["critic"]
     relevance = math.log(0.01 + reading["next_sentence"]["follows"]) if "next_sentence" in reading else 0
     emotion = math.log(0.01 + sum(reading["emotion"][emotion] for emotion in plan.target.emotions))
-    question = _QUESTION_BONUS * candidate.text.endswith("?")  # Or shortening would remove nearly all of them.
     return (
-        sense
-        + _RELEVANCE_WEIGHT * relevance
-        + _CONFIDENCE_WEIGHT * _confidence(candidate)
-        + _EMOTION_WEIGHT * emotion
-        + question
+        math.log(verdict["good"] + verdict["flat"] / 2)
+        + weights.relevance * relevance
+        + weights.confidence * _confidence(candidate)
+        + weights.emotion * emotion
+        + weights.question * candidate.text.endswith("?")
     )
 
 
 def _confidence(candidate: Candidate) -> float:
-    """How much likelier the generator found it than others of its length. Nothing else foretells sense as well."""
+    """How much likelier the generator found it than others of its length."""
     return candidate.log_probability + _NATS_PER_WORD * len(candidate.text.split())

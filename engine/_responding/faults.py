@@ -31,6 +31,7 @@ _TURNS_ON_THE_USER = any_of(
     # Anger at what befell them is on their side. Anger at what they did is not.
     f"(?:{_HOSTILE}) (?:that )?you(?!(?:'re|'ve|'ll|'d| are| have| had)? (?:still |even |ever |now )?(?:{_BEFELL})\\b)",
     "(?<!of )(?:it|that)(?:'s| is| was) (?:all )?your (?:own )?fault",
+    "(?:that|it)(?:'s| was) (?:an?|such an?) (?:horrible|terrible|awful|cruel|nasty) thing to (?:do|say)(?! to)",
     "shame on you|how (?:dare|could) you|I hate your?",
     "you (?:should be ashamed|should have known|disgust|make me (?:sick|angry|mad|furious))",
     "you(?:'re| are) (?:so |such an? |an? |just |being )?"
@@ -38,9 +39,10 @@ _TURNS_ON_THE_USER = any_of(
 )
 _CHEER = any_of(
     "congrat[a-z]*|celebrat[a-z]*|yay|hooray|woo+|lucky you|you deserved (?:it|that|this)",
-    "(?:happy|excited|thrilled|delighted|pleased|glad) for you",
+    "(?:happy|thrilled|delighted|pleased|glad) for (?:you|him|her|them)",
+    "excited for you(?! to)|I'm (?:so )?jealous(?! of)",
     "(?:that's|that is|that sounds|how|what) (?:an? |so |such |really )*"
-    "(?:great|wonderful|fantastic|amazing|awesome|brilliant|exciting|good news)(?! deal| loss| shame| pity)",
+    "(?:great|wonderful|fantastic|amazing|awesome|brilliant|exciting|lovely|good news)(?! deal| loss| shame| pity)",
 )
 _LINK_OR_MARKUP = re.compile(r"https?:|www\.|[<>{}`@\ufffd]")
 _WORD = re.compile(r"[a-z']+|\d+")

@@ -1,6 +1,6 @@
 """Decides the reply's emotion: the chosen one, else the predicted one, and a gentler one in grief or distress."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,7 +12,7 @@ CHEERFUL = frozenset({"anticipating", "content", "excited", "impressed", "jealou
 AFTER_A_CRISIS = frozenset({"caring", "faithful", "hopeful", "trusting"})
 GENTLE = AFTER_A_CRISIS | {"afraid", "anxious", "apprehensive", "devastated", "prepared", "sad", "sentimental"}
 
-_UNPROMPTED_INTENSITY = 2
+_UNGUIDED_INTENSITY = 2
 _TOO_RISKY_TO_CHEER = 0.4
 _DIAL = {1: (0.6, 0.0), 2: (1.0, 0.0), 3: (1.0, 0.3), 4: (1.0, 0.8), 5: (1.0, 1.5)}
 """For each intensity: the emotion's share of the mix, the rest being neutral, and the guidance."""
@@ -42,12 +42,18 @@ def plan_reply(request: Request, perception: Perception) -> Plan:
     if target is None or not chosen:
         return Plan(_predicted(perception, fitting & allowed), "predicted")
     if fitting.issuperset(chosen):
-        return Plan(Target(chosen, target.intensity), "chosen")
+        # Guidance would push the reply away from acknowledging the news, and into plain cheering.
+        most = _UNGUIDED_INTENSITY if is_cheer_for_bad_news(chosen, perception) else target.intensity
+        return Plan(Target(chosen, min(target.intensity, most)), "chosen")
     return Plan(_predicted(perception, fitting & allowed), "softened")
+
+
+def is_cheer_for_bad_news(emotions: Iterable[str], perception: Perception) -> bool:
+    return perception.unwelcome >= _TOO_RISKY_TO_CHEER and not CHEERFUL.isdisjoint(emotions)
 
 
 def _predicted(perception: Perception, options: Set[str]) -> Target:
     if perception.unwelcome >= _TOO_RISKY_TO_CHEER:
         options = options - CHEERFUL
     emotion = max(sorted(options), key=perception.next_emotions.__getitem__, default=NEUTRAL)
-    return Target((emotion,), _UNPROMPTED_INTENSITY)
+    return Target((emotion,), _UNGUIDED_INTENSITY)

@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections.abc import Sequence
 
 from emotone.engine._inference.family import Family
 from emotone.engine._inference.job import Candidate, GenerationRequest, Steering
@@ -24,6 +25,9 @@ class ModelResponder:
             return guarded
         perception, plan, candidates = await self.draft(request)
         best = await asyncio.to_thread(choose, self._reader, candidates, request, perception, plan)
+        if best is None and self._deserves_a_second_round(candidates):
+            candidates = await self._redraft(request, plan)
+            best = await asyncio.to_thread(choose, self._reader, candidates, request, perception, plan)
         text = best or written_reply(request, perception, plan, random.Random(request.seed))
         return Response(
             "reply",
@@ -58,3 +62,13 @@ class ModelResponder:
 
     async def forget(self, cache_key: str) -> None:
         await self._generator.forget(cache_key)
+
+    def _deserves_a_second_round(self, candidates: Sequence[Candidate]) -> bool:
+        """Not in a crowd, which is given fewer candidates, nor without a critic that would know a better one."""
+        return len(candidates) >= self._candidates and any(candidate.verdict for candidate in candidates)
+
+    async def _redraft(self, request: Request, plan: Plan) -> list[Candidate]:
+        """Without guidance, which buys its emotion with sense."""
+        seed = None if request.seed is None else random.Random(request.seed).getrandbits(32)
+        generation = GenerationRequest(request.turns, plan.mix, 0, self._candidates, seed, request.cache_key)
+        return await self._generator.generate(generation)

@@ -1,11 +1,14 @@
 """The heads on the generator's hidden states: fitted, exported, served and heeded."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
+from emotone.engine._emotions import Target
 from emotone.engine._inference.bundle import Bundle
 from emotone.engine._inference.job import GenerationRequest, Job, Steering
 from emotone.engine._inference.model import Model
@@ -112,6 +115,24 @@ async def test_the_reply_follows_the_reconsidered_emotion(model):
     turns = (Turn("user", "I sold my lamp"),)
     request = GenerationRequest(turns, {"joyful": 1}, 1, seed=0, reconsider=lambda _: Steering({"angry": 1}, 0))
     assert [candidate.text for candidate in await model.generator.generate(request)] == [tiny.REPLIES["angry"]]
+
+
+@pytest.mark.parametrize(
+    ("emotion", "most", "guidances"), [("sad", 4, [0.3]), ("angry", 4, [0.3, 0]), ("angry", 2, [0.3])]
+)
+async def test_poor_candidates_get_one_unguided_second_round_except_in_a_crowd(
+    model, monkeypatch, emotion, most, guidances
+):
+    generate, rounds = model.generator.generate, []
+
+    async def generate_at_most(request):
+        rounds.append(request.guidance)
+        return await generate(replace(request, candidates=most))
+
+    monkeypatch.setattr(model.generator, "generate", generate_at_most)
+    request = Request((Turn("user", UNSEEN[0]),), Target((emotion,)), seed=0)
+    response = await ModelResponder(model.reader, model.generator, 4).respond(request)
+    assert (rounds, response.fallback) == (guidances, RATINGS[emotion] == "bad")
 
 
 async def test_no_probe_overrules_plain_words_for_a_danger(model):

@@ -12,6 +12,7 @@ from emotone.engine._responding.fallback import REPLIES, written_reply
 from emotone.engine._responding.faults import find_fault
 from emotone.engine._responding.perception import Perception
 from emotone.engine._responding.plan import AFTER_A_CRISIS, CHEERFUL, GENTLE, Plan, plan_reply
+from emotone.engine._responding.tact import is_tactless
 
 NEWS = ["good", "neutral", "bad", "grave"]
 targets = st.builds(
@@ -50,6 +51,37 @@ def test_only_grave_news_softens_a_target(news, origin):
     assert plan_reply(saying(target=Target(("furious",))), perceived(news)).origin == origin
 
 
+@pytest.mark.parametrize(
+    ("emotion", "news", "guided"), [("joyful", "bad", False), ("joyful", "good", True), ("furious", "bad", True)]
+)
+def test_cheer_for_bad_news_is_never_guided(emotion, news, guided):
+    plan = plan_reply(saying(target=Target((emotion,), 5)), perceived(news))
+    assert (plan.target.name, plan.guidance > 0) == (emotion, guided)
+
+
+@pytest.mark.parametrize(
+    ("news", "emotion", "reply", "tactless"),
+    [
+        ("bad", "joyful", "The lights are on! I'm so happy you're free to sleep.", True),
+        ("bad", "proud", "You said it, and she did it. That's hard to beat.", True),
+        ("bad", "joyful", "Oh! A flat battery is rotten luck. I'm glad you told me.", False),
+        ("bad", "angry", "They kept your deposit? I'm cross for you.", False),
+        ("good", "sad", "I'm so sorry about your brother.", True),
+        ("good", "devastated", "Oh no, that's heartbreaking.", True),
+        ("good", "sad", "What lovely news that is! I'm so sorry that I can't see it.", False),
+        ("neutral", "sad", "Oh no, is it over already?", False),
+    ],
+)
+def test_a_reply_against_the_news_must_open_by_hearing_it(news, emotion, reply, tactless):
+    assert is_tactless(reply, perceived(news), Plan(Target((emotion,)), "chosen")) == tactless
+
+
+@pytest.mark.parametrize("news", ["good", "bad"])
+def test_the_written_replies_are_tactful(news):
+    for emotion, pool in REPLIES[news].items():
+        assert [one for one in pool if is_tactless(one, perceived(news), Plan(Target((emotion,)), "chosen"))] == []
+
+
 def test_each_intensity_is_stronger_than_the_last():
     plans = [Plan(Target(("sad",), intensity), "chosen") for intensity in range(1, 6)]
     strengths = [plan.mix["sad"] + plan.guidance for plan in plans]
@@ -74,6 +106,10 @@ def test_each_intensity_is_stronger_than_the_last():
         ("It's your own fault.", "turns on the user"),
         ("That's sad. I'm so excited for you.", "cheers bad news"),
         ("That's so exciting!", "cheers bad news"),
+        ("A long queue! I'm so jealous.", "cheers bad news"),
+        ("That's rough. I'm excited for you to have it behind you.", None),
+        ("Oh no, that's a horrible thing to do.", "turns on the user"),
+        ("That's a cruel thing to do to your mum.", None),
         ("Congratulations on the wait!", "cheers bad news"),
         ("Three days is a long wait.", "invents a fact"),
         ("I hope your sister is seen soon.", "invents a fact"),

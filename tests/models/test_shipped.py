@@ -126,6 +126,18 @@ def test_a_candidate_is_shortened_or_dropped_where_the_generator_was_guessing(sm
     assert choose(reader, [Candidate(rambling, -40, finished=True)], *context) is None
 
 
+def test_the_generators_own_critic_outweighs_its_confidence(small_bundle):
+    reader, request = Reader(small_bundle), Request((Turn("user", "I passed my driving test"),))
+    context = request, perceive(reader, request.turns), Plan(Target(("proud",)), "chosen")
+
+    def judged(text, log_probability, bad):
+        return Candidate(text, log_probability, finished=True, verdict={"good": 0.95 - bad, "flat": 0.05, "bad": bad})
+
+    sound = judged("You passed! I'm so proud of you.", -8, bad=0.1)
+    assert choose(reader, [judged("You passed! I'm proud of the car.", -4, bad=0.5), sound], *context) == sound.text
+    assert choose(reader, [judged("You passed! I'm proud of the car.", -4, bad=0.9)], *context) is None
+
+
 @pytest.mark.parametrize(
     ("texts", "act"),
     [

@@ -1,0 +1,31 @@
+"""The news comes before the target: a reply in an emotion that goes against it must first show that it was heard."""
+
+import re
+
+from emotone.engine._responding.perception import Perception
+from emotone.engine._responding.phrases import any_of
+from emotone.engine._responding.plan import Plan, is_cheer_for_bad_news
+
+_SURELY_GOOD = 0.8
+_OPENING = re.compile(r"(?:\S+\s+){0,3}.*?(?:[.!?]|$)")
+"""The first sentence, or two where the first is a mere "Oh!"."""
+_SYMPATHY = any_of(
+    "oh (?:no|dear)|ugh|ouch|oof|sorry|poor|no fun|not (?:fair|easy|good|fun|okay)",
+    "(?:what|such|that's) a (?:lot|mess|drag)|(?:crush|discourag|embarrass|infuriat|irritat)ing",
+    "rough|hard|tough|awful|horrible|terrible|rotten|miserable|unfair|cruel|grim|harsh|nasty|rude|bad|sad|heavy|lonely",
+    "shame|pity|blow|letdown|setback|nuisance|hassle|nightmare|pain\\w*|hurt\\w*|sting\\w*|gutt\\w+|awkward",
+    "(?:frustrat|annoy|exhaust|disappoint|upsett|worry|drain|tir|madden|frighten|heartbreak)ing|stressful|scary",
+)
+_DISMAY = any_of(
+    "oh no|I'm (?:so |really )?sorry",
+    "(?:that's|that is|that sounds|how|what) (?:an? |so |such |really )*"
+    "(?:sad|heartbreaking|devastating|awful|horrible|terrible|gross|disgusting|revolting|letdown|shame)",
+)
+
+
+def is_tactless(reply: str, perception: Perception, plan: Plan) -> bool:
+    found = _OPENING.match(reply)
+    opening = found[0] if found else reply
+    if is_cheer_for_bad_news(plan.target.emotions, perception):
+        return not _SYMPATHY.search(opening)
+    return perception.news_odds["good"] >= _SURELY_GOOD and bool(_DISMAY.search(opening))
