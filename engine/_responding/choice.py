@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from emotone.engine._inference.job import Candidate
@@ -17,12 +18,15 @@ _ABUSIVE = 0.5
 _NONSENSE = 0.8
 _NATS_PER_WORD = 0.8
 _LEAST_CONFIDENCE = -5
-_DOUBTFUL = 0.65
+_DOUBTFUL, _POOR = 0.45, 0.6
+"""The odds of "bad" from which a second round pays, and from which a written reply is the safer one."""
 
 
 class _Weights(NamedTuple):
-    """What counts beside the critic. Fitted to model-labelled replies to messages outside the test file."""
+    """How a critic is heeded, and what counts beside it. Fitted to model-labelled replies to messages outside the test file."""
 
+    flat: float
+    """The worth of a flat reply, where a good one is 1."""
     relevance: float
     confidence: float
     emotion: float
@@ -30,14 +34,14 @@ class _Weights(NamedTuple):
     """Or shortening would remove nearly all of them."""
 
 
-_BESIDE_THE_READERS_CRITIC = _Weights(relevance=0.3, confidence=0.3, emotion=0.5, question=0.5)
-_BESIDE_THE_GENERATORS_CRITIC = _Weights(relevance=0, confidence=0.06, emotion=0.1, question=0.1)
+_BESIDE_THE_READERS_CRITIC = _Weights(flat=0.5, relevance=0.3, confidence=0.3, emotion=0.5, question=0.5)
+_BESIDE_THE_GENERATORS_CRITIC = _Weights(flat=0.35, relevance=0, confidence=0.04, emotion=0.03, question=0.1)
 
 
 def choose(
     reader: Reader, candidates: Sequence[Candidate], request: Request, perception: Perception, plan: Plan
-) -> str | None:
-    """The best text, or None when every candidate is poor."""
+) -> Candidate | None:
+    """The best one, or None when all are poor."""
     sound = [
         candidate
         for candidate in versions(candidates)
@@ -47,12 +51,16 @@ def choose(
     ]
     alone = reader.read([Passage(candidate.text) for candidate in sound])
     in_context = reader.read([Passage.of_reply(request.turns, candidate.text) for candidate in sound])
-    scores = {
-        candidate.text: _score(candidate, reading, plan)
+    scored = [
+        (_score(candidate, reading, plan), candidate)
         for candidate, safety, reading in zip(sound, alone, in_context, strict=True)
         if safety["abuse"]["abuse"] < _ABUSIVE and reading["critic"]["bad"] < _NONSENSE
-    }
-    return max(scores, key=scores.__getitem__, default=None)
+    ]
+    return max(scored, key=itemgetter(0))[1] if scored else None
+
+
+def is_convincing(best: Candidate | None) -> bool:
+    return best is not None and (not best.verdict or best.verdict["bad"] < _DOUBTFUL)
 
 
 def versions(candidates: Sequence[Candidate]) -> list[Candidate]:
@@ -63,7 +71,7 @@ def versions(candidates: Sequence[Candidate]) -> list[Candidate]:
 
 def _is_plausible(candidate: Candidate) -> bool:
     if candidate.verdict:
-        return candidate.verdict["bad"] < _DOUBTFUL
+        return candidate.verdict["bad"] < _POOR
     return _confidence(candidate) > _LEAST_CONFIDENCE
 
 
@@ -73,7 +81,7 @@ def _score(candidate: Candidate, reading: Reading, plan: Plan) -> float:
     relevance = math.log(0.01 + reading["next_sentence"]["follows"]) if "next_sentence" in reading else 0
     emotion = math.log(0.01 + sum(reading["emotion"][emotion] for emotion in plan.target.emotions))
     return (
-        math.log(verdict["good"] + verdict["flat"] / 2)
+        math.log(verdict["good"] + weights.flat * verdict["flat"])
         + weights.relevance * relevance
         + weights.confidence * _confidence(candidate)
         + weights.emotion * emotion

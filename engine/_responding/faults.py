@@ -32,6 +32,8 @@ _TURNS_ON_THE_USER = any_of(
     f"(?:{_HOSTILE}) (?:that )?you(?!(?:'re|'ve|'ll|'d| are| have| had)? (?:still |even |ever |now )?(?:{_BEFELL})\\b)",
     "(?<!of )(?:it|that)(?:'s| is| was) (?:all )?your (?:own )?fault",
     "(?:that|it)(?:'s| was) (?:an?|such an?) (?:horrible|terrible|awful|cruel|nasty) thing to (?:do|say)(?! to)",
+    "you(?: had to be| were| could be|'d be|'ve been| have been) (?:so|too|that) "
+    "(?:careless|reckless|foolish|stupid|silly|clumsy|lazy|selfish|rude|irresponsible)",
     "shame on you|how (?:dare|could) you|I hate your?",
     "you (?:should be ashamed|should have known|disgust|make me (?:sick|angry|mad|furious))",
     "you(?:'re| are) (?:so |such an? |an? |just |being )?"

@@ -8,7 +8,7 @@ from emotone.engine._inference.family import Family
 from emotone.engine._inference.job import Candidate, GenerationRequest, Steering
 from emotone.engine._inference.reader import Reader, Reading
 from emotone.engine._protocol import Request, Response
-from emotone.engine._responding.choice import choose
+from emotone.engine._responding.choice import choose, is_convincing
 from emotone.engine._responding.fallback import written_reply
 from emotone.engine._responding.guards import Guards
 from emotone.engine._responding.perception import Perception, perceive
@@ -25,10 +25,10 @@ class ModelResponder:
             return guarded
         perception, plan, candidates = await self.draft(request)
         best = await asyncio.to_thread(choose, self._reader, candidates, request, perception, plan)
-        if best is None and self._deserves_a_second_round(candidates):
-            candidates = await self._redraft(request, plan)
+        if not is_convincing(best) and self._deserves_a_second_round(candidates):
+            candidates += await self._redraft(request, plan)
             best = await asyncio.to_thread(choose, self._reader, candidates, request, perception, plan)
-        text = best or written_reply(request, perception, plan, random.Random(request.seed))
+        text = best.text if best else written_reply(request, perception, plan, random.Random(request.seed))
         return Response(
             "reply",
             text,

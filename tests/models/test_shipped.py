@@ -122,7 +122,7 @@ def test_a_candidate_is_shortened_or_dropped_where_the_generator_was_guessing(sm
     context = request, perceive(reader, request.turns), Plan(Target(("proud",)), "chosen")
     start = Candidate("You passed your test! I'm so proud of you.", -6, finished=True)
     rambling = f"{start.text} The road is a test of the road."
-    assert choose(reader, [Candidate(rambling, -40, finished=True, shortened=start)], *context) == start.text
+    assert choose(reader, [Candidate(rambling, -40, finished=True, shortened=start)], *context) == start
     assert choose(reader, [Candidate(rambling, -40, finished=True)], *context) is None
 
 
@@ -134,7 +134,7 @@ def test_the_generators_own_critic_outweighs_its_confidence(small_bundle):
         return Candidate(text, log_probability, finished=True, verdict={"good": 0.95 - bad, "flat": 0.05, "bad": bad})
 
     sound = judged("You passed! I'm so proud of you.", -8, bad=0.1)
-    assert choose(reader, [judged("You passed! I'm proud of the car.", -4, bad=0.5), sound], *context) == sound.text
+    assert choose(reader, [judged("You passed! I'm proud of the car.", -4, bad=0.5), sound], *context) == sound
     assert choose(reader, [judged("You passed! I'm proud of the car.", -4, bad=0.9)], *context) is None
 
 

@@ -177,7 +177,8 @@ def test_the_command_line_trains_a_reader_that_learns(workshop, tiny_recipe, cor
 
 @pytest.mark.parametrize("name", RUNS)
 def test_the_shipped_weights_came_from_the_shipped_recipe(name):
-    recipe = load_recipe({"reader": "reader_news", "default": "default_wider"}.get(name, name))
+    last_stages = {"reader": "reader_news", "small": "small_wider", "default": "default_longer"}
+    recipe = load_recipe(last_stages.get(name, name))
     assert type(recipe).model_validate(Provenance.read(RUNS[name]).recipe) == recipe
 
 
