@@ -23,7 +23,7 @@ _DOUBTFUL, _POOR = 0.45, 0.6
 
 
 class _Weights(NamedTuple):
-    """How a critic is heeded, and what counts beside it. Fitted to model-labelled replies to messages outside the test file."""
+    """Chosen on model-labelled replies to messages outside the test file."""
 
     flat: float
     """The worth of a flat reply, where a good one is 1."""

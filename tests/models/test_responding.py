@@ -99,6 +99,7 @@ def test_each_intensity_is_stronger_than_the_last():
         ("My mum waited too.", "claims a life"),
         ("When I was a kid I hated waiting.", "claims a life"),
         ("I am so angry with you.", "turns on the user"),
+        ("It makes me mad that you had to be so careless.", "turns on the user"),
         ("I'm furious that you're doing this.", "turns on the user"),
         ("I'm disappointed you didn't call.", "turns on the user"),
         ("I'm furious that you're still having to ask.", None),
