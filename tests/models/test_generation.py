@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from emotone.engine._inference.batch import Batch
 from emotone.engine._inference.bundle import TOKENIZER
+from emotone.engine._inference.candidates import as_candidate
 from emotone.engine._inference.decoder import Decoder
 from emotone.engine._inference.generator import Generator
 from emotone.engine._inference.job import Draft, GenerationRequest, Job, Row
@@ -171,8 +172,7 @@ def test_typed_control_tokens_are_plain_text(prompts):
         ("Oh no! That is a very long wait for one bus.", None),
     ],
 )
-def test_a_candidate_is_also_offered_without_its_last_sentence(batch, prompts, monkeypatch, text, shortened):
-    monkeypatch.setattr(batch, "format", prompts)
+def test_a_candidate_is_also_offered_without_its_last_sentence(prompts, text, shortened):
     tokens = prompts.encode(text)
-    candidate = batch._candidate(Draft(Row(0, []), None, None, tokens, [-1.0] * len(tokens)))
+    candidate = as_candidate(Draft(Row(0, []), None, None, tokens, [-1.0] * len(tokens)), prompts, None)
     assert (candidate.shortened and candidate.shortened.text) == shortened
