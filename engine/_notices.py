@@ -1,5 +1,6 @@
 """The Engine's fixed answers."""
 
+from emotone.engine._place import name_emotions
 from emotone.engine._reply import Reply
 
 NO_DIRECT_MESSAGES = Reply("notice", "My owner has turned direct messages off. You can talk to me in a group.")
@@ -26,7 +27,8 @@ def too_long(limit: int) -> Reply:
 
 
 def not_allowed(allowed: frozenset[str]) -> Reply:
-    return Reply("error", f"The admins here allow only these emotions: {', '.join(sorted(allowed))}.")
+    remedy = "They can change that with /settings emotions."
+    return Reply("error", f"The admins here allow only some emotions ({name_emotions(allowed)}). {remedy}")
 
 
 def first_use(history_days: int) -> str:

@@ -8,6 +8,8 @@ from emotone.engine._emotions import LABELS, NEUTRAL, Target
 from emotone.engine._records import Choice
 
 MAX_COOLDOWN_SECONDS = 3600
+OFF_BY_DEFAULT = frozenset({"disgusted"})
+"""In servers: the emotions whose replies hurt most often. docs/models.md has the ratings."""
 
 
 class PlaceSettings(BaseModel, frozen=True):
@@ -44,3 +46,19 @@ def inherit(widest_first: Iterable[PlaceSettings]) -> PlaceSettings:
         changes["blocked_roles"] = merged.blocked_roles | place.blocked_roles
         merged = merged.model_copy(update=changes)
     return merged
+
+
+def with_safe_emotions(place: PlaceSettings) -> PlaceSettings:
+    """Admins allow the others by listing them, or by making one the default."""
+    if place.emotions is not None:
+        return place
+    off = OFF_BY_DEFAULT.difference(place.emotion.emotions if isinstance(place.emotion, Target) else ())
+    return place.model_copy(update={"emotions": frozenset(LABELS) - off})
+
+
+def name_emotions(allowed: frozenset[str]) -> str:
+    """By whichever list is the shorter."""
+    off = frozenset(LABELS) - allowed
+    if len(off) >= len(allowed):
+        return ", ".join(sorted(allowed))
+    return f"all but {', '.join(sorted(off))}" if off else "all"

@@ -9,7 +9,7 @@ from emotone.bot._commands._declaration import Call, CommandError
 from emotone.bot._commands._talk import describe
 from emotone.bot._outlet import Answer
 from emotone.engine._emotions import LABELS, Target
-from emotone.engine._place import MAX_COOLDOWN_SECONDS, PlaceSettings
+from emotone.engine._place import MAX_COOLDOWN_SECONDS, PlaceSettings, name_emotions
 from emotone.engine._records import Choice, parse_choice
 from emotone.engine._store._places import whole_server
 
@@ -33,6 +33,8 @@ def _emotion(value: str) -> Choice:
 def _emotions(value: str) -> frozenset[str]:
     if value == "all":
         return frozenset(LABELS)
+    if found := re.fullmatch(r"all\s+(?:but|except)\s+(?!all\b)(.+)", value):
+        return frozenset(LABELS) - _emotions(found[1])
     return frozenset(Target.parse(word).name for word in re.findall(r"[^\s,+]+", value) or [value])
 
 
@@ -113,7 +115,7 @@ def _show(place: PlaceSettings) -> str:
     values = {
         "talk": "off" if place.talk is False else "on",
         "emotion": emotion + unused,
-        "emotions": "all" if place.allowed == frozenset(LABELS) else ", ".join(sorted(place.allowed)),
+        "emotions": name_emotions(place.allowed),
         "tag": "on" if place.tag else "off",
         "cooldown": f"{place.cooldown_seconds}s" if place.cooldown_seconds else "off",
         "pause": f"{minutes}m left" if minutes > 0 else "off",

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlalchemy import Connection, delete, insert, select, update
 
 from emotone.engine._conversation import Conversation
-from emotone.engine._place import PlaceSettings, inherit
+from emotone.engine._place import PlaceSettings, inherit, with_safe_emotions
 from emotone.engine._store._part import Part
 from emotone.engine._store._tables import conversations, exchanges, place_columns, places
 
@@ -21,7 +21,8 @@ class Places(Part):
         if conversation.private:
             return PlaceSettings()
         scopes = dict.fromkeys([whole_server(conversation), replace(conversation, thread=None), conversation])
-        return inherit(await self._database.transact(lambda connection: [self._read(connection, s) for s in scopes]))
+        stored = await self._database.transact(lambda connection: [self._read(connection, s) for s in scopes])
+        return with_safe_emotions(inherit(stored))
 
     async def change(self, scope: Conversation, edit: Callable[[PlaceSettings], PlaceSettings]) -> None:
         """Edit the settings of exactly this place."""

@@ -76,7 +76,7 @@ async def test_a_mistake_names_its_remedy(desk, line, remedy):
 async def test_the_picker_works_for_its_owner_alone(desk):
     owner = replace(GROUP, user="9" * 20)
     picker = {choice.label: choice.action for choice in (await say(desk, owner, "/emotion")).sent[0].picker}
-    assert list(picker) == ["auto", *LABELS]
+    assert list(picker) == ["auto", *(label for label in LABELS if label != "disgusted")]
     assert max(len(action.encode()) for action in picker.values()) <= 64
     assert "someone else's" in await desk.press(NEIGHBOUR, picker["sad"], RecordingOutlet())
     assert await desk.press(owner, picker["proud"], RecordingOutlet()) is None

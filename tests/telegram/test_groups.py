@@ -139,6 +139,18 @@ async def test_a_crisis_is_answered_briefly_with_resources_in_private(telegram, 
     assert (resources.chat, "988" in resources.text) == (resources_in, True)
 
 
+@pytest.mark.parametrize("allowing", ["emotions all", "emotions all except sad, angry", "emotion disgusted"])
+async def test_disgust_is_off_in_a_group_until_an_admin_allows_it(telegram, responder, allowing):
+    assert "emotions: all but disgusted" in (await telegram.ask("/settings", chat=GROUP, user=OWNER)).text
+    assert "/settings emotions" in (await telegram.ask("/emotion disgusted", chat=GROUP)).text
+    await telegram.ask("/chat hi", chat=GROUP)
+    await telegram.ask("hi")
+    await telegram.ask(f"/settings {allowing}", chat=GROUP, user=OWNER)
+    await telegram.ask("/chat hi again", chat=GROUP)
+    assert ["disgusted" in request.allowed for request in responder.requests] == [False, True, True]
+    assert ("sad" in responder.requests[-1].allowed) == ("sad" not in allowing)
+
+
 async def test_allowed_emotions_a_cooldown_and_a_pause_are_live_at_once(telegram, bot):
     await telegram.ask("/settings emotions caring", chat=GROUP, user=OWNER)
     assert "allow only" in (await telegram.ask("/emotion furious", chat=GROUP)).text
