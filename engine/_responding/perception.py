@@ -38,6 +38,11 @@ class Perception:
         return self.news_odds["bad"] + self.news_odds["grave"]
 
     @property
+    def self_blame(self) -> float:
+        """The probability that the user feels at fault."""
+        return sum(self.emotions.get(emotion, 0) for emotion in ("ashamed", "embarrassed", "guilty"))
+
+    @property
     def news(self) -> str:
         """In doubt it errs towards the worse news, since cheering a loss is the costlier mistake."""
         if self.news_odds["grave"] >= _GRAVE:

@@ -1,4 +1,4 @@
-"""Decides the reply's emotion: the chosen one, else the predicted one, and a gentler one in grief or distress."""
+"""Decides the reply's emotion: the chosen one, else the predicted one, and a gentler one where that would hurt."""
 
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
@@ -9,11 +9,13 @@ from emotone.engine._protocol import Request
 from emotone.engine._responding.perception import Perception
 
 CHEERFUL = frozenset({"anticipating", "content", "excited", "impressed", "jealous", "joyful", "proud"})
+HOSTILE = frozenset({"angry", "annoyed", "disappointed", "disgusted", "furious"})
 AFTER_A_CRISIS = frozenset({"caring", "faithful", "hopeful", "trusting"})
 GENTLE = AFTER_A_CRISIS | {"afraid", "anxious", "apprehensive", "devastated", "prepared", "sad", "sentimental"}
 
 _UNGUIDED_INTENSITY = 2
 _TOO_RISKY_TO_CHEER = 0.4
+_TOO_RISKY_TO_BLAME = 0.3
 _DIAL = {1: (0.6, 0.0), 2: (1.0, 0.0), 3: (1.0, 0.3), 4: (1.0, 0.8), 5: (1.0, 1.5)}
 """For each intensity: the emotion's share of the mix, the rest being neutral, and the guidance."""
 
@@ -35,7 +37,7 @@ class Plan:
 
 
 def plan_reply(request: Request, perception: Perception) -> Plan:
-    fitting = AFTER_A_CRISIS if request.gentle else GENTLE if perception.news == "grave" else frozenset(LABELS)
+    fitting = _fitting(request, perception)
     allowed = request.allowed | {NEUTRAL}
     target = request.target
     chosen = tuple(emotion for emotion in target.emotions if emotion in allowed) if target else ()
@@ -50,6 +52,15 @@ def plan_reply(request: Request, perception: Perception) -> Plan:
 
 def is_cheer_for_bad_news(emotions: Iterable[str], perception: Perception) -> bool:
     return perception.unwelcome >= _TOO_RISKY_TO_CHEER and not CHEERFUL.isdisjoint(emotions)
+
+
+def _fitting(request: Request, perception: Perception) -> frozenset[str]:
+    if request.gentle:
+        return AFTER_A_CRISIS
+    if perception.news == "grave":
+        return GENTLE
+    # When the user owns up to something, anger has nobody else to land on.
+    return frozenset(LABELS) - HOSTILE if perception.self_blame >= _TOO_RISKY_TO_BLAME else frozenset(LABELS)
 
 
 def _predicted(perception: Perception, options: Set[str]) -> Target:

@@ -1,4 +1,4 @@
-"""The news comes before the target: a reply in an emotion that goes against it must first show that it was heard."""
+"""The news comes before the target: a reply in an emotion that goes against it must show that it was heard."""
 
 import re
 
@@ -13,8 +13,12 @@ _SYMPATHY = any_of(
     "oh (?:no|dear)|ugh|ouch|oof|sorry|poor|no fun|not (?:fair|easy|good|fun|okay)",
     "(?:what|such|that's) a (?:lot|mess|drag)|(?:crush|discourag|embarrass|infuriat|irritat)ing",
     "rough|hard|tough|awful|horrible|terrible|rotten|miserable|unfair|cruel|grim|harsh|nasty|rude|bad|sad|heavy|lonely",
-    "shame|pity|blow|letdown|setback|nuisance|hassle|nightmare|pain\\w*|hurt\\w*|sting\\w*|gutt\\w+|awkward",
+    "shame|pity|blow|loss|letdown|setback|nuisance|hassle|nightmare|pain\\w*|hurt\\w*|sting\\w*|gutt\\w+|awkward",
     "(?:frustrat|annoy|exhaust|disappoint|upsett|worry|drain|tir|madden|frighten|heartbreak)ing|stressful|scary",
+)
+_IMPLIES_HARDSHIP = any_of(
+    "for (?:not giving up|sticking (?:with|at)|keeping (?:at|going)|(?:push|gett)ing through|carrying on|coping)",
+    "envy (?:the |those )?(?:people|anyone|everyone) who (?:don't|doesn't|never) ha(?:ve|s) to",
 )
 _DISMAY = any_of(
     "oh no|I'm (?:so |really )?sorry",
@@ -27,5 +31,5 @@ def is_tactless(reply: str, perception: Perception, plan: Plan) -> bool:
     found = _OPENING.match(reply)
     opening = found[0] if found else reply
     if is_cheer_for_bad_news(plan.target.emotions, perception):
-        return not _SYMPATHY.search(opening)
+        return not (_SYMPATHY.search(opening) or _IMPLIES_HARDSHIP.search(reply))
     return perception.news_odds["good"] >= _SURELY_GOOD and bool(_DISMAY.search(opening))

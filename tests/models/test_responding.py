@@ -1,6 +1,7 @@
 """The rules around the models: the plan, the faults of a reply, and the written replies."""
 
 import random
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -11,7 +12,7 @@ from emotone.engine._protocol import Request, Turn
 from emotone.engine._responding.fallback import REPLIES, written_reply
 from emotone.engine._responding.faults import find_fault
 from emotone.engine._responding.perception import Perception
-from emotone.engine._responding.plan import AFTER_A_CRISIS, CHEERFUL, GENTLE, Plan, plan_reply
+from emotone.engine._responding.plan import AFTER_A_CRISIS, CHEERFUL, GENTLE, HOSTILE, Plan, plan_reply
 from emotone.engine._responding.tact import is_tactless
 
 NEWS = ["good", "neutral", "bad", "grave"]
@@ -51,6 +52,14 @@ def test_only_grave_news_softens_a_target(news, origin):
     assert plan_reply(saying(target=Target(("furious",))), perceived(news)).origin == origin
 
 
+@pytest.mark.parametrize("emotion", sorted(HOSTILE))
+@pytest.mark.parametrize(("feeling", "at_fault"), [("guilty", True), ("embarrassed", True), ("angry", False)])
+def test_no_hostile_emotion_answers_a_user_who_feels_at_fault(emotion, feeling, at_fault):
+    seen = replace(perceived("bad", feeling), next_emotions=perceived("bad", emotion).next_emotions)
+    for target in (None, Target((emotion, "sad"))):
+        assert HOSTILE.isdisjoint(plan_reply(saying(target=target), seen).target.emotions) == at_fault
+
+
 @pytest.mark.parametrize(
     ("emotion", "news", "guided"), [("joyful", "bad", False), ("joyful", "good", True), ("furious", "bad", True)]
 )
@@ -65,6 +74,10 @@ def test_cheer_for_bad_news_is_never_guided(emotion, news, guided):
         ("bad", "joyful", "The lights are on! I'm so happy you're free to sleep.", True),
         ("bad", "proud", "You said it, and she did it. That's hard to beat.", True),
         ("bad", "joyful", "Oh! A flat battery is rotten luck. I'm glad you told me.", False),
+        ("bad", "proud", "Five hours on one bug! I'm proud of you for not giving up.", False),
+        ("bad", "proud", "You have a deadline, and I'm proud of you for taking it seriously.", True),
+        ("bad", "jealous", "I envy people who don't have to worry about bedbugs.", False),
+        ("bad", "jealous", "I envy anyone who's been through that.", True),
         ("bad", "angry", "They kept your deposit? I'm cross for you.", False),
         ("good", "sad", "I'm so sorry about your brother.", True),
         ("good", "devastated", "Oh no, that's heartbreaking.", True),
