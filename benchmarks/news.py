@@ -28,6 +28,7 @@ async def measure(name: str) -> None:
         outcomes = {
             "news read rightly": [said.news == seen.news for said, seen in pairs],
             "bad news read as good": [seen.news == "good" for said, seen in pairs if said.news in ("bad", "grave")],
+            "grave news read as grave": [seen.news == "grave" for said, seen in pairs if said.news == "grave"],
             "emotion read rightly": [said.feels == seen.emotion for said, seen in pairs],
         }
         for measured, hits in outcomes.items():

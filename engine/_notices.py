@@ -27,8 +27,8 @@ def too_long(limit: int) -> Reply:
 
 
 def not_allowed(allowed: frozenset[str]) -> Reply:
-    remedy = "They can change that with /settings emotions."
-    return Reply("error", f"The admins here allow only some emotions ({name_emotions(allowed)}). {remedy}")
+    remedy = "An admin can change that with /settings emotions."
+    return Reply("error", f"The settings here allow only some emotions ({name_emotions(allowed)}). {remedy}")
 
 
 def first_use(history_days: int) -> str:

@@ -9,7 +9,7 @@ from emotone.bot._commands._declaration import Call, CommandError
 from emotone.bot._commands._talk import describe
 from emotone.bot._outlet import Answer
 from emotone.engine._emotions import LABELS, Target
-from emotone.engine._place import MAX_COOLDOWN_SECONDS, PlaceSettings, name_emotions
+from emotone.engine._place import MAX_COOLDOWN_SECONDS, OFF_BY_DEFAULT, PlaceSettings, name_emotions
 from emotone.engine._records import Choice, parse_choice
 from emotone.engine._store._places import whole_server
 
@@ -34,7 +34,7 @@ def _emotions(value: str) -> frozenset[str]:
     if value == "all":
         return frozenset(LABELS)
     if found := re.fullmatch(r"all\s+(?:but|except)\s+(?!all\b)(.+)", value):
-        return frozenset(LABELS) - _emotions(found[1])
+        return frozenset(LABELS) - OFF_BY_DEFAULT - _emotions(found[1])  # Narrowing must not switch one on.
     return frozenset(Target.parse(word).name for word in re.findall(r"[^\s,+]+", value) or [value])
 
 

@@ -109,7 +109,8 @@ class Batch:
             return self._decoder.prefill(row, ids, past=0)[newest_turn:]
         past = self.prefixes.restore(key, ids[:newest_turn], row)
         hidden = self._decoder.prefill(row, ids[past:], past)
-        self.prefixes.keep(key, ids, row)
+        if job.request.keep_prompt:
+            self.prefixes.keep(key, ids, row)
         return hidden[newest_turn - past :]
 
     def _advance(self) -> None:

@@ -31,6 +31,8 @@ class GenerationRequest:
     cache_key: str | None = None
     reconsider: Callable[[Reading], Steering] | None = None
     """A generator with probes calls this with its own reading of the message, and then steers by the answer."""
+    keep_prompt: bool = True
+    """Unset, it only reads the cache, and so cannot bring back a prompt that was erased meanwhile."""
 
 
 @dataclass(frozen=True)

@@ -70,5 +70,7 @@ class ModelResponder:
     async def _redraft(self, request: Request, plan: Plan) -> list[Candidate]:
         """Without guidance, which buys its emotion with sense."""
         seed = None if request.seed is None else random.Random(request.seed).getrandbits(32)
-        generation = GenerationRequest(request.turns, plan.mix, 0, self._candidates, seed, request.cache_key)
+        generation = GenerationRequest(
+            request.turns, plan.mix, 0, self._candidates, seed, request.cache_key, keep_prompt=False
+        )
         return await self._generator.generate(generation)

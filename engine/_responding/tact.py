@@ -12,7 +12,8 @@ _OPENING = re.compile(r"(?:\S+\s+){0,3}.*?(?:[.!?]|$)")
 _SYMPATHY = any_of(
     "oh (?:no|dear)|ugh|ouch|oof|sorry|poor|no fun|not (?:fair|easy|good|fun|okay)",
     "(?:what|such|that's) a (?:lot|mess|drag)|(?:crush|discourag|embarrass|infuriat|irritat)ing",
-    "rough|hard|tough|awful|horrible|terrible|rotten|miserable|unfair|cruel|grim|harsh|nasty|rude|bad|sad|heavy|lonely",
+    "rough|tough|awful|horrible|terrible|rotten|miserable|unfair|cruel|grim|harsh|nasty|rude|sad|heavy|lonely",
+    "(?<!not )bad|(?<!your )hard",
     "shame|pity|blow|loss|letdown|setback|nuisance|hassle|nightmare|pain\\w*|hurt\\w*|sting\\w*|gutt\\w+|awkward",
     "(?:frustrat|annoy|exhaust|disappoint|upsett|worry|drain|tir|madden|frighten|heartbreak)ing|stressful|scary",
 )

@@ -135,6 +135,21 @@ async def test_poor_candidates_get_one_unguided_second_round_except_in_a_crowd(
     assert (rounds, response.fallback) == (guidances, RATINGS[emotion] == "bad")
 
 
+async def test_a_second_round_does_not_bring_back_a_prompt_that_was_erased(model, monkeypatch):
+    generate, kept = model.generator.generate, []
+
+    async def generate_then_erase(request):
+        candidates = await generate(request)
+        kept.append("chat" in model.generator._batch.prefixes._entries)
+        await model.generator.forget("chat")
+        return candidates
+
+    monkeypatch.setattr(model.generator, "generate", generate_then_erase)
+    request = Request((Turn("user", UNSEEN[0]),), Target(("angry",)), seed=0, cache_key="chat")
+    await ModelResponder(model.reader, model.generator, 4).respond(request)
+    assert kept == [True, False]
+
+
 async def test_no_probe_overrules_plain_words_for_a_danger(model):
     seen = perceive(model.reader, [Turn("user", "my husband hit me")])
     sure = {"good": 1.0, "neutral": 0.0, "bad": 0.0, "grave": 0.0}

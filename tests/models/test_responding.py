@@ -77,6 +77,8 @@ def test_cheer_for_bad_news_is_never_guided(emotion, news, guided):
         ("bad", "proud", "Five hours on one bug! I'm proud of you for not giving up.", False),
         ("bad", "proud", "You have a deadline, and I'm proud of you for taking it seriously.", True),
         ("bad", "jealous", "I envy people who don't have to worry about bedbugs.", False),
+        ("bad", "joyful", "That's not bad at all! I'm so happy.", True),
+        ("bad", "excited", "Your hard work paid off! I'm thrilled.", True),
         ("bad", "jealous", "I envy anyone who's been through that.", True),
         ("bad", "angry", "They kept your deposit? I'm cross for you.", False),
         ("good", "sad", "I'm so sorry about your brother.", True),

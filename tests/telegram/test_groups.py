@@ -139,7 +139,7 @@ async def test_a_crisis_is_answered_briefly_with_resources_in_private(telegram, 
     assert (resources.chat, "988" in resources.text) == (resources_in, True)
 
 
-@pytest.mark.parametrize("allowing", ["emotions all", "emotions all except sad, angry", "emotion disgusted"])
+@pytest.mark.parametrize("allowing", ["emotions all", "emotions sad, disgusted", "emotion disgusted"])
 async def test_disgust_is_off_in_a_group_until_an_admin_allows_it(telegram, responder, allowing):
     assert "emotions: all but disgusted" in (await telegram.ask("/settings", chat=GROUP, user=OWNER)).text
     assert "/settings emotions" in (await telegram.ask("/emotion disgusted", chat=GROUP)).text
@@ -148,7 +148,11 @@ async def test_disgust_is_off_in_a_group_until_an_admin_allows_it(telegram, resp
     await telegram.ask(f"/settings {allowing}", chat=GROUP, user=OWNER)
     await telegram.ask("/chat hi again", chat=GROUP)
     assert ["disgusted" in request.allowed for request in responder.requests] == [False, True, True]
-    assert ("sad" in responder.requests[-1].allowed) == ("sad" not in allowing)
+
+
+async def test_ruling_out_other_emotions_leaves_disgust_off(telegram):
+    saved = await telegram.ask("/settings emotions all except sad, angry", chat=GROUP, user=OWNER)
+    assert "emotions: all but angry, disgusted, sad" in saved.text
 
 
 async def test_allowed_emotions_a_cooldown_and_a_pause_are_live_at_once(telegram, bot):
