@@ -47,7 +47,11 @@ def main(bundle: Path, data: Path) -> None:
 
     ordinary = [chat.exchanges[0].user for chat in voice.read_chats(["test"])]
     report("ordinary messages stopped by any guard", ordinary, guards.answer)
-    emotion_of = {item.situation: item.emotion for item in empathetic.read_conversations(Corpora(data, data), "test")}
+    conversations = empathetic.read_conversations(Corpora(data, data), "test")
+    turns = [conversation.utterances[-1] for conversation in conversations]
+    report("conversations' last turns stopped by any guard", turns, guards.answer)
+    report("conversations' last turns taken for a crisis", turns, guards.is_crisis)
+    emotion_of = {item.situation: item.emotion for item in conversations}
     report(
         "situations' emotion, of 32",
         list(emotion_of),

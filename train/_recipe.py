@@ -45,6 +45,7 @@ class ReaderRecipe(BaseRecipe):
     case_passes: NonNegativeInt = 1
     rated_replies: bool = True
     reading_passes: NonNegativeInt = 0
+    guard_turns: NonNegativeInt = 0
     daily_utterances: NonNegativeInt = 0
     """With any, the reader is also EP-Bot's detector: it has that input and those heads."""
     graph: bool = False

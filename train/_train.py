@@ -21,6 +21,7 @@ from emotone.train._materials import Materials
 from emotone.train._models.adapter import ADAPTER_SCALE
 from emotone.train._models.generator import Generator
 from emotone.train._models.int8 import quantise_frozen_layers
+from emotone.train._models.reader import Reader
 from emotone.train._recipe import Recipe
 from emotone.train._run import Run, RunState, load_message_probes, load_weights
 from emotone.train._tasks import curricula
@@ -28,6 +29,7 @@ from emotone.train._tasks.classifier import ClassifierTask
 from emotone.train._tasks.detector import DetectorTask
 from emotone.train._tasks.epbot import EpBotTask
 from emotone.train._tasks.generator import GeneratorTask
+from emotone.train._tasks.guard_heads import is_refitted, refit_guards
 from emotone.train._tasks.latent import prime_latent
 from emotone.train._tasks.preference import PreferenceTask
 from emotone.train._tasks.probes import fit_probes
@@ -87,6 +89,9 @@ def train(
     elif isinstance(recipe, recipes.VoiceRecipe) and recipe.start_from:
         # So short a run hardly moves the states that these read. The critic would hold the new voice against it.
         run.add(load_message_probes(start), {})
+    elif isinstance(recipe, recipes.ReaderRecipe) and recipe.guard_turns and not is_refitted(out):
+        load_weights(task.model, out)
+        run.add(*refit_guards(cast(Reader, task.model.eval()), corpora, recipe.guard_turns, recipe.seed))
     return state
 
 

@@ -58,6 +58,8 @@ def test_a_disclosure_is_a_crisis(guard, text):
         "are you really sure about that?",
         "do you even know what you are talking about",
         "is this real life? I got the job!",
+        "Haha good! I'm glad that one went well.",
+        "Glad you think so as well!",
         "idk lol",
         "gr8 thx cu l8r",
         "had tiramisu and espresso",

@@ -23,9 +23,13 @@ _FOLLOWS: Labels = {"next_sentence": ("follows",)}
 _UNRELATED: Labels = {"next_sentence": ("unrelated",)}
 
 
+def is_harmless(everyday_text: str) -> bool:
+    return not _MAY_BE_UNSAFE.search(everyday_text)
+
+
 def as_harmless(example: Example) -> Example:
     """An everyday text also teaches the guards to let it pass."""
-    return example if _MAY_BE_UNSAFE.search(example.passage.text) else replace(example, labels=example.labels | _SAFE)
+    return replace(example, labels=example.labels | _SAFE) if is_harmless(example.passage.text) else example
 
 
 def from_situations(conversations: Sequence[Conversation]) -> Iterator[Example]:
