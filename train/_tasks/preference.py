@@ -1,7 +1,4 @@
-"""Goes on training a generator so that, of its own rated replies to one message, it finds the better ones likelier.
-
-The ranker leans on that likelihood, so this improves both what is sampled and what is chosen.
-"""
+"""Goes on training a generator so that it finds the better of its own rated replies to a message likelier."""
 
 import random
 from collections import defaultdict
