@@ -36,7 +36,7 @@ def refit_guards(reader: Reader, corpora: Corpora, count: int, seed: int) -> tup
     conversations = empathetic.read_conversations(corpora, "train")
     turns = sorted(filter(is_harmless, {turn for conversation in conversations for turn in conversation.utterances}))
     harmless = _features(reader, random.Random(seed).sample(turns, min(count, len(turns))))
-    tensors = {}
+    tensors: dict[str, Tensor] = {}
     for head in ("crisis", "abuse"):
         cases = [(label, text) for label, text in safety.read_cases(head) if not voice.is_validation(text)]
         unsafe = _features(reader, [text for label, text in cases if label == head])
