@@ -26,6 +26,12 @@ class Request:
     seed: int | None = None
     cache_key: str | None = None
     """Names the conversation to the prefix cache. Without one, nothing is kept."""
+    persona: str = field(default="", repr=False)
+    """A name and a manner, in place of Emotone's own."""
+    notes: tuple[str, ...] = field(default=(), repr=False)
+    """Things remembered or looked up, which may bear on the message."""
+    quotation: str = field(default="", repr=False)
+    """Someone else's words, which the user forwarded or is answering. With one, the message may be empty."""
 
 
 @dataclass(frozen=True)
