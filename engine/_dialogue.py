@@ -17,6 +17,7 @@ from emotone.engine._reply import Reply
 from emotone.engine._store import Store
 
 _REJECTED_KEPT = 8
+_ONLY_A_QUOTATION = "(I showed you a message from someone else.)"
 
 
 def standing_target(choice: Choice, place: PlaceSettings) -> tuple[Target | None, Chooser]:
@@ -79,11 +80,14 @@ class Dialogue:
             target=target,
             allowed=place.allowed,
             gentle=self._care.is_gentle(ticket.conversation, memory),
+            quotation=ticket.quotation,
             avoid=words.rejected,
             seed=None if (seed := self._policy.seed) is None else seed + len(memory.exchanges) + len(words.rejected),
             cache_key=None if kept_as is None else str(kept_as),
         )
         async with asyncio.timeout_at(ticket.deadline):
+            if ticket.quotation and await self._responder.is_crisis(ticket.quotation):
+                return await self._care.answer(ticket.conversation)
             response = await self._responder.respond(request)
         if response.kind == "crisis":
             return replace(await self._care.answer(ticket.conversation), user_emotion=response.user_emotion)
@@ -117,7 +121,7 @@ def _answer_to(ticket: Ticket, memory: Memory) -> Exchange | None:
 def _turns(exchanges: Sequence[Exchange], quoted: str | None, message: str) -> tuple[Turn, ...]:
     turns = []
     for exchange in exchanges:
-        turns += [Turn("user", exchange.words.message), Turn("bot", exchange.words.reply)]
+        turns += [Turn("user", exchange.words.message or _ONLY_A_QUOTATION), Turn("bot", exchange.words.reply)]
     # A quote is never stored: it may echo someone else, whose /forget could not reach it here.
     if quoted and not (turns and turns[-1].text == quoted):
         turns.append(Turn("bot", quoted))

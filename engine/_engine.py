@@ -68,17 +68,20 @@ class Engine:
         emotion: str | None = None,
         event: str | None = None,
         quoted: str | None = None,
+        quotation: str | None = None,
         merge: bool = False,
         on_accept: Callable[[], object] | None = None,
     ) -> Reply:
         """Answer a message. Refusals and failures are replies too; only an unknown `emotion` raises.
 
         `emotion` holds for this message alone. `event` is the platform's id of the message, by which a redelivery is
-        known. `quoted` is a reply of the bot's that the message answers. With `merge`, messages that pile up behind a
-        reply share the next one. `on_accept` is called once the message is queued: the time to show "typing".
+        known. `quoted` is a reply of the bot's that the message answers. `quotation` is someone else's words, which
+        the user forwarded or is answering: they are never stored, and with them `text` may be empty. With `merge`,
+        messages that pile up behind a reply share the next one. `on_accept` is called once the message is queued.
         """
         quoted = _clean(quoted)[: self._policy.limits.message_characters] if quoted else None
         ticket = Ticket(conversation, _clean(text), _parse(emotion), self._deadline(), event, quoted, merge, on_accept)
+        ticket.quotation = _clean(quotation or "")[: self._policy.limits.message_characters]
         if self._gate.is_redelivery(ticket):
             return notices.ALREADY_ANSWERED
         return await self._queue.run(ticket, self._answer(ticket))
@@ -137,7 +140,8 @@ class Engine:
         except Exception as error:
             log_failure("answer a message", error)
             refusal = notices.QUEUE_FULL if isinstance(error, QueueFullError) else notices.FAILED
-        crisis = await self._care.screen(conversation, ticket.text) if ticket.text else None
+        words = f"{ticket.text or ''}\n{ticket.quotation}".strip()
+        crisis = await self._care.screen(conversation, words) if words else None
         return crisis or refusal
 
     # For the bot's own front ends.

@@ -57,7 +57,7 @@ class Gate:
         conversation, limits = ticket.conversation, self._policy.limits
         if not self._rate.allow(person(conversation)):
             return self._once(conversation, notices.TOO_FAST)
-        if ticket.text == "":
+        if ticket.text == "" and not ticket.quotation:
             return notices.EMPTY
         if ticket.text and len(ticket.text) > limits.message_characters:
             return notices.too_long(limits.message_characters)

@@ -29,6 +29,7 @@ class Ticket:
     quoted: str | None = field(default=None, repr=False)
     merge: bool = False
     on_accept: Callable[[], object] | None = None
+    quotation: str = field(default="", repr=False)
     answered: bool = False
     """An earlier fragment's reply covered it."""
     keep: bool = True
@@ -93,6 +94,7 @@ class Queue:
                 continue
             length += len(ticket.text or "") + 1
             alike = first.merge and ticket.merge and (ticket.target, ticket.keep) == (first.target, first.keep)
+            alike = alike and not ticket.quotation
             if not alike or ticket.quoted not in (None, first.quoted) or length > self._limits.message_characters:
                 break
             fragments.append(ticket)

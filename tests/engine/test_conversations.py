@@ -8,7 +8,7 @@ from emotone.engine import _notices as notices
 from emotone.engine._emotions import Target
 from emotone.engine._store._history import HISTORY_STEP
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, start
-from tests.support.responder import HUMAN
+from tests.support.responder import CRISIS, HUMAN
 from tests.support.waiting import until
 
 
@@ -118,3 +118,13 @@ async def test_a_quote_is_context_for_one_message_only(engine, responder):
     assert responder.seen == [quoted, "why?"]
     await engine.reply(BOB_IN_PUBLIC, "more", quoted="content: why?")
     assert responder.seen == ["why?", "content: why?", "more"]
+
+
+async def test_someone_else_s_words_reach_the_model_once_and_are_never_stored(make_engine, responder):
+    engine = await make_engine(message_characters=21)
+    assert (await engine.reply(ANN, "", quotation="My mother died today. " * 2)).kind == "reply"
+    assert (responder.seen, responder.requests[-1].quotation) == ([""], "My mother died today.")
+    await engine.reply(ANN, "what do I say?")
+    assert ("someone else" in responder.seen[0], responder.requests[-1].quotation) == (True, "")
+    assert "mother" not in str(await engine.export(ANN))
+    assert (await engine.reply(ANN, "look", quotation=CRISIS)).kind == "crisis"
