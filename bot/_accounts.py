@@ -6,6 +6,7 @@ from typing import Any
 import aiohttp
 
 from emotone.bot._config import DiscordConfig, TelegramConfig
+from emotone.bot._proxy import CONNECTION_ERRORS, aiohttp_route
 from emotone.engine._errors import EmotoneError
 
 TOKEN_HELP = {
@@ -15,6 +16,10 @@ TOKEN_HELP = {
 NEEDS_CONTENT_INTENT = (
     "discord.mention_free_channels needs the Message Content intent. Turn it on under Bot in the developer portal, "
     "or empty that list."
+)
+_PRIVACY_MODE = (
+    "Privacy mode is on, so in groups the bot is sure to get only replies to it and commands that name it, such as "
+    "/chat@{name}. For mentions too, send /setprivacy to BotFather, then add the bot to each group again."
 )
 
 # View channels, send messages, attach files, read the history (for replies), send messages in threads.
@@ -55,19 +60,24 @@ async def check_discord(config: DiscordConfig, token: str) -> list[str]:
 
 
 async def check_telegram(config: TelegramConfig, token: str) -> list[str]:
-    name = (await _get("telegram", f"{config.api_url}/bot{token}/getMe", {})).get("result", {}).get("username")
-    return [f"The token is @{name}'s. Talk to it: https://t.me/{name} Invite it: https://t.me/{name}?startgroup=true"]
+    me = (await _get("telegram", f"{config.api_url}/bot{token}/getMe", {})).get("result", {})
+    name = me.get("username")
+    links = f"The token is @{name}'s. Talk to it: https://t.me/{name} Invite it: https://t.me/{name}?startgroup=true"
+    return [links] if me.get("can_read_all_group_messages") else [links, _PRIVACY_MODE.format(name=name)]
 
 
 async def _get(platform: str, url: str, headers: dict[str, str]) -> dict[str, Any]:
     """No error here quotes the URL, since Telegram's holds the token."""
     try:
-        async with aiohttp.ClientSession(timeout=_TIMEOUT) as session, session.get(url, headers=headers) as response:
+        async with (
+            aiohttp.ClientSession(timeout=_TIMEOUT, **aiohttp_route(url)) as session,
+            session.get(url, headers=headers) as response,
+        ):
             if response.status in (401, 404):
                 raise token_rejected(platform)
             if response.ok and isinstance(body := await response.json(), dict):
                 return body
             reason = f"HTTP {response.status}"
-    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+    except (*CONNECTION_ERRORS, ValueError) as error:
         reason = type(error).__name__
-    raise EmotoneError(f"Cannot reach {platform.title()} ({reason}). Check the network, and {platform}.api_url.")
+    raise EmotoneError(f"Cannot reach {platform.title()} ({reason}). Check the network, proxy and {platform}.api_url.")

@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager, suppress
 from functools import partial
 
+from tenacity import AsyncRetrying, retry_if_exception, wait_chain, wait_fixed
+
 from emotone.bot._assembly import open_desk
 from emotone.bot._config import Config
 from emotone.bot._desk import Desk
@@ -59,20 +61,32 @@ async def supervise(desk: Desk, platforms: Mapping[str, Serve], stop: asyncio.Ev
 
 async def _keep_serving(name: str, serve: Serve, desk: Desk, stop: asyncio.Event, connected: dict[str, bool]) -> bool:
     """Return False if the platform failed for good."""
-    failures = 0
-    while not stop.is_set():
+
+    async def pause(seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stop.wait(), seconds)
+
+    async def attempt() -> None:
         try:
-            await serve(desk, stop, partial(connected.__setitem__, name))
+            if not stop.is_set():
+                await serve(desk, stop, partial(connected.__setitem__, name))
         except Exception as error:
             log_failure(f"serve {name.title()}", error)
-            if isinstance(error, EmotoneError) and not isinstance(error, StoreError):  # A database may come back.
-                return False
+            raise
         finally:
             connected[name] = False
-        with suppress(TimeoutError):
-            await asyncio.wait_for(stop.wait(), RESTART_SECONDS[min(failures, len(RESTART_SECONDS) - 1)])
-        failures += 1
+
+    pauses = wait_chain(*map(wait_fixed, RESTART_SECONDS))
+    try:
+        await AsyncRetrying(retry=retry_if_exception(_may_pass), wait=pauses, sleep=pause)(attempt)
+    except EmotoneError:
+        return False
     return True
+
+
+def _may_pass(error: BaseException) -> bool:
+    """A database may come back, but any other EmotoneError waits for the owner."""
+    return isinstance(error, StoreError) or (isinstance(error, Exception) and not isinstance(error, EmotoneError))
 
 
 @contextmanager

@@ -5,8 +5,8 @@ from contextlib import suppress
 import discord
 
 from emotone.bot._outlet import Answer
-from emotone.bot.discord._persistence import persist
 from emotone.bot.discord._posts import posts
+from emotone.bot.discord._requests import persist
 
 
 def address_of(message: discord.Message, interaction: discord.Interaction | None = None) -> str:
@@ -22,6 +22,7 @@ async def edit(client: discord.Client, address: str, answer: Answer) -> bool:
     if token and client.application_id:
         with suppress(discord.HTTPException):  # A token lasts 15 minutes.
             webhook = discord.Webhook.partial(client.application_id, token, client=client)
+            webhook.proxy, webhook.proxy_auth = client.http.proxy, client.http.proxy_auth  # It inherits neither.
             await persist(lambda: webhook.edit_message(int(message_id), **post.as_edit))
             return True
     with suppress(discord.HTTPException):

@@ -1,15 +1,18 @@
 """The way back to a slash command or a button press. It works where the bot is no member, too."""
 
 import asyncio
+from contextlib import suppress
 from typing import Self
 
 import discord
 
 from emotone.bot._outlet import Answer
 from emotone.bot.discord import _editing
-from emotone.bot.discord._persistence import persist
-from emotone.bot.discord._posts import Post, posts
-from emotone.bot.discord._refusals import explain_refusals
+from emotone.bot.discord._posts import Post, Sender, posts
+from emotone.bot.discord._requests import explain_refusals, persist
+from emotone.engine._errors import EmotoneError
+
+_ALREADY_ACKNOWLEDGED = 40060
 
 
 class InteractionOutlet:
@@ -43,13 +46,16 @@ class InteractionOutlet:
         return await _editing.edit(self._interaction.client, message_id, answer)
 
     async def whisper(self, answer: Answer) -> bool:
-        await self._send(answer, private=True)
+        try:
+            await self._send(answer, private=True)
+        except EmotoneError:  # An interaction expires, and a direct message does not.
+            return await Sender(self._interaction.id).send_direct(self._interaction.user, answer)
         return True
 
     async def remove(self) -> None:
         with explain_refusals():
             await self._acknowledged
-            await self._interaction.delete_original_response()
+            await self._delete_original()
 
     async def is_admin(self) -> bool:
         if isinstance(channel := self._interaction.channel, discord.GroupChannel):
@@ -60,7 +66,11 @@ class InteractionOutlet:
         return self._interaction.permissions.manage_messages or self._interaction.permissions.administrator
 
     async def _acknowledge(self) -> None:
-        await self._interaction.response.defer(ephemeral=self._private)
+        try:
+            await persist(lambda: self._interaction.response.defer(ephemeral=self._private))
+        except discord.HTTPException as error:
+            if error.code != _ALREADY_ACKNOWLEDGED:  # By an attempt whose answer was lost.
+                raise
         self._thinking = self._interaction.type is discord.InteractionType.application_command
 
     async def _send(self, answer: Answer, *, private: bool) -> str | None:
@@ -76,10 +86,14 @@ class InteractionOutlet:
             return sent
         # A follow-up would take the place of a public "thinking" message, and so be public whatever its flag.
         await self._stop_thinking()
-        followup: discord.Message = await self._interaction.followup.send(**post.as_new, ephemeral=private, wait=True)
-        return followup
+        # A follow-up takes no nonce, but a rare repeat is better than a lost answer.
+        return await persist(lambda: self._interaction.followup.send(**post.as_new, ephemeral=private, wait=True))
 
     async def _stop_thinking(self) -> None:
         if self._thinking:
-            await self._interaction.delete_original_response()
+            await self._delete_original()
             self._thinking = False
+
+    async def _delete_original(self) -> None:
+        with suppress(discord.NotFound):
+            await persist(self._interaction.delete_original_response)

@@ -13,7 +13,7 @@ from emotone.bot.discord._components import pressed_action
 from emotone.bot.discord._interaction_outlet import InteractionOutlet
 from emotone.bot.discord._message_outlet import MessageOutlet
 from emotone.bot.discord._reading import interaction_conversation, is_from_a_person, read_message
-from emotone.bot.discord._refusals import explain_refusals
+from emotone.bot.discord._requests import explain_refusals
 from emotone.engine._failures import log_failure
 
 _EVENTS_REMEMBERED = 10_000

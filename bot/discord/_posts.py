@@ -2,13 +2,16 @@
 
 import io
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 import discord
 
 from emotone.bot._outlet import Answer, File
+from emotone.bot._proxy import CONNECTION_ERRORS
 from emotone.bot.discord._components import view_of
 from emotone.bot.discord._markup import escape
+from emotone.bot.discord._requests import persist
 
 _MESSAGE_LENGTH = 2000
 _NO_PINGS = discord.AllowedMentions.none()
@@ -46,3 +49,27 @@ def posts(answer: Answer) -> list[Post]:
         last.view = view_of(answer)
     last.file = answer.file
     return [*first, last]
+
+
+class Sender:
+    """Sends the posts that answer one event.
+
+    Discord drops a repeated nonce, so a post shows once even if it is sent again after a failure or a crash.
+    """
+
+    def __init__(self, event_id: int) -> None:
+        self._nonces = (f"{event_id}-{number}" for number in count())
+
+    async def send(self, to: discord.abc.Messageable, post: Post, **options: Any) -> discord.Message:
+        options["nonce"] = next(self._nonces)
+        sent: discord.Message = await persist(lambda: to.send(**post.as_new, **options))
+        return sent
+
+    async def send_direct(self, user: discord.abc.Messageable, answer: Answer) -> bool:
+        """Return False if the user cannot be reached."""
+        try:
+            for post in posts(answer):
+                await self.send(user, post)
+        except (discord.HTTPException, *CONNECTION_ERRORS):
+            return False
+        return True

@@ -12,6 +12,7 @@ from yarl import URL
 from emotone.bot._accounts import NEEDS_CONTENT_INTENT, token_rejected
 from emotone.bot._config import DiscordConfig
 from emotone.bot._desk import Desk
+from emotone.bot._proxy import aiohttp_route
 from emotone.bot.discord._listener import Listener
 from emotone.bot.discord._slash import slash_commands
 from emotone.bot.discord._sync import command_tree, sync_if_changed
@@ -44,7 +45,7 @@ class _Client(discord.Client):
         content = bool(desk.config.discord.mention_free_channels)
         intents = discord.Intents(guilds=True, messages=True, message_content=content)
         # A message cache would hold text that /forget cannot reach.
-        super().__init__(intents=intents, max_messages=None, **shards)
+        super().__init__(intents=intents, max_messages=None, **aiohttp_route(desk.config.discord.api_url), **shards)
         self.listener = Listener(desk, self)
         self.on_message = self.listener.on_message
         self.on_interaction = self.listener.on_interaction

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import discord
 from discord import app_commands
 
-from emotone.bot.discord._refusals import explain_refusals
+from emotone.bot.discord._requests import explain_refusals
 from emotone.bot.discord._slash import SlashCommand
 from emotone.engine._failures import log_failure
 from emotone.engine._store._notes import Notes

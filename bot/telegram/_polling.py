@@ -1,6 +1,5 @@
 """Long polling. The library's own stalls for good on an update that it cannot parse, and dies silently on a 401."""
 
-import asyncio
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +8,7 @@ from telegram import Bot
 from telegram.error import Conflict, EndPointNotFound, InvalidToken, TelegramError
 
 from emotone.bot.telegram._intake import Intake
-from emotone.bot.telegram._retrying import pause_after
+from emotone.bot.telegram._retrying import retrying
 from emotone.bot.telegram._router import UPDATE_KINDS
 from emotone.engine._failures import logger
 
@@ -22,32 +21,38 @@ async def poll(bot: Bot, intake: Intake, connected: Callable[[bool], None]) -> N
     await bot.delete_webhook()
     connected(True)
     warned: TTLCache[str, bool] = TTLCache(16, _REPEAT_WARNING_SECONDS)
-    offset, failures = None, 0
+
+    def report(error: BaseException) -> bool:
+        """Return whether to try again."""
+        if not isinstance(error, TelegramError) or isinstance(error, InvalidToken):
+            return False
+        connected(False)
+        if (warning := _explain(error)) not in warned:
+            warned[warning] = True
+            logger.warning(warning)
+        return True
+
+    offset = None
     while True:
-        try:
-            updates = await _fetch(bot, offset, wait=0 if failures else _POLL_SECONDS)
-        except (InvalidToken, EndPointNotFound):
-            raise InvalidToken from None
-        except TelegramError as error:
-            connected(False)
-            if (warning := _explain(error)) not in warned:
-                warned[warning] = True
-                logger.warning(warning)
-            await asyncio.sleep(pause_after(error, failures))
-            failures += 1
-            continue
+        async for attempt in retrying(report):
+            with attempt:
+                # After a failure it does not wait for updates, so that a recovery shows at once.
+                updates = await _fetch(bot, offset, _POLL_SECONDS if attempt.retry_state.attempt_number == 1 else 0)
         connected(True)
         for update in updates:
             await intake.take(update)
         # An offset is dropped once it has been heard: after an idle week the ids start afresh, perhaps below it.
-        offset, failures = updates[-1]["update_id"] + 1 if updates else None, 0
+        offset = updates[-1]["update_id"] + 1 if updates else None
 
 
 async def _fetch(bot: Bot, offset: int | None, wait: int) -> list[dict[str, Any]]:
     """Unparsed, so that each update stands or falls alone."""
     query = {"offset": offset, "timeout": wait, "allowed_updates": UPDATE_KINDS}
-    # The library sends this as getUpdates, and warns at either of its own two spellings.
-    return list(await bot.do_api_request("get_Updates", query, read_timeout=wait + 10))
+    try:
+        # The library sends this as getUpdates, and warns at either of its own two spellings.
+        return list(await bot.do_api_request("get_Updates", query, read_timeout=wait + 10))
+    except EndPointNotFound:
+        raise InvalidToken from None
 
 
 def _explain(error: TelegramError) -> str:

@@ -1,12 +1,11 @@
 """Waits out rate limits and dropped connections."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
-from itertools import count
 from typing import TypeVar
 
-from telegram.error import BadRequest, NetworkError, RetryAfter, TelegramError
+from telegram.error import BadRequest, NetworkError, RetryAfter
+from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_before_delay, wait_chain, wait_fixed
 
 Result = TypeVar("Result")
 
@@ -14,22 +13,28 @@ PAUSE_SECONDS = (1, 2, 5, 15, 30)
 _PATIENCE_SECONDS = 300
 
 
-def pause_after(error: TelegramError, earlier_failures: int) -> float:
-    if isinstance(error, RetryAfter):
-        wait = error.retry_after
-        return wait.total_seconds() if isinstance(wait, timedelta) else wait
-    return PAUSE_SECONDS[min(earlier_failures, len(PAUSE_SECONDS) - 1)]
+def retrying(may_pass: Callable[[BaseException], bool]) -> AsyncRetrying:
+    """Tries again for as long as `may_pass` holds of the error."""
+    return AsyncRetrying(retry=retry_if_exception(may_pass), wait=_pause, reraise=True)
+
+
+def is_passing(error: BaseException) -> bool:
+    # The library makes BadRequest a NetworkError.
+    return isinstance(error, RetryAfter | NetworkError) and not isinstance(error, BadRequest)
 
 
 async def persist(request: Callable[[], Awaitable[Result]]) -> Result:
     """A request whose answer was lost may have been carried out, but a rare repeat is better than a lost reply."""
-    failures, waited = count(), 0.0
-    while True:
-        try:
-            return await request()
-        except (RetryAfter, NetworkError) as error:
-            pause = pause_after(error, next(failures))
-            waited += pause
-            if isinstance(error, BadRequest) or waited > _PATIENCE_SECONDS:  # BadRequest is a NetworkError.
-                raise
-        await asyncio.sleep(pause)
+
+    async def attempt() -> Result:
+        return await request()
+
+    return await retrying(is_passing).copy(stop=stop_before_delay(_PATIENCE_SECONDS))(attempt)
+
+
+def _pause(state: RetryCallState) -> float:
+    error = state.outcome and state.outcome.exception()
+    if isinstance(error, RetryAfter):
+        wait = error.retry_after
+        return wait.total_seconds() if isinstance(wait, timedelta) else wait
+    return wait_chain(*map(wait_fixed, PAUSE_SECONDS))(state)

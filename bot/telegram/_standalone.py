@@ -3,15 +3,18 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 
+import httpx
 from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
+from telegram.request import HTTPXRequest
 
-from emotone.bot._accounts import TOKEN_HELP, TokenRejectedError
+from emotone.bot._accounts import token_rejected
 from emotone.bot._commands import COMMANDS
 from emotone.bot._desk import Desk
+from emotone.bot._proxy import proxy_for
 from emotone.bot.telegram._intake import Intake
 from emotone.bot.telegram._polling import poll
-from emotone.bot.telegram._webhook import listen
+from emotone.bot.telegram._webhook import Webhook
 from emotone.engine._failures import logger
 
 
@@ -19,20 +22,28 @@ async def serve(desk: Desk, stop: asyncio.Event, connected: Callable[[bool], Non
     config = desk.config.telegram
     token = config.token.get_secret_value() if config.token else ""
     try:
-        async with Bot(token, base_url=f"{config.api_url}/bot") as bot:
+        async with _bot(token, config.api_url) as bot:
             await _publish_menu(bot)
             logger.info("Serving Telegram as @%s.", bot.username)
             intake = _intake(desk, bot)
             try:
                 await intake.resume()
-                await _until(
-                    stop, listen(bot, intake, connected, config) if config.webhook_url else poll(bot, intake, connected)
-                )
+                if config.webhook_url:
+                    await _until(stop, Webhook(bot, intake, connected, config).listen())
+                else:
+                    await _until(stop, poll(bot, intake, connected))
             finally:
                 await intake.drain()
             await desk.drain()
     except InvalidToken:  # Its message quotes the token.
-        raise TokenRejectedError(f"Telegram rejects the token. {TOKEN_HELP['telegram']}") from None
+        raise token_rejected("telegram") from None
+
+
+def _bot(token: str, api_url: str) -> Bot:
+    # httpx must not choose a proxy itself, yet must still read SSL_CERT_FILE, which some proxies need.
+    options = {"trust_env": False, "verify": httpx.create_ssl_context()}
+    request = HTTPXRequest(proxy=proxy_for(api_url), httpx_kwargs=options)
+    return Bot(token, f"{api_url}/bot", f"{api_url}/file/bot", request=request, get_updates_request=request)
 
 
 def _intake(desk: Desk, bot: Bot) -> Intake:

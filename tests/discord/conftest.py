@@ -48,6 +48,11 @@ class Bot:
         return answer["content"].startswith("Hi, I'm Emotone") and self._server.api.sent.empty()
 
 
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    monkeypatch.setattr("emotone.bot.discord._requests._FIRST_PAUSE_SECONDS", 0.001)
+
+
 @pytest.fixture
 async def server(monkeypatch):
     async with DiscordServer() as opened:

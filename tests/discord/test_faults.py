@@ -164,3 +164,41 @@ async def test_a_commands_answer_whose_connection_drops_is_repeated(server, bot,
     await until(lambda: server.api.requests.count(edit) == 2)
     await bot.stop()
     assert (list(map(said, server.api.messages.values())), problems(caplog)) == (["content: hi"], [])
+
+
+@pytest.mark.parametrize("channel", [dm(ADA), GENERAL])
+@pytest.mark.parametrize(("text", "expected"), [("hi", "content: hi"), (CRISIS, "988")])
+async def test_a_send_that_meets_a_503_is_repeated_and_shows_once(server, bot, caplog, channel, text, expected):
+    for place in {channel, dm(ADA)}:
+        for _ in range(2):
+            server.api.refuse(f"POST /channels/{place}/messages", 503)
+    await server.ask(f"{MENTION} {text}", ADA, channel)
+    await bot.desk.drain()
+    assert (sum(expected in sent["content"] for sent in server.api.messages.values()), problems(caplog)) == (1, [])
+
+
+async def test_an_acknowledgement_whose_answer_is_lost_still_counts(server, bot, caplog):
+    server.api.refuse("POST /interactions", 429, after=(known := asyncio.Event()))
+    interaction = await server.start_command("chat", text="hi")
+    server.api.cut_off.append(f"POST /interactions/{interaction['id']}/{interaction['token']}/callback")
+    known.set()
+    assert (said(await server.next_message()), server.api.cut_off, problems(caplog)) == ("content: hi", [], [])
+
+
+async def test_resources_for_an_expired_interaction_come_by_direct_message(server, bot):
+    server.api.refuse("POST /interactions", 404, 10062)
+    resources = await server.command("chat", ADA, GENERAL, text=CRISIS)
+    assert (resources["channel_id"], "988" in resources["content"]) == (dm(ADA), True)
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5"])
+async def test_every_connection_takes_the_proxy(server, proxy, idle_bot, monkeypatch, scheme):
+    monkeypatch.setenv("ALL_PROXY", f"{scheme}://{proxy.address}")
+    await idle_bot.start()
+    await server.ask("hi")
+    reply = await server.command("chat", text="hello")
+    await server.start_command("retry", emotion="proud")
+    await until(lambda: reply["content"] == "proud: hello")
+    await idle_bot.stop()
+    paths = {"/gateway", *(line.split()[1] for line in server.api.requests)}
+    assert [path for path in paths if path.encode() not in proxy.carried] == []

@@ -118,7 +118,7 @@ class Api:
     def _acknowledge(self, body, token):
         interaction, data = self.interactions[token], body.get("data") or {}
         if "callback" in interaction:
-            self._enforce(["an interaction is acknowledged once"])
+            raise RefusedError(400, 40060)
         self._enforce(limits.check_choices(data.get("choices", [])))
         interaction["callback"] = body
         if body["type"] in (4, 5):

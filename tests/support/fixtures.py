@@ -12,6 +12,7 @@ from emotone.bot._config_loading import build_config
 from emotone.engine._engine import Engine
 from emotone.engine._policy import Limits, Policy
 from tests.support.database import open_test_store
+from tests.support.proxy_server import ProxyServer
 from tests.support.responder import ScriptedResponder
 
 
@@ -97,3 +98,12 @@ async def make_desk(responder, home):
 @pytest.fixture
 async def desk(make_desk):
     return await make_desk()
+
+
+@pytest.fixture
+async def proxy(monkeypatch):
+    """A proxy that nothing uses yet, with none of the developer's own in reach."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    async with ProxyServer() as server:
+        yield server

@@ -74,6 +74,8 @@ class TelegramServer:
         """In every group. `administrator` may not delete messages, and `moderator` is one who may."""
         self.upgraded = {}
         self.webhook = None
+        self.privacy_mode = False
+        """Only what getMe reports: every message is delivered all the same."""
         self.update_ids = count(1000)
         self._message_ids = count(1)
         self._faults = defaultdict(list)
@@ -221,16 +223,17 @@ class TelegramServer:
         return self.unconfirmed[:100]
 
     def _api_getme(self):
-        return BOT
+        return BOT | {"can_read_all_group_messages": not self.privacy_mode}
 
     def _api_deletewebhook(self, **_):
         self.webhook = None
         return True
 
     def _api_getwebhookinfo(self, **_):
-        error = (self.webhook or {}).get("last_error_message")
-        state = {"url": (self.webhook or {}).get("url", ""), "last_error_message": error}
-        return state | {"has_custom_certificate": False, "pending_update_count": int(bool(error))}
+        """A test gives the webhook its `last_error_message` and `last_error_date`."""
+        webhook = self.webhook or {"url": ""}
+        state = {key: value for key, value in webhook.items() if key == "url" or key.startswith("last_error")}
+        return state | {"has_custom_certificate": False, "pending_update_count": 1}
 
     def _api_setwebhook(self, **webhook):
         _require(webhook["url"].startswith("https://"), "Bad Request: bad webhook: An HTTPS URL must be provided")

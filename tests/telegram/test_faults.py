@@ -139,3 +139,13 @@ async def test_the_owner_can_turn_direct_messages_off(telegram, start_bot):
     await start_bot(direct_messages=False)
     assert "direct messages off" in (await telegram.ask("hi")).text
     assert (await telegram.ask("/chat hi", chat=GROUP)).body == "content: hi"
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5", "socks5h"])
+@pytest.mark.parametrize("exempt", ["", "127.0.0.1"])
+async def test_it_takes_the_proxy_unless_exempt(telegram, proxy, start_bot, monkeypatch, scheme, exempt):
+    monkeypatch.setenv("ALL_PROXY", f"{scheme}://{proxy.address}")
+    monkeypatch.setenv("NO_PROXY", exempt)
+    await start_bot()
+    assert (await telegram.ask("hi")).body == "content: hi"
+    assert {method.encode() in proxy.carried for method, _ in telegram.calls} == {not exempt}

@@ -1,8 +1,10 @@
 import socket
+import time
 
 import pytest
 
 from emotone.engine import EmotoneError
+from tests.support.telegram_server import Refusal
 from tests.support.waiting import until
 
 
@@ -48,5 +50,23 @@ async def test_a_lost_webhook_is_set_again_and_a_broken_one_logged(telegram, sta
     telegram.webhook = None
     await until(lambda: telegram.webhook)
     assert "Another program" in caplog.text
-    telegram.webhook["last_error_message"] = "Connection refused"
+    telegram.webhook |= {"last_error_message": "Connection refused", "last_error_date": int(time.time()) + 1}
     await until(lambda: "cannot reach the webhook (Connection refused)" in caplog.text)
+
+
+async def test_an_error_from_before_the_webhook_worked_leaves_it_healthy(telegram, start_bot, webhook, monkeypatch):
+    monkeypatch.setattr("emotone.bot.telegram._webhook._CHECK_SECONDS", 0.02)
+    bot = await start_bot(**webhook)
+    telegram.webhook |= {"last_error_message": "Connection refused", "last_error_date": int(time.time()) - 60}
+    reports = len(bot.connection)
+    await until(lambda: len(bot.connection) > reports + 2)
+    assert all(bot.connection)
+
+
+async def test_a_passing_fault_while_setting_it_is_outlasted(telegram, start_bot, webhook, caplog):
+    no_dns = Refusal(400, "Bad Request: bad webhook: Failed to resolve host: Temporary failure in name resolution")
+    telegram.fail("setWebhook", no_dns, "drop")
+    bot = await start_bot(**webhook)
+    await until(lambda: bot.connection[-1])
+    assert (bot.connection, telegram.webhook["url"]) == ([False, False, True], webhook["webhook_url"])
+    assert "telegram.webhook_url" in caplog.messages[0]
