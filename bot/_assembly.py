@@ -5,13 +5,14 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from emotone.bot._cluster import open_workers
 from emotone.bot._config import Config, reveal
 from emotone.bot._config_loading import load_config
 from emotone.bot._desk import Desk
 from emotone.engine._engine import Engine
-from emotone.engine._protocol import Responder
+from emotone.engine._protocol import LocalResponder, Responder
 from emotone.engine._store import Store, open_store
 
 
@@ -35,10 +36,10 @@ async def open_desk(
     async with (
         open_configured_store(config) as store,
         open_workers(config, serving=serving) if config.model.remote else nullcontext() as workers,
-        nullcontext(workers) if workers else open_model(config) as responder,
-        Engine(responder, store, config.policy(seed)) as engine,
+        nullcontext() if workers else open_model(config) as model,
+        Engine(cast(Responder, workers or model), store, config.policy(seed)) as engine,
     ):
-        desk = Desk(engine, store, config, command_prefix, workers)
+        desk = Desk(engine, store, config, command_prefix, workers, model)
         try:
             with store.peers.listening(desk.hear):
                 yield desk
@@ -51,7 +52,7 @@ def open_configured_store(config: Config) -> AbstractAsyncContextManager[Store]:
     return open_store(config.home, config.key_file, reveal(config.store.key), url=reveal(config.store.url))
 
 
-def open_model(config: Config) -> AbstractAsyncContextManager[Responder]:
+def open_model(config: Config) -> AbstractAsyncContextManager[LocalResponder]:
     from emotone.bot._model import open_responder  # Loads onnxruntime.
 
     return open_responder(config.model.name, config.bundles, replace(config.model.options, graph=config.graph))

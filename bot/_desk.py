@@ -21,6 +21,7 @@ from emotone.engine._engine import Engine
 from emotone.engine._errors import EmotionError
 from emotone.engine._failures import log_failure
 from emotone.engine._locks import Locks
+from emotone.engine._protocol import LocalResponder
 from emotone.engine._responding.phrases import NAMES_A_CRISIS
 from emotone.engine._store import Store
 from emotone.engine._store._peers import News
@@ -46,11 +47,13 @@ class Desk:
         config: Config,
         command_prefix: str = "/",
         workers: "RemoteResponder | None" = None,
+        model: LocalResponder | None = None,
     ) -> None:
         self.engine = engine
         self.store = store
         self.config = config
         self.workers = workers
+        self.model = model
         self.on_answer: Callable[[str, str, float], None] = lambda platform, kind, seconds: None
         self._delivery = Delivery(config.crisis.resources, command_prefix)
         self._command_rate = CommandRate(config.limits.messages_per_minute)

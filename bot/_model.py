@@ -4,8 +4,10 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import Future
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from pathlib import Path
 from threading import Thread
 
@@ -13,15 +15,15 @@ from emotone.engine._errors import ModelError
 from emotone.engine._inference import cuda
 from emotone.engine._inference.bundle import PRECISION, Bundle, DamagedBundleError, Precision, decoder_files
 from emotone.engine._inference.model import Model
-from emotone.engine._inference.runtime import Processor, choose_processor, usable_memory
+from emotone.engine._inference.runtime import Processor, choose_processor, cuda_failure, free_memory
 from emotone.engine._options import InferenceOptions
-from emotone.engine._protocol import Responder
+from emotone.engine._protocol import LocalResponder, Request, Response, Turn
 from emotone.engine._responding.responder import ModelResponder
-from emotone.export._shipped import DOWNLOAD_GB, RUNS, bundle_folder
+from emotone.export._shipped import DOWNLOAD_GB, MEMORY_GB, RUNS, bundle_folder
 
 _log = logging.getLogger("emotone")
 
-_MEMORY_FOR_DEFAULT = 5.5 * 2**30  # What a machine sold with 6 GB reports.
+_TRIAL = Request((Turn("user", "I went for a walk in the park today."),), seed=0)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class _Choice:
     name: str
     folder: Path
     processor: Processor
+    reasons: tuple[str, ...]
+    """Why each better choice was passed over."""
 
     @property
     def shipped(self) -> bool:
@@ -43,10 +47,38 @@ class _Choice:
         return f"Model {self.name}, on {'CUDA' if self.processor == 'cuda' else 'the CPU'} ({precision})."
 
 
+class _ServedModel(ModelResponder):
+    def __init__(self, model: Model, candidates: int) -> None:
+        super().__init__(model.reader, model.generator, candidates)
+        self._room = partial(model.room, candidates)
+        self._in_doubt = False
+        self._trying = asyncio.Lock()
+
+    @property
+    def room(self) -> int:
+        return self._room()
+
+    async def respond(self, request: Request) -> Response:
+        try:
+            return await super().respond(request)
+        except Exception:
+            self._in_doubt = True
+            raise
+
+    async def works(self) -> bool:
+        """After a failure, a plain message shows whether the fault lay with that request or lies with the model."""
+        async with self._trying:
+            if self._in_doubt:
+                with suppress(Exception):
+                    await self.respond(_TRIAL)
+                    self._in_doubt = False
+            return not self._in_doubt
+
+
 @asynccontextmanager
-async def open_responder(name: str | None, cache: Path, options: InferenceOptions) -> AsyncIterator[Responder]:
+async def open_responder(name: str | None, cache: Path, options: InferenceOptions) -> AsyncIterator[LocalResponder]:
     async with open_networks(name, cache, options) as model:
-        yield ModelResponder(model.reader, model.generator, options.candidates)
+        yield _ServedModel(model, options.candidates)
 
 
 @asynccontextmanager
@@ -61,16 +93,14 @@ async def open_networks(name: str | None, cache: Path, options: InferenceOptions
 def check_model(name: str | None, cache: Path, options: InferenceOptions) -> list[str]:
     """Describe the model and the device, without downloading or building anything."""
     choice = _choose(name, cache, options)
-    idle_gpu = options.device == "auto" and choice.processor == "cpu" and cuda.driver_version() is not None
-    notes = [f"The GPU is not in use. {cuda.explain_failure()}"] if idle_gpu else []
     if not choice.folder.exists():
         unbuilt = f"It is not built yet: the first run downloads {DOWNLOAD_GB[choice.name]} GB."
-        return [choice.describe(fused=choice.name != "epbot"), *notes, unbuilt]
+        return [choice.describe(fused=choice.name != "epbot"), *choice.reasons, unbuilt]
     with _opened(choice) as bundle:
         fused = bundle.manifest.family == "cvae"
         for file in {*bundle.manifest.checksums, *(decoder_files(choice.precision) if fused else ())}:
             bundle.file(file)
-    return [choice.describe(fused=fused), *notes, f"Its files in {choice.folder} are whole."]
+    return [choice.describe(fused=fused), *choice.reasons, f"Its files in {choice.folder} are whole."]
 
 
 async def _load_beside_the_loop(name: str | None, cache: Path, options: InferenceOptions) -> Model:
@@ -90,6 +120,8 @@ async def _load_beside_the_loop(name: str | None, cache: Path, options: Inferenc
 
 def _load(name: str | None, cache: Path, options: InferenceOptions) -> Model:
     choice = _choose(name, cache, options)
+    for reason in choice.reasons:
+        _log.warning("%s", reason)
     if not choice.folder.exists():
         from emotone.export._bundle import build_bundle  # Slow to import, and needed once.
 
@@ -105,20 +137,34 @@ def _load(name: str | None, cache: Path, options: InferenceOptions) -> Model:
     return model
 
 
-def _choose(name: str | None, cache: Path, options: InferenceOptions) -> _Choice:
-    processor = choose_processor(options.device)
-    name = name or ("default" if processor == "cuda" or usable_memory() >= _MEMORY_FOR_DEFAULT else "small")
+def _choose(named: str | None, cache: Path, options: InferenceOptions) -> _Choice:
+    """The best model that fits, on the fastest processor where it does. A small card never costs the better model."""
+    processors: list[Processor] = [choose_processor(options.device)]
+    reasons = []
+    if options.device == "auto" and processors == ["cuda"]:
+        processors.append("cpu")
+    elif options.device == "auto" and cuda.driver_version() is not None:
+        reasons.append(f"The GPU is not in use. {cuda_failure()}")
+    # If none fits, the last is tried all the same, as the needs are estimates.
+    for name, processor in product([named] if named else MEMORY_GB, processors):
+        needed, free = MEMORY_GB.get(name, {}).get(processor, 0), free_memory(processor) / 1e9
+        if needed <= free:
+            break
+        place = "on the GPU" if processor == "cuda" else "of memory"
+        reasons.append(f"The {name} model needs {needed} GB {place}, and {free:.1f} GB are free now.")
     if name in DOWNLOAD_GB:
-        return _Choice(name, bundle_folder(name, PRECISION[processor], cache), processor)
-    if not (folder := Path(name).expanduser()).is_dir():
+        folder = bundle_folder(name, PRECISION[processor], cache)
+    elif not (folder := Path(name).expanduser()).is_dir():
         raise ModelError(f"There is no model {name}. Name {', '.join(DOWNLOAD_GB)}, or a folder from `emotone export`.")
-    return _Choice(name, folder, processor)
+    return _Choice(name, folder, processor, tuple(reasons))
 
 
 @contextmanager
 def _opened(choice: _Choice) -> Iterator[Bundle]:
     try:
-        yield Bundle.open(choice.folder)
+        bundle = Bundle.open(choice.folder)
+        bundle.check_manifest(choice.precision)
+        yield bundle
     except DamagedBundleError as error:
         if not choice.shipped:
             raise

@@ -32,22 +32,27 @@ def monitor(desk: Desk, connected: Mapping[str, bool]) -> AbstractAsyncContextMa
 
     async def report() -> dict[str, dict[str, bool]]:
         services = {"database": desk.store.peers.connected} if desk.config.store.url else {}
+        if desk.model:
+            services["model"] = await desk.model.works()
         if workers:
             services["workers"] = await workers.has_worker()
             depth.set(await workers.queue.depth())
-        return {"platforms": dict(connected), **({"services": services} if services else {})}
+        return {"platforms": dict(connected), "services": services}
 
     return _serve(desk.config.monitoring, registry, report)
 
 
 def monitor_worker(
-    address: MonitoringConfig, connected: Callable[[], bool], busy: Callable[[], int]
+    address: MonitoringConfig,
+    connected: Callable[[], bool],
+    works: Callable[[], Awaitable[bool]],
+    busy: Callable[[], int],
 ) -> AbstractAsyncContextManager[None]:
     registry = _registry()
     Gauge("emotone_worker_requests", "Requests that this worker has in hand", registry=registry).set_function(busy)
 
     async def report() -> dict[str, dict[str, bool]]:
-        return {"services": {"nats": connected()}}
+        return {"services": {"nats": connected(), "model": await works()}}
 
     return _serve(address, registry, report)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from emotone.bot import _assembly
 from emotone.bot._cluster import nats_servers, queue_key
-from emotone.bot._config import Config, ModelConfig
+from emotone.bot._config import Config
 from emotone.bot._supervisor import stop_on_signals
 from emotone.engine._failures import logger
 from emotone.engine._remote.wire import Wire
@@ -37,20 +37,12 @@ async def open_worker(config: Config) -> AsyncIterator["Worker"]:
         client = await stack.enter_async_context(connect(servers))
         await warn_of_strangers(client, wire)
         responder = await stack.enter_async_context(_assembly.open_model(uncached))
-        room = config.model.worker_requests or await asyncio.to_thread(_room_in_the_batch, config.model)
-        worker = Worker(client, wire, responder, room)
+        worker = Worker(client, wire, responder, config.model.worker_requests)
         if config.monitoring.port:
             from emotone.bot._monitoring import monitor_worker  # Loads a web server.
 
             await stack.enter_async_context(
-                monitor_worker(config.monitoring, lambda: client.is_connected, lambda: worker.busy)
+                monitor_worker(config.monitoring, lambda: client.is_connected, responder.works, lambda: worker.busy)
             )
-        logger.info("Serving the queue %s at %s, up to %d requests at once.", wire.stream, servers, room)
+        logger.info("Serving the queue %s at %s, up to %d requests at once.", wire.stream, servers, worker.room)
         yield worker
-
-
-def _room_in_the_batch(model: ModelConfig) -> int:
-    from emotone.engine._inference.batch import MOST_ROWS
-    from emotone.engine._inference.runtime import choose_processor
-
-    return max(1, MOST_ROWS[choose_processor(model.device)] // model.candidates)

@@ -59,3 +59,14 @@ class Responder(Protocol):
 
     async def forget(self, cache_key: str) -> None:
         """Drop whatever is cached of a conversation."""
+
+
+class LocalResponder(Responder, Protocol):
+    """One whose model is in this process."""
+
+    @property
+    def room(self) -> int:
+        """How many requests it works on at once. It may fall, if a GPU runs short of memory."""
+
+    async def works(self) -> bool:
+        """False while the model can answer nothing, as after a GPU's fault."""

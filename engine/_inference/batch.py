@@ -41,7 +41,7 @@ class Batch:
         never_sampled = [token for token in self.format.control_tokens if token != self.format.end]
         self._shortlister = Shortlister(self._decoder.vocabulary, never_sampled, processor)
         if isinstance(self._cache, DeviceCache):  # Only now, so that the weights had first call on the memory.
-            self._cache.resize(MOST_ROWS["cuda"], self._fewest_rows)
+            self._cache.resize(MOST_ROWS["cuda"], self._fewest_rows, self._rehearse)
         self._condition = open_session(bundle.file(CONDITION_GRAPH), "cpu", threads=1)
         self._probes = Probes(bundle.file(PROBES_FILE)) if PROBES_FILE in self._manifest.checksums else None
         self.scheduler = Scheduler(self._cache.rows)
@@ -64,6 +64,15 @@ class Batch:
         except Exception as error:
             self._recover(self.scheduler.running, error)
             self.scheduler.restart(self._cache.rows)
+
+    def _rehearse(self) -> None:
+        """The work that takes the most memory: the longest prompt, then a step of every row at its full length."""
+        rows, word = self._cache.rows, self.format.encode("hello")[0]
+        self._decoder.prefill(0, [word] * self._context_tokens, past=0)
+        self._cache.copy(0, rows - 1, self._context_tokens)
+        added = np.zeros((rows, self._decoder.hidden_size), np.float32)
+        logits = self._decoder.step([word] * rows, added, [self._cache.capacity - 1] * rows)
+        self._shortlister.run(logits, range(rows), [word] * rows)
 
     def _recover(self, jobs: list[Job], error: Exception) -> None:
         """A GPU that has run out of memory gets half the batch, and every job begins again. Other errors are final."""

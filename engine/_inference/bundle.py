@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import onnx
 from pydantic import BaseModel
 
 from emotone.engine._errors import ModelError
@@ -83,6 +84,29 @@ class Bundle:
         if not path.is_file() or crc32(path) != self.manifest.checksums.get(name):
             raise DamagedBundleError(self.folder, name)
         return path
+
+    def check_manifest(self, precision: Precision) -> None:
+        """The manifest holds the other files' checksums and has none itself, so it is compared with the graphs."""
+        manifest, shape = self.manifest, self.manifest.decoder
+        outputs = _shapes(self.file(READER_GRAPH), "output")
+        agrees = {name: sizes[-1] for name, sizes in outputs.items()} == {
+            head: len(labels) for head, labels in manifest.heads.items()
+        }
+        if manifest.family == "cvae":
+            condition = _shapes(self.file(CONDITION_GRAPH), "input")
+            decoder = _shapes(self.file(decoder_files(precision)[0]), "input")
+            keys = [(sizes[1], sizes[3]) for name, sizes in decoder.items() if name.startswith("past.key.")]
+            agrees &= (len(keys), set(keys)) == (shape.layers, {(shape.key_value_heads, shape.head_size)})
+            agrees &= decoder["added"][-1] == shape.hidden
+            agrees &= (condition["noise"][-1], condition["emotion"][-1]) == (manifest.latent, len(manifest.labels))
+        if not agrees:
+            raise DamagedBundleError(self.folder, MANIFEST)
+
+
+def _shapes(graph: Path, side: Literal["input", "output"]) -> dict[str, list[int]]:
+    """By name. A size that varies is 0."""
+    values = getattr(onnx.load(graph, load_external_data=False).graph, side)
+    return {value.name: [size.dim_value for size in value.type.tensor_type.shape.dim] for value in values}
 
 
 class DamagedBundleError(ModelError):

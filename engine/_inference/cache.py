@@ -3,6 +3,7 @@
 import math
 import mmap
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,8 @@ from numpy.typing import DTypeLike, NDArray
 
 from emotone.engine._errors import ModelError
 from emotone.engine._inference.bundle import DecoderShape
-from emotone.engine._inference.runtime import IOBinding, OrtValue, Processor, open_session, small_graph
+from emotone.engine._inference.cuda import TOO_LITTLE_MEMORY, is_out_of_memory
+from emotone.engine._inference.runtime import IOBinding, Processor, open_session, small_graph
 
 Prefix = NDArray[Any]
 """The start of a row: (keys and values of each layer, heads, tokens, head size)."""
@@ -19,6 +21,9 @@ _COPY_A_ROW = """copy (int64[P, R, W] before, int64[1] source, int64[P] targets)
     row = Gather<axis = 1>(before, source)
     after = TensorScatter<axis = 1>(before, row, targets)
 }"""
+_ZEROS = """zeros (int64[1] words) => (int64[W] block) { block = ConstantOfShape<value = int64[1] {0}>(words) }"""
+_MOST_DEVICE_BYTES = 8 * (2**31 - 1)  # CUDA's kernels count a tensor's elements in 32 bits.
+_SPARE_BYTES = 256 * 2**20
 
 
 class Cache(ABC):
@@ -75,22 +80,32 @@ class DeviceCache(Cache):
         super().__init__(decoder, rows, capacity, dtype)
         self.processor = processor
         self._copier = open_session(small_graph(_COPY_A_ROW), processor, threads=1)
+        self._memory: IOBinding | None = None
         self.resize(rows, fewest=rows)
 
-    def resize(self, rows: int, fewest: int) -> None:
-        """Empty it, and take that many rows, or half as many until they fit."""
-        self._memory, self._address = None, 0
-        while self._memory is None:
-            self.rows = max(rows, fewest)
+    def resize(self, rows: int, fewest: int, rehearse: Callable[[], None] | None = None) -> None:
+        """Empty it, and take that many rows, or half as many until they fit and leave room for `rehearse` to run."""
+        bytes_a_row = len(self._names) * self._row_bytes
+        rows = min(rows, _MOST_DEVICE_BYTES // bytes_a_row)
+        while True:
+            self._memory, self.rows = None, max(rows, fewest)
             try:
-                # Zeros, since attention may multiply what it masks out, and stale memory could hold a NaN.
-                zeros = np.zeros((len(self._names), self.rows, self._row_bytes), np.uint8)
-                self._memory = OrtValue.ortvalue_from_numpy(zeros, self.processor)
-            except RuntimeError as error:
+                self._memory = self._zeros(self.rows * bytes_a_row)
+                self._address = self._memory.get_outputs()[0].data_ptr()
+                if rehearse:
+                    self._with_memory_to_spare(rehearse)
+                return
+            except Exception as error:
+                if not is_out_of_memory(error):
+                    raise
                 if rows <= fewest:
-                    raise ModelError('The GPU has too little free memory. Set model.name = "small".') from error
-                rows //= 2
-        self._address = self._memory.data_ptr()
+                    raise ModelError(TOO_LITTLE_MEMORY) from error
+            rows //= 2
+
+    def bind(self, binding: IOBinding, first_row: int, rows: int) -> None:
+        if self._memory is None:  # Another program took what a resize had freed.
+            self.resize(self.rows, fewest=self.rows)
+        super().bind(binding, first_row, rows)
 
     def copy(self, source: int, target: int, tokens: int) -> None:
         binding, parts = self._copier.io_binding(), len(self._names)
@@ -100,3 +115,23 @@ class DeviceCache(Cache):
         binding.bind_cpu_input("source", np.array([source], np.int64))
         binding.bind_cpu_input("targets", np.full(parts, target, np.int64))
         self._copier.run_with_iobinding(binding)
+
+    def _with_memory_to_spare(self, work: Callable[[], None]) -> None:
+        """Inputs of many sizes fragment the memory, so serving needs a little more than its largest input does."""
+        spare = self._zeros(_SPARE_BYTES)
+        try:
+            work()
+        finally:
+            del spare
+
+    def _zeros(self, size: int) -> IOBinding:
+        """A block that is freed with the binding, as it has its own session: an arena never gives memory back.
+
+        It is zeroed since attention may multiply what it masks out, and stale memory could hold a NaN.
+        """
+        session = open_session(small_graph(_ZEROS), self.processor, threads=1)
+        binding = session.io_binding()
+        binding.bind_cpu_input("words", np.array([size // 8], np.int64))
+        binding.bind_output("block", self.processor)
+        session.run_with_iobinding(binding)
+        return binding

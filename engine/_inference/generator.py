@@ -16,6 +16,11 @@ class Generator:
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="emotone-decoder")
         self._stepping = False
 
+    @property
+    def rows(self) -> int:
+        """How many candidates it writes at once."""
+        return self._batch.scheduler.max_rows
+
     async def generate(self, request: GenerationRequest) -> list[Candidate]:
         """Cancelling this frees the request's rows at the next step."""
         return await self._run(Job(request))

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
+from emotone.engine._errors import ModelError
 from emotone.engine._inference.batch import Batch
 from emotone.engine._inference.bundle import PRECISION, Bundle
+from emotone.engine._inference.cuda import TOO_LITTLE_MEMORY, is_out_of_memory
 from emotone.engine._inference.epbot import EpBot
 from emotone.engine._inference.family import Family
 from emotone.engine._inference.generator import Generator
@@ -21,8 +23,19 @@ class Model:
 
     @classmethod
     def load(cls, bundle: Bundle, options: InferenceOptions, processor: Processor) -> "Model":
-        reader = Reader(bundle, options.graph, processor, options.threads)
-        return cls(bundle, reader, _family(bundle, reader, options, processor))
+        try:
+            reader = Reader(bundle, options.graph, processor, options.threads)
+            if processor == "cuda":  # Before the generator's batch takes what is left of the card.
+                reader.rehearse()
+            return cls(bundle, reader, _family(bundle, reader, options, processor))
+        except Exception as error:
+            if processor == "cuda" and is_out_of_memory(error):
+                raise ModelError(TOO_LITTLE_MEMORY) from error
+            raise
+
+    def room(self, candidates: int) -> int:
+        """How many requests it works on at once. The papers' families have no batch."""
+        return max(1, self.generator.rows // candidates) if isinstance(self.generator, Generator) else 1
 
 
 def _family(bundle: Bundle, reader: Reader, options: InferenceOptions, processor: Processor) -> Family:

@@ -45,6 +45,11 @@ class Reader:
                 readings.append({head: dict(zip(labels, values, strict=True)) for (head, labels), values in heads})
         return readings
 
+    def rehearse(self) -> None:
+        """Read the largest input that there can be. On a GPU, the memory for it then stays the reader's."""
+        longest = "word " * 500
+        self.read([Passage(longest, (f"one {longest}", f"two {longest}"))] * _BATCH)
+
     def knows(self, word: str) -> bool:
         """Whether a word is whole in the reader's English vocabulary."""
         return self._format.knows(word)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from emotone.engine._errors import ModelError
+
 Floats = NDArray[np.float32]
 
 TEMPERATURE = 0.4
@@ -27,9 +29,16 @@ class Shortlist(NamedTuple):
     """Of the one token that the caller named."""
 
 
+def require_numbers(scores: Floats) -> None:
+    """A NaN loses every comparison, so it would pass for a safe message or a poor token."""
+    if np.isnan(scores).any():
+        raise ModelError('The model computed NaN. Restart Emotone. If it recurs on a GPU, set model.device = "cpu".')
+
+
 def log_softmax(logits: Floats) -> Floats:
     shifted = logits - logits.max(-1, keepdims=True)
     result: Floats = shifted - np.log(np.exp(shifted).sum(-1, keepdims=True))
+    require_numbers(result)
     return result
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from emotone.engine._inference.runtime import OrtValue, Processor, open_session, small_graph
-from emotone.engine._inference.sampling import SHORTLIST, Shortlist
+from emotone.engine._inference.sampling import SHORTLIST, Shortlist, require_numbers
 
 _GRAPH = """shortlist (float[R, V] logits, float[V] banned, int64[R] rivals, int64[R, 1] asked)
     => (int64[R, K] tokens, float[R, K] scores, float[R, K] rival_scores, float[R, 1] asked_scores) {
@@ -31,4 +31,5 @@ class Shortlister:
         """For each row, `rivals` names the row that guides it, and `asked` a token to score however unlikely."""
         rows = {"rivals": np.array(rivals, np.int64), "asked": np.array(asked, np.int64)[:, None]}
         *lists, asked_scores = self._session.run(None, {"logits": logits, "banned": self._banned, **rows})
+        require_numbers(asked_scores)  # One NaN among a row's logits makes all its scores NaN.
         return list(map(Shortlist, *(values.tolist() for values in lists), asked_scores[:, 0].tolist()))

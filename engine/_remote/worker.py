@@ -9,8 +9,9 @@ from nats.js import JetStreamContext
 from nats.js.api import AckPolicy, ConsumerConfig
 from nats.js.errors import APIError, NotFoundError
 
+from emotone.engine._errors import ModelError
 from emotone.engine._failures import describe, log_failure, logger
-from emotone.engine._protocol import Responder
+from emotone.engine._protocol import LocalResponder
 from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS, closed_for_good
 from emotone.engine._remote.wire import CONSUMER, Job, Outcome, Wire
 
@@ -25,8 +26,8 @@ _MOST_SCREENINGS = 64
 
 
 class Worker:
-    def __init__(self, client: Client, wire: Wire, responder: Responder, room: int) -> None:
-        """`room` is how many requests it takes at once."""
+    def __init__(self, client: Client, wire: Wire, responder: LocalResponder, room: int | None) -> None:
+        """`room` is how many requests it takes at once. Unset, it takes as many as its model has room for."""
         self._client, self._wire, self._responder, self._room = client, wire, responder, room
         self._jetstream = client.jetstream(timeout=API_SECONDS)
         self._handling: set[asyncio.Task[None]] = set()
@@ -36,6 +37,10 @@ class Worker:
     @property
     def busy(self) -> int:
         return len(self._handling)
+
+    @property
+    def room(self) -> int:
+        return self._room or self._responder.room
 
     async def serve(self, stop: asyncio.Event) -> None:
         """Once `stop` is set, it takes no more jobs and finishes those in hand."""
@@ -47,8 +52,11 @@ class Worker:
         jobs = await self._jetstream.pull_subscribe_bind(CONSUMER, wire.stream)
         await self._join_queue()
         while not (stop.is_set() or client.is_closed):
-            if self.busy >= self._room:
+            if self.busy >= self.room:
                 await asyncio.wait(self._handling, return_when=asyncio.FIRST_COMPLETED)
+            elif not await self._responder.works():  # It would fail jobs faster than the others answer them.
+                await asyncio.gather(*self._handling)
+                raise ModelError("The model has stopped working, so this worker stops. Start it again.")
             elif message := await self._pull(jobs):
                 task = asyncio.create_task(self._handle(message))
                 self._handling.add(task)

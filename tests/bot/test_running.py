@@ -7,6 +7,7 @@ import pytest
 
 from emotone.bot import _supervisor
 from emotone.bot._logging import configure_logging
+from emotone.bot._monitoring import monitor
 from emotone.bot._supervisor import supervise
 from emotone.engine import EmotoneError
 from emotone.engine._errors import StoreError
@@ -61,6 +62,14 @@ async def test_one_failure_leaves_the_other_running_and_shows_in_health(make_des
     assert 'emotone_answer_seconds_count{kind="reply",platform="test"} 1.0' in metrics
     stop.set()
     await serving
+
+
+async def test_health_fails_while_the_model_does(make_desk, responder, port):
+    async with monitor(await make_desk(monitoring={"port": port}), {"a": True}):
+        for status in (200, 503):
+            responder.broken = status == 503
+            async with aiohttp.request("GET", f"http://127.0.0.1:{port}/health") as health:
+                assert (health.status, (await health.json())["services"]) == (status, {"model": status == 200})
 
 
 def test_the_log_holds_no_token_or_text_even_at_debug(capsys, monkeypatch):

@@ -9,8 +9,10 @@ from cryptography.fernet import Fernet
 from emotone.bot import _assembly, _chat, _doctor
 from emotone.bot._config_loading import build_config
 from emotone.bot._supervisor import supervise
+from emotone.bot._worker import open_worker
 from emotone.engine import _notices as notices
 from emotone.engine._emotions import Target
+from emotone.engine._errors import ModelError
 from emotone.engine._protocol import Request, Response, Turn
 from emotone.engine._remote import responder as remote
 from emotone.engine._remote import worker as working
@@ -94,6 +96,24 @@ async def test_workers_take_only_what_they_have_room_for(start_worker, desk, res
     assert [response.text for response in await asked] == [f"content: {text}" for text in texts]
     await depth_is(desk, 0)
     assert len(responder.requests) == 7
+
+
+async def test_unset_a_workers_room_follows_its_models(start_worker, responder, monkeypatch):
+    monkeypatch.delenv("EMOTONE_MODEL__WORKER_REQUESTS")
+    responder.room = 9
+    worker = await start_worker()
+    assert worker.room == 9
+    responder.room = 3
+    assert worker.room == 3
+
+
+async def test_a_worker_whose_model_is_broken_is_unwell_and_stops(desk, responder, port):
+    async with open_worker(build_config({"monitoring": {"port": port}}, "the test")) as worker:
+        responder.broken = True
+        async with aiohttp.request("GET", f"http://127.0.0.1:{port}/health") as health:
+            assert (health.status, (await health.json())["services"]) == (503, {"nats": True, "model": False})
+        with pytest.raises(ModelError, match="stopped working"):
+            await worker.serve(asyncio.Event())
 
 
 async def test_a_slow_reply_stays_with_its_worker_even_while_that_stops(start_worker, desk, responder, monkeypatch):

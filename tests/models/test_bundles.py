@@ -3,14 +3,18 @@ import logging
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from emotone.bot import _model
 from emotone.bot._model import check_model, open_responder
 from emotone.engine._errors import ModelError
+from emotone.engine._inference import batch
 from emotone.engine._inference.bundle import FORMAT, Bundle
-from emotone.engine._inference.runtime import choose_processor
+from emotone.engine._inference.runtime import OrtValue, choose_processor
+from emotone.engine._inference.shortlist import Shortlister
 from emotone.engine._options import InferenceOptions
+from emotone.engine._protocol import Request, Turn
 from emotone.export import _bundle
 from emotone.export._bundle import build_bundle
 from emotone.export._export import export_run
@@ -74,10 +78,75 @@ def test_a_newer_format_asks_for_an_upgrade(copy):
         Bundle.open(copy)
 
 
-@pytest.mark.parametrize(("gigabytes", "name"), [(2, "small"), (8, "default")])
-def test_unset_the_model_is_the_best_that_fits(tmp_path, monkeypatch, gigabytes, name):
-    monkeypatch.setattr(_model, "usable_memory", lambda: gigabytes * 2**30)
-    assert check_model(None, tmp_path, ON_THE_CPU)[0].startswith(f"Model {name},")
+@pytest.mark.parametrize(
+    ("name", "device", "card", "memory", "choice"),
+    [
+        (None, "auto", None, 2, "small, on the CPU"),
+        (None, "auto", None, 0.5, "small, on the CPU"),
+        (None, "auto", None, 8, "default, on the CPU"),
+        (None, "auto", 11, 2, "default, on CUDA"),
+        (None, "auto", 5, 8, "default, on the CPU"),
+        (None, "auto", 5, 3, "small, on CUDA"),
+        (None, "auto", 1, 3, "small, on the CPU"),
+        (None, "cuda", 5, 8, "small, on CUDA"),
+        ("default", "auto", 5, 3, "default, on the CPU"),
+        ("small", "auto", 5, 8, "small, on CUDA"),
+        ("epbot", "auto", 5, 8, "epbot, on CUDA"),
+    ],
+)
+def test_the_choice_is_the_best_that_fits_what_is_free(tmp_path, monkeypatch, name, device, card, memory, choice):
+    monkeypatch.setattr(_model, "choose_processor", lambda _: "cuda" if card else "cpu")
+    monkeypatch.setattr(_model, "free_memory", {"cuda": (card or 0) * 1e9, "cpu": memory * 1e9}.get)
+    first, *others = check_model(name, tmp_path, InferenceOptions(device=device))
+    assert first.startswith(f"Model {choice}")
+    assert any("default model needs" in line for line in others) >= (name is None and "small" in choice)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda keys: keys["decoder"].update(layers=1),
+        lambda keys: keys["decoder"].update(layers=3),
+        lambda keys: keys["decoder"].update(hidden=32),
+        lambda keys: keys["decoder"].update(key_value_heads=4),
+        lambda keys: keys["decoder"].update(head_size=8),
+        lambda keys: keys.update(latent=3),
+        lambda keys: keys["labels"].pop(),
+        lambda keys: keys["heads"].pop("crisis"),
+        lambda keys: keys["heads"]["news"].pop(),
+    ],
+)
+async def test_a_manifest_that_misdescribes_the_graphs_fails_the_doctor_and_the_start(copy, tmp_path, change):
+    keys = json.loads((copy / "manifest.json").read_text())
+    change(keys)
+    (copy / "manifest.json").write_text(json.dumps(keys))
+    complaint = r"manifest\.json is missing or damaged. Write it again"
+    with pytest.raises(ModelError, match=complaint):
+        check_model(str(copy), tmp_path, ON_THE_CPU)
+    with pytest.raises(ModelError, match=complaint):
+        await start(copy, tmp_path)
+
+
+@pytest.mark.parametrize(("rows", "room"), [(16, 4), (9, 2), (3, 2)])
+async def test_the_room_is_that_of_the_batch_that_was_opened(tiny_bundle, tmp_path, monkeypatch, rows, room):
+    monkeypatch.setitem(batch.MOST_ROWS, "cpu", rows)
+    async with open_responder(str(tiny_bundle.folder), tmp_path, ON_THE_CPU) as responder:
+        assert responder.room == room
+
+
+async def test_a_model_is_unwell_only_while_a_plain_message_fails_too(tiny_bundle, tmp_path, monkeypatch):
+    real, request = Shortlister.run, Request((Turn("user", "I found a kite"),))
+
+    def poisoned(shortlister, logits, *others):
+        return real(shortlister, OrtValue.ortvalue_from_numpy(logits.numpy() * np.nan), *others)
+
+    async with open_responder(str(tiny_bundle.folder), tmp_path, ON_THE_CPU) as responder:
+        with monkeypatch.context() as patch:
+            patch.setattr(Shortlister, "run", poisoned)
+            with pytest.raises(ModelError, match="NaN"):
+                await responder.respond(request)
+            assert not await responder.works()
+        assert await responder.works()
 
 
 def test_an_interrupted_build_leaves_nothing_and_a_killed_one_is_cleared(tiny_bundle, tiny_run, tmp_path, monkeypatch):

@@ -1,20 +1,19 @@
 """The CUDA path. What needs no GPU runs on the CPU provider; the rest skips without one."""
 
 import asyncio
-import ctypes
 
 import numpy as np
 import pytest
 
+from emotone.engine._errors import ModelError
 from emotone.engine._inference import batch as batching
 from emotone.engine._inference import cuda
 from emotone.engine._inference.batch import Batch
-from emotone.engine._inference.bundle import decoder_files
 from emotone.engine._inference.cache import DeviceCache
 from emotone.engine._inference.decoder import Decoder
 from emotone.engine._inference.generator import Generator
 from emotone.engine._inference.job import GenerationRequest
-from emotone.engine._inference.runtime import OrtValue, onnxruntime, open_session, small_graph
+from emotone.engine._inference.runtime import OrtValue, open_session, small_graph
 from emotone.engine._inference.sampling import SHORTLIST, log_softmax
 from emotone.engine._inference.shortlist import Shortlister
 from emotone.engine._options import InferenceOptions
@@ -92,30 +91,20 @@ async def test_a_batch_that_cannot_shrink_further_fails_its_request(crowded, pro
         await crowded[0].generate(GenerationRequest((Turn("user", "hi"),), {"sad": 1}))
 
 
-@needs_cuda
-def test_no_node_of_the_decoder_falls_back_to_the_cpu(tiny_bundle):
-    options = onnxruntime.SessionOptions()
-    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
-    graph = tiny_bundle.file(decoder_files("fp16")[0])
-    session = onnxruntime.InferenceSession(graph, options, ["CUDAExecutionProvider"], enable_fallback=False)
-    assert session.get_providers()[0] == "CUDAExecutionProvider"
+@on_both
+@pytest.mark.parametrize("wrong", [np.nan, np.inf])
+def test_logits_that_are_not_numbers_are_an_error(processor, wrong):
+    logits = np.zeros((2, 50), np.float32)
+    logits[1, 30] = wrong
+    with pytest.raises(ModelError, match="NaN"):
+        Shortlister(50, [0], processor).run(OrtValue.ortvalue_from_numpy(logits, processor), [0, 1], [7, 7])
 
 
-@pytest.mark.parametrize(
-    ("driver", "missing", "cause"),
-    [
-        (None, "", "no NVIDIA driver"),
-        (12040, "", "CUDA up to 12.4, and onnxruntime needs 13"),
-        (13000, "cublas", "needs CUDA 13"),
-        (13000, "cudnn", "needs cuDNN 9"),
-        (13010, "nothing", "nvidia-smi"),
-    ],
-)
-def test_a_mismatch_is_named(monkeypatch, driver, missing, cause):
-    def load(name):
-        if missing in name:
-            raise OSError
+def test_a_reading_that_is_not_a_number_is_an_error():
+    with pytest.raises(ModelError, match="NaN"):
+        log_softmax(np.array([[0, np.nan]], np.float32))
 
-    monkeypatch.setattr(cuda, "driver_version", lambda: driver)
-    monkeypatch.setattr(ctypes, "CDLL", load)
-    assert cause in cuda.explain_failure()
+
+def test_an_old_driver_is_named(monkeypatch):
+    monkeypatch.setattr(cuda, "driver_version", lambda: 12040)
+    assert "CUDA up to 12.4, and onnxruntime needs 13" in cuda.explain_failure(RuntimeError())

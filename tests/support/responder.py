@@ -14,6 +14,7 @@ class ScriptedResponder:
     def __init__(self):
         self.requests = []
         self.forgotten = []
+        self.room, self.broken = 4, False
         self.script = []
         """Texts, Responses or exceptions to give first."""
         self._open = asyncio.Event()
@@ -57,6 +58,9 @@ class ScriptedResponder:
 
     async def is_crisis(self, text):
         return CRISIS in text
+
+    async def works(self):
+        return not self.broken
 
     async def forget(self, cache_key):
         self.forgotten.append(cache_key)
