@@ -2,44 +2,37 @@
 
 import difflib
 import os
+import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
-from pydantic_settings import BaseSettings, InitSettingsSource, SettingsConfigDict, SettingsError
 
 from emotone.bot._config import Config
 from emotone.engine._errors import EmotoneError
+from emotone.engine._policy import Access
 
 CONFIG_NAME = "config.toml"
 TOKEN_VARIABLES = {"discord": "EMOTONE_DISCORD_TOKEN", "telegram": "EMOTONE_TELEGRAM_TOKEN"}
+
+_PREFIX = "EMOTONE"
+# Kubernetes gives every container such variables for each service, and a service may well be named emotone.
+_SERVICE_LINK = re.compile(r"\w+_(SERVICE_(HOST|PORT\w*)=|PORT_\d+_(TCP|UDP)\w*=|PORT=(tcp|udp)://)")
 
 
 class ConfigError(EmotoneError):
     """A config file or an environment variable that cannot be used."""
 
 
-class _Sources(Config, BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="EMOTONE_", env_nested_delimiter="__", env_ignore_empty=True, enable_decoding=False
-    )
-
-    @classmethod
-    def settings_customise_sources(
-        cls, settings_cls: Any, init_settings: Any, env_settings: Any, dotenv_settings: Any, file_secret_settings: Any
-    ) -> tuple[Any, ...]:
-        tokens = {name: {"token": token} for name, key in TOKEN_VARIABLES.items() if (token := os.environ.get(key))}
-        return InitSettingsSource(settings_cls, tokens), env_settings, init_settings
-
-
 def home_config() -> Path:
-    return Path(os.environ.get("EMOTONE_HOME") or Config().home).expanduser() / CONFIG_NAME
+    return Path(_environment().get("EMOTONE_HOME", "").strip() or Config().home).expanduser() / CONFIG_NAME
 
 
 def find_config(given: Path | None) -> Path | None:
-    return given or next((path for path in (Path(CONFIG_NAME), home_config()) if path.is_file()), None)
+    return given or next(filter(_is_there, (Path(CONFIG_NAME), home_config())), None)
 
 
 def load_config(given: Path | None = None) -> Config:
@@ -50,7 +43,7 @@ def load_config(given: Path | None = None) -> Config:
 def load_plugin_config() -> Config:
     """The home's file comes first here, as the config.toml in a host's folder may be the host's own."""
     home = home_config()
-    return _load(home if home.is_file() else None, f"give Emotone a {home}, even an empty one")
+    return _load(home if _is_there(home) else None, f"give Emotone a {home}, even an empty one")
 
 
 def _load(given: Path | None, way_round: str) -> Config:
@@ -64,14 +57,72 @@ def _load(given: Path | None, way_round: str) -> Config:
 
 
 def build_config(values: dict[str, Any], origin: str) -> Config:
+    """A setting that would be ignored is an error, as it may be the one that was to keep strangers out."""
+    variables, environment = _variables(), _environment()
+    problems = [
+        f"{name}: no such variable. {_suggest_variable(name)}"
+        for name, value in sorted(environment.items())
+        if name not in variables and _is_meant_for_us(name, value)
+    ]
+    for name, key in variables.items():
+        if environment.get(name, "").strip():
+            values = _overridden(values, key, environment[name])
     try:
-        return _Sources(**values)
+        config = Config.model_validate(values)
     except ValidationError as error:
-        problems = "".join(f"\n  {_explain(problem)}" for problem in error.errors())
-    except SettingsError as error:
-        problems = f"\n  {error}. A variable names a section and a key, such as EMOTONE_MODEL__NAME."
+        problems += map(_explain, error.errors())
     # Raised out here so that it has no context: pydantic's errors quote their input, which may be a token.
-    raise ConfigError(f"Fix the config, in {origin}:{problems}")
+    if problems:
+        raise ConfigError("\n  ".join([f"Fix the config, in {origin}:", *problems]))
+    return config
+
+
+def _keys(section: BaseModel) -> Iterator[str]:
+    """Such as `home` and `model.name`."""
+    for name, value in section:
+        yield from (f"{name}.{key}" for key in _keys(value)) if isinstance(value, BaseModel) else [name]
+
+
+def _variables() -> dict[str, str]:
+    """The key that each variable sets. Of two for one key, the later wins."""
+    variables = {f"{_PREFIX}_{key.replace('.', '__').upper()}": key for key in _keys(Config())}
+    return variables | {name: f"{platform}.token" for platform, name in TOKEN_VARIABLES.items()}
+
+
+def _environment() -> dict[str, str]:
+    return {name.upper(): value for name, value in os.environ.items()}
+
+
+def _is_meant_for_us(name: str, value: str) -> bool:
+    """It has our prefix, or else it limits access and has a slip in the prefix."""
+    if name.startswith(f"{_PREFIX}_"):
+        return not _SERVICE_LINK.match(f"{name}={value}")
+    limits_access = name.lower().endswith(tuple(Access.model_fields))
+    return limits_access and bool(difflib.get_close_matches(name[: len(_PREFIX)], [_PREFIX], cutoff=0.8))
+
+
+def _overridden(values: Any, key: str, value: str) -> Any:
+    if not isinstance(values, dict):  # The file has a value where a section belongs, which is still to be reported.
+        return values
+    name, _, rest = key.partition(".")
+    return values | {name: _overridden(values.get(name, {}), rest, value) if rest else value}
+
+
+def _is_there(path: Path) -> bool:
+    """A config that cannot be read, such as a broken link or the folder that Docker mounts for a missing file, is
+    there all the same: passing over it would drop its limits on access. So would passing over a misnamed one."""
+    try:
+        path.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        for name in (f"{CONFIG_NAME}.txt", f"{CONFIG_NAME}.toml", CONFIG_NAME.capitalize()):
+            if os.path.lexists(path.with_name(name)):
+                raise ConfigError(
+                    f"{path.with_name(name)} is not read. Rename it to {CONFIG_NAME}, or move it."
+                ) from None
+        return False
+    except OSError:
+        pass
+    return True
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -97,10 +148,18 @@ def _explain(problem: ErrorDetails) -> str:
 
 
 def _suggest(wrong: str) -> str:
-    keys = list(Config.model_fields)
-    for name, section in Config():
-        if isinstance(section, BaseModel):
-            keys += [f"{name}.{key}" for key in type(section).model_fields]
+    keys = list(dict.fromkeys([*Config.model_fields, *_keys(Config())]))
     misplaced = [key for key in keys if key.rpartition(".")[2] == wrong.rpartition(".")[2]]
-    close = misplaced or difflib.get_close_matches(wrong.lower(), keys, n=1)
-    return f"Did you mean {' or '.join(close)}?" if close else "config.example.toml lists them all."
+    return _did_you_mean(misplaced or difflib.get_close_matches(wrong.lower(), keys, n=1))
+
+
+def _suggest_variable(wrong: str) -> str:
+    # Without the prefix, which would make all the names look alike.
+    names = {key: name for name, key in _variables().items()}
+    rest = wrong[len(_PREFIX) :].lower().strip("_")
+    sectionless = [key for key in names if key.rpartition(".")[2] == rest]
+    return _did_you_mean([names[key] for key in sectionless or difflib.get_close_matches(rest, names, n=1)])
+
+
+def _did_you_mean(names: list[str]) -> str:
+    return f"Did you mean {' or '.join(names)}?" if names else "config.example.toml lists them all."

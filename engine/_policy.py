@@ -11,7 +11,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 def _as_list(value: object) -> object:
     """An environment variable gives one id, or several with commas between them, bare or as a JSON list."""
     if isinstance(value, int | str):
-        return re.findall(r'[^\s,"\[\]]+', str(value))
+        # Stray punctuation is kept, to be refused: read as an empty list, it would let everyone in.
+        text = str(value).strip()
+        return re.findall(r'[^\s,"\[\]]+', text) or ([] if text in ("", "[]") else [text])
     return value
 
 
