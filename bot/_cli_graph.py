@@ -36,7 +36,7 @@ def grow(
     config_file: _ConfigFile = None,
 ) -> None:
     """Add the triples that some texts state, and give their new words a vector."""
-    require_training_extra("feedparser")
+    require_training_extra("feedparser", "lxml")
     from emotone.bot._config_loading import load_config
     from emotone.engine._inference.knowledge import WORDS_FILE, Knowledge
     from emotone.train._graph.documents import Skipped, read_documents

@@ -134,7 +134,7 @@ def _read(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path} is not UTF-8. Save it again in that encoding.") from None
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(
-            f"{path} is not valid TOML: {error}. Text needs straight quotes, and a Windows path 'single' ones."
+            f"{path} is not valid TOML: {error}. Type plain spaces and straight quotes, 'single' for a Windows path."
         ) from None
 
 

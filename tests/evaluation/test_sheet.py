@@ -85,19 +85,19 @@ def test_a_half_filled_sheet_says_how_much_is_left(rows, tmp_path):
 @pytest.mark.parametrize(
     ("change", "saving", "message"),
     [
-        (lambda rows: [*rows[:2], [*rows[2][:4], "god"]], {}, "line 3, has the rating 'god'"),
+        (lambda rows: [*rows[:2], [*rows[2][:4], "god"]], {}, "line 3: the rating is 'god'"),
         (
             lambda rows: [rows[0], ["r0000-1", *rows[1][1:]]],
             {},
-            "line 2, has the id 'r0000-1', which is not in the key",
+            "line 2: the id 'r0000-1' is not in the key",
         ),
-        (lambda rows: [rows[0], ["", *rows[1][1:]]], {}, "line 2, has the id ''"),
-        (lambda rows: [rows[0], [*rows[1][:4], "good"], [*rows[1][:4], "bad"]], {}, "line 3, .* a second time"),
-        (lambda rows: [[*row, row[4]] for row in rows], {}, "two columns named rating"),
+        (lambda rows: [rows[0], ["", *rows[1][1:]]], {}, "line 2: the id ''"),
+        (lambda rows: [rows[0], [*rows[1][:4], "good"], [*rows[1][:4], "bad"]], {}, "line 3: .* a second time"),
+        (lambda rows: [[*row, row[4]] for row in rows], {}, "two columns are named rating"),
         (lambda rows: [rows[0], *(row[:4] for row in rows[1:])], {}, "no ratings yet"),
-        (lambda rows: rows[1:], {}, "no row that names the columns"),
+        (lambda rows: rows[1:], {}, "no header names the columns"),
         (list, {"encoding": "utf-16"}, "CSV UTF-8"),
-        (lambda rows: [["id", "rating"], [rows[1][0], '"good']], {"quotechar": "'"}, "stray quote"),
+        (lambda rows: [["id", "rating"], [rows[1][0], '"good']], {"quotechar": "'"}, "line 2: a quote is left open"),
     ],
 )
 def test_a_sheet_that_cannot_be_trusted_names_the_cause(rows, tmp_path, change, saving, message):

@@ -57,6 +57,14 @@ def test_a_feed_that_stalls_is_given_up(site, monkeypatch):
     assert "did not arrive" in read(f"{site.url}/slow")[0].reason
 
 
+def test_a_feed_that_would_take_hours_to_parse_is_given_up_and_the_next_is_read(tmp_path, monkeypatch):
+    (tmp_path / "slow.xml").write_bytes(RSS.replace(b"<item>", b"<item><author>%s</author>" % (b"a" * 10**6)))
+    with monkeypatch.context() as patch:
+        patch.setattr(feeds, "_SECONDS", 0.2)
+        assert "could not be parsed within" in read(tmp_path / "slow.xml")[0].reason
+    assert "Zorbs" in feeds.feed_text(RSS)
+
+
 def test_an_address_never_leads_to_a_file(site, tmp_path):
     (path := tmp_path / "feed.xml").write_bytes(RSS)
     site.pages |= {"/redirect": path.as_uri(), "/names": bytes(path)}
@@ -93,3 +101,37 @@ def test_new_words_and_accents_leave_a_sentence_english():
     text = "Bolo blorfing causes zibbeti. Le chat est un petit animal domestique. Cafe\u0301 is a drink."
     found = statements(text, Knowledge(RUNS["graph"] / WORDS_FILE))
     assert [words[0] for words in found] == ["bolo", "caf\xe9"]
+
+
+@pytest.mark.parametrize("field", ["title", "summary", "content"])
+@pytest.mark.parametrize("kind", ["", 'type="text"'])
+def test_an_entry_of_plain_text_is_whole(field, kind):
+    entry = f"<entry><{field} {kind}>If x&lt;y then zorbs are fruits &amp; more.</{field}></entry>"
+    feed = f'<feed xmlns="http://www.w3.org/2005/Atom">{entry}</feed>'
+    assert feeds.feed_text(feed.encode()) == "If x<y then zorbs are fruits & more."
+
+
+@pytest.mark.parametrize("unclosed", ["<a ", '<a x="', "<!--", "<![", "<?", "</"])
+def test_a_megabyte_of_unclosed_markup_leaves_the_text_before_it(unclosed):
+    """A parser that starts again at each opening would take hours."""
+    assert feeds.html_text("<p>Zorbs are fruits.</p>" + unclosed * 300_000) == "Zorbs are fruits."
+
+
+@pytest.mark.parametrize(
+    ("markup", "words"),
+    [
+        ("", ""),
+        ("<!-- only a comment -->", ""),
+        ('<?xml version="1.0" encoding="latin1"?><meta charset="koi8-r"><p>Café&nbsp;x < y', "Café x < y"),
+        ("<nav><a>Menu<nav>More</nav>Still</nav><li>one<li>t<b>w</b>o<br>three</html>four", "one two three four"),
+        ("<p>many" * 3000, "many " * 3000),
+    ],
+    ids=range(5),
+)
+def test_a_page_gives_its_prose(markup, words):
+    assert feeds.html_text(markup).split() == words.split()
+
+
+def test_a_page_nested_past_the_limit_is_refused(tmp_path):
+    (tmp_path / "deep.html").write_text("<b></i>" * 500_000)
+    assert "nested more than 1,000 deep" in read(tmp_path / "deep.html")[0].reason

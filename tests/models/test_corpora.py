@@ -2,6 +2,7 @@ import functools
 import hashlib
 import random
 import shutil
+import tarfile
 import threading
 from collections import Counter
 from dataclasses import replace
@@ -31,6 +32,15 @@ def published(corpora, tmp_path):
 def test_a_corpus_is_downloaded_and_unpacked(published, corpora, tmp_path):
     folder = Corpora(None, tmp_path / "downloads").locate(published)
     assert (folder / "train.csv").read_bytes() == (corpora.locate(published) / "train.csv").read_bytes()
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_it_is_unpacked_on_a_python_without_extraction_filters(published, tmp_path, monkeypatch):
+    """Such as Debian 12's 3.11.2."""
+    extract = tarfile.TarFile.extractall
+    monkeypatch.delattr(tarfile, "data_filter", raising=False)
+    monkeypatch.setattr(tarfile.TarFile, "extractall", lambda archive, path: extract(archive, path))
+    assert (Corpora(None, tmp_path / "downloads").locate(published) / "train.csv").is_file()
 
 
 def test_a_download_with_another_checksum_is_refused_and_not_kept(published, tmp_path):

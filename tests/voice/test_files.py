@@ -48,6 +48,36 @@ def test_the_emotion_column_may_be_absent_and_the_others_have_other_names(read):
     assert read("Prompt;Response\nhi;Hello") == [[("hi", {UNLABELLED: "Hello"})]]
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "user,message,reply\nAnn,hi,Hello",
+        "id,user,reply,notes\n1,hi,Hello,mine",
+        "user,bot,mood\nhi,Hello,fine",
+        "instruction,output\nhi,Hello",
+        ",message,reply,,\n0,hi,Hello,,",
+        "message, reply, notes\nhi, Hello, mine",
+        "message,reply\nhi, Hello",
+        'message,reply,notes\nhi,"Hello", mine',
+    ],
+)
+def test_other_columns_are_ignored_where_nothing_is_in_doubt(read, table):
+    assert read(table) == [[("hi", {UNLABELLED: "Hello"})]]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_prose_typed_without_its_quotes_is_never_learnt_in_part(read, seed):
+    rng = random.Random(seed)
+    names = ["message", "reply", *rng.sample(["", "", "notes", "emotion", "id"], rng.randrange(4))]
+    cells = rng.choice([["Well, I passed", "Ahoy"], ["I passed", "Ahoy, matey"], ["Oh, I won", "Arr, well, good"]])
+    with pytest.raises(TrainingError, match="line 2"):
+        read(f"{','.join(names)}\n{','.join(cells)}")
+
+
+def test_control_characters_are_not_learnt_and_a_label_may_be_typed_loosely(read):
+    assert read("message,reply,emotion\nhi\0,\x1b[32mHello\x1b[0m,\uff53ad.") == [[("hi", {"sad": "Hello"})]]
+
+
 def test_each_json_form_gives_what_the_table_gives(read):
     (((won, replies),), ((shut, others),)) = EXPECTED
     unlabelled = {"messages": [said("system", "Be kind."), said("user", shut), said("assistant", others[UNLABELLED])]}
@@ -58,6 +88,9 @@ def test_each_json_form_gives_what_the_table_gives(read):
             "emotion": "proud",
         },
         {"message": won, "reply": replies["proud"], "emotion": "proud"},
+        {"Prompt": won, "response": replies["proud"], "feeling": "proud"},
+        {"messages": [said("user", won), said("assistant", replies["proud"], Feeling="proud")]},
+        {"messages": [said("user", won), said("assistant", replies["proud"])], "label": "proud"},
         {"user": won, "replies": replies},
     ):
         assert read(f"\ufeff{lines(labelled)}\r\n\r\n{lines(unlabelled)}", "mine.txt") == EXPECTED
@@ -72,10 +105,10 @@ def test_a_long_chat_keeps_its_history_and_drops_what_nothing_answers(read):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (CLEAN.encode("utf-16"), "saved as UTF-16.*CSV UTF-8"),
-        (CLEAN.encode("utf-16-le"), "saved as UTF-16"),
-        (CLEAN.encode("cp1252"), "line 2.*Windows-1252.*CSV UTF-8"),
-        (b"PK\x03\x04\0", "workbook"),
+        (CLEAN.encode("utf-16"), "line 1: this is not UTF-8.*CSV UTF-8"),
+        (CLEAN.encode("utf-16-le"), "CSV UTF-8"),
+        (CLEAN.encode("cp1252"), "line 2: this is not UTF-8.*CSV UTF-8"),
+        (b"PK\x03\x04\0", "CSV UTF-8"),
         ("", "holds no dialogues"),
         ("message,reply\n", "holds no dialogues"),
         ("hi,Hello\n", "no header names"),
@@ -85,6 +118,17 @@ def test_a_long_chat_keeps_its_history_and_drops_what_nothing_answers(read):
         (CLEAN + "hi,Hello,prowd\n", "line 4: its emotion is 'prowd'.*Did you mean proud"),
         (CLEAN + "hi,Hello,sad+proud\n", "line 4.*not a blend"),
         (CLEAN + "hi,Well, hello,proud\n", "line 4: it has more cells"),
+        ("message,reply,\nI passed!,Ahoy, matey!", "line 2: column 3 holds text but has no name"),
+        ("message,reply,,\nhi,Hello\nWell,yes,Ahoy", "line 3: column 3 holds text"),
+        ("message,reply,notes\nI passed!,Ahoy, matey!", "line 2: 'Ahoy, matey!' may be one cell or two"),
+        ("message;reply;notes\nWell; I passed!;Ahoy", "line 2: 'Well; I passed!' may be one cell or two"),
+        ("user,text,reply\nAnn,hi,Hello", "line 1: the message could be 'user' or 'text'"),
+        ("user,said,reply\nAnn,hi,Hello", "line 1: the message could be 'user' or 'said'"),
+        ("message,bot,said\nhi,Polly,Hello", "line 1: the reply could be 'bot' or 'said'"),
+        ("instruction,input,output\na,b,c", "line 1: the message could be 'instruction' or 'input'"),
+        ("message,reply,feeling,label\na,b,sad,1", "line 1: the emotion could be 'feeling' or 'label'"),
+        (lines({"instruction": "a", "input": "b", "output": "c"}), "line 1: the message could be 'instruction' or"),
+        (lines({"message": "a", "reply": "b", "emotoin": "sad"}), "line 1: a column is named 'emotoin'"),
         (CLEAN + 'hi,"Hello,proud\nho,Hum,sad\n', "line 4: a quote is left open"),
         (CLEAN + f"hi,{'o' * 6001}\n", "line 4: the reply is over 6000"),
         ('{"message": "a", "reply": "b"}\n\n{"messages": [', "line 3: this is not JSON"),

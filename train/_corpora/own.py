@@ -11,33 +11,23 @@ from pydantic import BaseModel, BeforeValidator, ValidationError
 from pydantic_core import from_json
 
 from emotone.engine._errors import TrainingError
-from emotone.train._corpora.own_table import RowError, exchange_of, read_table
+from emotone.train._corpora.own_table import exchange_of, find_column, find_columns, names_an_exchange, read_table
 from emotone.train._corpora.voice import Chat
+from emotone.train._table import RowError, column_name, opened
 
-_MOST_MEGABYTES = 20
 _LINE_END = re.compile(r"\r\n?|\n")
 _ROLES = {"human": "user", "bot": "assistant", "model": "assistant", "gpt": "assistant", "developer": "system"}
-_GIVE = "Give --data a CSV or JSONL file of your dialogues."
-_SAVE_AGAIN = 'Save it again as UTF-8: in Excel, as "CSV UTF-8".'
+_GIVE = "Give --data a CSV or JSONL file of your dialogues: a few hundred will do."
 _NOT_AN_OBJECT = 'this is not a JSON object. Put one {"messages": [...]} on each line, with no outer list.'
-_OTHER_KINDS = {
-    b"PK\x03\x04": "is a workbook or an archive, not text",
-    b"\xd0\xcf\x11\xe0": "is a workbook, not text",
-    b"\xff\xfe": "is saved as UTF-16",
-    b"\xfe\xff": "is saved as UTF-16",
-}
 
 
 def read_dialogues(path: Path | None) -> list[Chat]:
     """A reply without an emotion is under the label `UNLABELLED`."""
     if path is None:
         raise TrainingError(f"The voice recipe needs dialogues. {_GIVE}")
-    text = _read(path)
-    is_json = path.suffix.lower() in (".jsonl", ".json", ".ndjson") or text.lstrip().startswith("{")
-    try:
+    with opened(path, _GIVE) as text:
+        is_json = path.suffix.lower() in (".jsonl", ".json", ".ndjson") or text.lstrip().startswith("{")
         chats = list(_read_lines(text) if is_json else read_table(text))
-    except RowError as error:
-        raise TrainingError(f"{path}, line {error.line}: {error}") from None
     if not chats:
         raise TrainingError(f"{path} holds no dialogues. {_GIVE}")
     return chats
@@ -47,27 +37,16 @@ def fingerprint(chats: Sequence[Chat]) -> str:
     return hashlib.sha256("".join(chat.model_dump_json() for chat in chats).encode()).hexdigest()
 
 
-def _read(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(_MOST_MEGABYTES * 2**20 + 1)
-    except OSError as error:
-        raise TrainingError(f"Could not read {path}: {error.strerror}. {_GIVE}") from None
-    if len(content) > _MOST_MEGABYTES * 2**20:
-        raise TrainingError(f"{path} is over {_MOST_MEGABYTES} MB. Keep its best dialogues: a few hundred will do.")
-    try:
-        if b"\0" not in content:
-            return content.decode("utf-8-sig")
-        cause = "is binary, or saved as UTF-16"
-    except UnicodeDecodeError as error:
-        line = len(error.object[: error.start + 1].splitlines())
-        cause = f"is not UTF-8 on line {line}: it may be saved as Windows-1252, like Excel's plain CSV"
-    cause = next((kind for mark, kind in _OTHER_KINDS.items() if content.startswith(mark)), cause)
-    raise TrainingError(f"{path} {cause}. {_SAVE_AGAIN}")
-
-
 def _lower_keys(value: Any) -> Any:
     return {key.strip().lower(): entry for key, entry in value.items()} if isinstance(value, dict) else value
+
+
+def _with_its_emotion(line: int, value: Any) -> Any:
+    """An object whose label, under whichever name a table's column could have, is now under `emotion`."""
+    if not isinstance(value, dict):
+        return value
+    place = find_column(line, [column_name(key) for key in value], "emotion")
+    return _lower_keys(value) | ({} if place is None else {"emotion": list(value.values())[place]})
 
 
 def _role(name: Any) -> str:
@@ -87,7 +66,7 @@ class _Message(BaseModel):
 
 
 class _Messages(BaseModel):
-    messages: list[Annotated[_Message, BeforeValidator(_lower_keys)]]
+    messages: list[_Message]
     emotion: str | None = None
 
     def chat(self, line: int) -> Chat:
@@ -126,17 +105,21 @@ def _read_lines(text: str) -> Iterator[Chat]:
             raise RowError(number, f"{key}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}.") from None
         except ValueError as error:
             cause = str(error).replace("line 1 ", "")
-            raise RowError(number, f"this is not JSON ({cause}). Put each dialogue whole on one line.") from None
+            remedy = "Put each dialogue whole on one line, and save the file as UTF-8."
+            raise RowError(number, f"this is not JSON ({cause}). {remedy}") from None
 
 
 def _chat(line: int, keys: Any) -> Chat:
     if not isinstance(keys, dict):
         raise RowError(line, _NOT_AN_OBJECT)
     if "messages" in keys:
-        return _Messages.model_validate(keys).chat(line)
+        if isinstance(keys["messages"], list):
+            keys["messages"] = [_with_its_emotion(line, message) for message in keys["messages"]]
+        return _Messages.model_validate(_with_its_emotion(line, keys)).chat(line)
     if keys.keys() & {"exchanges", "replies"}:
         return Chat.model_validate(keys)
-    if keys.keys() & {"message", "reply"}:
-        row = _Row.model_validate(keys)
+    names, values = [column_name(key) for key in keys], list(keys.values())
+    if names_an_exchange(set(names)):
+        row = _Row.model_validate({column: values[place] for column, place in find_columns(line, names).items()})
         return Chat(exchanges=[exchange_of(line, row.message, row.reply, row.emotion)])
-    raise RowError(line, 'it has no "messages". Give a list of {"role": ..., "content": ...} under that key.')
+    raise RowError(line, 'it has no "messages", a list of {"role": ..., "content": ...}, nor "message" and "reply".')

@@ -1,41 +1,36 @@
-"""A table of messages and replies, as spreadsheets save it."""
+"""An owner's messages and replies as rows: which column is which, and whether a row's text stayed in its cells."""
 
-import csv
 import difflib
+import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from io import StringIO
-from itertools import islice
+from collections.abc import Iterator, Mapping, Sequence
 
 from emotone.engine._errors import EmotionError
 from emotone.train._corpora.voice import Chat, Exchange
+from emotone.train._table import Row, RowError, Table, tidy
 
-_SEPARATORS = ",;\t|"
-_MOST_TITLE_LINES = 50
 _MOST_CHARACTERS = 6000
-_NAMES = {
-    "message": ("message", "prompt", "input", "question", "user"),
-    "reply": ("reply", "response", "answer", "output", "assistant", "bot"),
-    "emotion": ("emotion", "feeling", "label"),
+_OTHER_NAMES = {
+    "message": {"prompt", "input", "question", "user", "instruction", "text", "query", "context", "content"},
+    "reply": {"response", "answer", "output", "assistant", "bot", "completion"},
+    "emotion": {"feeling", "label"},
 }
-"""For each column, the names that it may have. Where a file has several, the first of these wins."""
+_SPEAKERS = {"user", "assistant", "bot"}
+"""A column of such a name may hold what was said, or only who said it."""
+_BOOKKEEPING = {"", "id", "#", "no", "index", "date", "time", "timestamp", "note", "source", "topic", "category", "tag"}
+_NOT_TEXT = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f]")
+"""A terminal's colours and other control characters, which come along from logs and exports."""
 _NO_EMOTION = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none")
 
 
-class RowError(Exception):
-    def __init__(self, line: int, cause: str) -> None:
-        super().__init__(cause)
-        self.line = line
-
-
 def exchange_of(line: int, message: str, reply: str, emotion: str | None) -> Exchange:
-    texts = {"message": _tidy(message), "reply": _tidy(reply)}
+    texts = {"message": tidy(_NOT_TEXT.sub("", message)), "reply": tidy(_NOT_TEXT.sub("", reply))}
     for name, text in texts.items():
         if not text:
             raise RowError(line, f"the {name} is empty. Fill it in, or delete the row.")
         if len(text) > _MOST_CHARACTERS:
             raise RowError(line, f"the {name} is over {_MOST_CHARACTERS} characters. Shorten it.")
-    emotion = _tidy(emotion or "")
+    emotion = tidy(unicodedata.normalize("NFKC", emotion or "")).removesuffix(".")
     try:
         return Exchange.of(texts["message"], texts["reply"], None if emotion.lower() in _NO_EMOTION else emotion)
     except EmotionError as error:
@@ -45,57 +40,64 @@ def exchange_of(line: int, message: str, reply: str, emotion: str | None) -> Exc
 def read_table(text: str) -> Iterator[Chat]:
     if not text.strip():
         return
-    lines = StringIO(text, newline="")
-    header_line, separator, header = _find_header(lines)
-    columns, names = _columns(header_line, header), [_name(cell) for cell in header]
-    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
-    while True:
-        line = header_line + rows.line_num + 1
-        try:
-            if (row := next(rows, None)) is None:
-                return
-        except csv.Error:
-            raise RowError(line, 'a quote is left open, or text follows it. Inside quotes, write " as "".') from None
-        if not "".join(row).strip() or [_name(cell) for cell in row] == names:
-            continue
-        if "".join(row[len(header) :]).strip():
-            raise RowError(line, f"it has more cells than the header. Put quotes round text that holds {separator!r}.")
-        cells = {column: row[place] for column, place in columns.items() if place < len(row)}
-        yield Chat(
-            exchanges=[exchange_of(line, cells.get("message", ""), cells.get("reply", ""), cells.get("emotion"))]
-        )
+    table = Table(text, names_an_exchange, "message and reply")
+    columns = find_columns(table.header.line, table.names)
+    for row in table.rows():
+        _check_for_spills(table, columns, row)
+        cells = {column: row.cell(place) for column, place in columns.items()}
+        yield Chat(exchanges=[exchange_of(row.line, cells["message"], cells["reply"], cells.get("emotion"))])
 
 
-def _find_header(lines: Iterator[str]) -> tuple[int, str, list[str]]:
-    """Its line, its separator and its cells. Whatever is above it is a title."""
-    for number, line in enumerate(islice(lines, _MOST_TITLE_LINES), 1):
-        for separator in _SEPARATORS:
-            cells = next(csv.reader([line[:_MOST_CHARACTERS]], delimiter=separator, skipinitialspace=True), [])
-            if all({_name(cell) for cell in cells} & set(_NAMES[column]) for column in ("message", "reply")):
-                return number, separator, cells
-    raise RowError(1, "no header names the columns message and reply. Start the file with: message,reply,emotion")
+def names_an_exchange(names: set[str]) -> bool:
+    return all(names & {column, *_OTHER_NAMES[column]} for column in ("message", "reply"))
 
 
-def _columns(line: int, header: Sequence[str]) -> dict[str, int]:
-    names, columns = [_name(cell) for cell in header], {}
-    for column, choices in _NAMES.items():
-        if name := next((choice for choice in choices if choice in names), None):
-            if names.count(name) > 1:
-                raise RowError(line, f"two columns are named {name}. Rename the one that is not to be learnt.")
-            columns[column] = names.index(name)
-    # Or the labels would be ignored without a word.
-    near = [name for name in names if "emotion" in name] or difflib.get_close_matches("emotion", names, cutoff=0.8)
-    if near and "emotion" not in columns:
-        raise RowError(
-            line, f"a column is named {near[0][:40]!r}. Name it emotion if it is the reply's, else delete it."
-        )
+def find_columns(line: int, names: Sequence[str]) -> dict[str, int]:
+    """The places of `message`, `reply` and, if there is one, `emotion` among a header's names or an object's keys."""
+    places = {column: find_column(line, names, column) for column in _OTHER_NAMES}
+    columns = {column: place for column, place in places.items() if place is not None}
+    speakers = [column for column, place in columns.items() if names[place] in _SPEAKERS]
+    unused = [name for place, name in enumerate(names) if place not in columns.values() and name not in _BOOKKEEPING]
+    if len(speakers) == 1 and unused:  # As in `user,said,reply`. With `user,bot`, both are plainly what was said.
+        raise _ambiguous(line, speakers[0], names[columns[speakers[0]]], unused[0])
     return columns
 
 
-def _name(cell: str) -> str:
-    name = _tidy(cell).lower()
-    return "reply" if name == "replies" else name.removesuffix("s")
+def find_column(line: int, names: Sequence[str], column: str) -> int | None:
+    """Its own name wins. Of two other names for it, neither does."""
+    found = [name for name in names if name == column] or [name for name in names if name in _OTHER_NAMES[column]]
+    if len(found) > 1 and found[0] == found[1]:
+        raise RowError(line, f"two columns are named {found[0]}. Rename the one that is not to be learnt.")
+    if len(found) > 1:
+        raise _ambiguous(line, column, *found[:2])
+    if column == "emotion" and not found:  # Or the labels would be ignored without a word.
+        near = [name for name in names if "emotion" in name or "feeling" in name]
+        if near := near or difflib.get_close_matches("emotion", names, cutoff=0.8):
+            remedy = "Name it emotion if it is the reply's, else delete it."
+            raise RowError(line, f"a column is named {near[0][:40]!r}. {remedy}")
+    return names.index(found[0]) if found else None
 
 
-def _tidy(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\u200b", "").split())
+def _ambiguous(line: int, column: str, one: str, other: str) -> RowError:
+    remedy = f"Rename the right one to {column}; if it takes both, join them under that name."
+    return RowError(line, f"the {column} could be {one!r} or {other[:40]!r}. {remedy}")
+
+
+def _check_for_spills(table: Table, columns: Mapping[str, int], row: Row) -> None:
+    """Text that holds the separator, typed without quotes, pushes its end into the columns on its right."""
+    quote = f"Put quotes round text that holds {table.separator!r}"
+    if tidy("".join(row.cells[len(table.names) :])):
+        raise RowError(row.line, f"it has more cells than the header. {quote}.")
+    texts = (columns["message"], columns["reply"])
+    label = columns.get("emotion", -1)
+    if label > max(texts) and tidy(row.cell(label)):  # A spill would have reached it, and it is checked.
+        return
+    ignored = [at for at, cell in enumerate(row.cells) if at > min(texts) and at not in columns.values() and tidy(cell)]
+    if unnamed := [at for at in ignored if not table.names[at]]:
+        raise RowError(row.line, f"column {unnamed[0] + 1} holds text but has no name. {quote}, or name that column.")
+    # Prose has a space after its commas. The separators of this file, going by its header, have none.
+    spaced = f"{table.separator} "
+    for at in texts:
+        pair = f"{row.cell(at)}{spaced}{row.cell(at + 1)}"
+        if ignored and ignored[-1] > at and row.cell(at + 1) and pair in row.typed and spaced not in table.header.typed:
+            raise RowError(row.line, f"{pair[-60:]!r} may be one cell or two. {quote}, or remove the space after it.")

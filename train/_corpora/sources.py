@@ -54,7 +54,9 @@ class Corpora:
                 raise TrainingError(f"{source.url} does not match its checksum. Try again, or name a copy with --data.")
             if source.url.endswith(".tar.gz"):
                 with tarfile.open(download) as archive:
-                    archive.extractall(scratch, filter="data")
+                    # Python before 3.11.4 has no filters. The checksum has vouched for the archive all the same.
+                    archive.extraction_filter = getattr(tarfile, "data_filter", None)
+                    archive.extractall(scratch)
             else:
                 unpacked.mkdir()
                 content = download.read_bytes()

@@ -1,11 +1,15 @@
 """Fetches an RSS or Atom feed, within limits, and turns its entries into plain text."""
 
 import asyncio
+import atexit
+import functools
 import io
-from html.parser import HTMLParser
+import multiprocessing
+from multiprocessing.pool import Pool
 
 import aiohttp
 import feedparser
+from lxml import etree
 
 from emotone.engine._errors import EmotoneError
 
@@ -13,6 +17,7 @@ LARGEST_BYTES = 5_000_000
 
 _SECONDS = 20
 _MOST_REDIRECTS = 5
+_MOST_DEPTH = 1000
 _BLOCKS = {"p", "div", "br", "li", "td", "th", "dt", "dd", "blockquote", "title", "h1", "h2", "h3", "h4", "h5", "h6"}
 _NOT_PROSE = {"script", "style", "nav", "footer", "pre"}
 
@@ -52,50 +57,78 @@ async def _download(url: str) -> tuple[bytes, str]:
 
 
 def feed_text(content: bytes, content_type: str = "") -> str:
+    """Parsed in another process, which can be stopped: some of feedparser's patterns take hours on a crafted feed."""
+    try:
+        return _parsing_process().apply_async(_parse_feed, (content, content_type)).get(_SECONDS)
+    except multiprocessing.TimeoutError:
+        _parsing_process().terminate()
+        _parsing_process.cache_clear()
+        raise UnreadableError(f"it could not be parsed within {_SECONDS} seconds. Tell its publisher.") from None
+
+
+@functools.cache
+def _parsing_process() -> Pool:
+    pool = multiprocessing.get_context("spawn").Pool(1)
+    atexit.register(pool.terminate)
+    return pool
+
+
+def _parse_feed(content: bytes, content_type: str) -> str:
     # A few entities can expand to gigabytes. Without its zero bytes, UTF-16 is searched too.
     if b"<!ENTITY" in content.replace(b"\0", b""):
         raise UnreadableError("it declares XML entities, which are not expanded. Use a feed without them.")
     try:
-        # Given bare bytes, feedparser would first try them as a file's name.
-        feed = feedparser.parse(io.BytesIO(content), response_headers={"content-type": content_type})
+        # Given bare bytes, feedparser would first try them as a file's name. Its own passes over HTML are not needed.
+        feed = feedparser.parse(
+            io.BytesIO(content),
+            response_headers={"content-type": content_type},
+            sanitize_html=False,
+            resolve_relative_uris=False,
+        )
     except (ValueError, OverflowError):  # From a character reference to no character.
         raise UnreadableError("its XML is damaged. Fetch it again, or tell its publisher.") from None
     if not feed.entries and (feed.bozo or not feed.get("version")):
         raise UnreadableError("it is not an RSS or Atom feed, or is damaged. To read a web page, save it as .html.")
-    parts = []
-    for entry in feed.entries:
-        parts += [entry.get("title", ""), entry.get("summary", ""), *(part.value for part in entry.get("content", []))]
-    return "\n\n".join(map(html_text, dict.fromkeys(parts)))
+    parts = [
+        part
+        for entry in feed.entries
+        for part in (entry.get("title_detail"), entry.get("summary_detail"), *entry.get("content", []))
+        if part
+    ]
+    return "\n\n".join(dict.fromkeys(html_text(part.value) if "html" in part.type else part.value for part in parts))
 
 
 def html_text(markup: str) -> str:
-    parser = _Prose()
-    try:
-        parser.feed(markup)
-        parser.close()
-    except AssertionError:  # How html.parser refuses a malformed declaration.
-        raise UnreadableError("its HTML is damaged. Save it as plain text.") from None
-    return "".join(parser.pieces)
+    parser = etree.HTMLParser(target=_Prose(), huge_tree=True)
+    parser.feed(f"{markup} ")  # It refuses a document with nothing in it.
+    return str(parser.close()).strip()
 
 
-class _Prose(HTMLParser):
+class _Prose:
+    """Gathers the text as lxml parses, with no tree built."""
+
     def __init__(self) -> None:
-        super().__init__()
-        self.pieces: list[str] = []
-        self._hidden = 0
+        self._pieces: list[str] = []
+        self._depth = self._hidden = 0
 
-    def handle_starttag(self, tag: str, attrs: object) -> None:
+    def start(self, tag: str, attributes: object) -> None:
         self._boundary(tag, 1)
 
-    def handle_endtag(self, tag: str) -> None:
+    def end(self, tag: str) -> None:
         self._boundary(tag, -1)
 
-    def handle_data(self, data: str) -> None:
+    def data(self, text: str) -> None:
         if not self._hidden:
-            self.pieces.append(data.replace("\n", " "))
+            self._pieces.append(text.replace("\n", " "))
 
-    def _boundary(self, tag: str, depth: int) -> None:
+    def close(self) -> str:
+        return "".join(self._pieces)
+
+    def _boundary(self, tag: str, step: int) -> None:
+        self._depth += step
+        if self._depth > _MOST_DEPTH:  # The parser searches all the open elements for each stray end tag.
+            raise UnreadableError(f"its HTML is nested more than {_MOST_DEPTH:,} deep. Save it as plain text.")
         if tag in _NOT_PROSE:
-            self._hidden = max(0, self._hidden + depth)
+            self._hidden += step
         elif tag in _BLOCKS:
-            self.pieces.append("\n\n")
+            self._pieces.append("\n\n")
