@@ -5,7 +5,6 @@ import json
 import os
 import subprocess
 import sys
-import zipfile
 from contextlib import asynccontextmanager
 from shutil import copy, copytree, ignore_patterns
 
@@ -72,26 +71,24 @@ async def test_a_chosen_emotion_and_a_chat_outlive_a_restart_on_both_platforms(e
         assert len(set(texts)) == len(CHAT)
 
 
-def test_the_wheel_builds_the_model_and_chats_without_pytorch(environment, tmp_path):
+def test_the_wheel_and_its_serving_dependencies_alone_build_the_model_and_chat(environment, tmp_path):
     source = tmp_path / "source"
     for folder in ("bot", "engine", "export", "train"):
         copytree(ROOT / folder, source / folder, ignore=ignore_patterns("__pycache__"))
     for file in ("pyproject.toml", "README.md", "LICENSE"):
         copy(ROOT / file, source)
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, source], check=True)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path / "site")
-    chat = f"""
-import sys
-sys.modules.update(dict.fromkeys(["torch", "transformers", "emotone.train"]))
-from emotone.bot import _cli
-assert _cli.__file__.startswith({str(tmp_path / "site")!r})
-_cli.main()
-"""
-    environment |= {"PYTHONPATH": str(tmp_path / "site"), "EMOTONE_CACHE": str(tmp_path / "cache")}
+    environment.pop("PYTHONPATH", None)
+    environment["EMOTONE_CACHE"] = str(tmp_path / "cache")
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], env=environment, check=True)
+    programs, (wheel,) = tmp_path / "venv" / "bin", tmp_path.glob("*.whl")
+    subprocess.run([programs / "pip", "install", "--quiet", "--no-compile", wheel], env=environment, check=True)
+    listed = json.loads(subprocess.check_output([programs / "pip", "list", "--format=json"], env=environment))
+    assert {package["name"] for package in listed} & {"emotone", "torch", "transformers", "nats-py"} == {"emotone"}
+
     lines = [{"user": "a", "text": "/emotion happy"}, {"user": "a", "text": "I got the job!"}, {"text": "my dog died"}]
     result = subprocess.run(
-        [sys.executable, "-c", chat, "chat", "--json", "--seed", "1"],
+        [programs / "emotone", "chat", "--json", "--seed", "1"],
         input="".join(json.dumps(line) + "\n" for line in lines),
         env=environment,
         capture_output=True,
