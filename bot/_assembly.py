@@ -41,8 +41,7 @@ async def open_desk(
     ):
         desk = Desk(engine, store, config, command_prefix, workers, model)
         try:
-            with store.peers.listening(desk.hear):
-                yield desk
+            yield desk
         finally:
             with suppress(TimeoutError):
                 await asyncio.wait_for(desk.drain(), config.limits.deadline_seconds)

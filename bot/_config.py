@@ -61,7 +61,7 @@ class NatsConfig(Section):
 
 
 class StoreConfig(Section):
-    history_days: int = Field(default=30, ge=1)
+    history_days: int | None = Field(default=None, ge=1)
     key_file: UserPath = Path("emotone.key")
     key: Key = None
     url: DatabaseUrl = None

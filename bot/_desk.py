@@ -1,30 +1,29 @@
 """The Desk: where every front end hands in its messages, commands and button presses."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from emotone.bot._answers import is_remove, present, read_action
 from emotone.bot._command_rate import CommandRate
-from emotone.bot._commands import COMMANDS, unknown_command
+from emotone.bot._commands import COMMANDS, VOCABULARY, unknown_command
 from emotone.bot._commands._declaration import Call, Command, CommandError
 from emotone.bot._commands._parsing import parse_arguments
 from emotone.bot._config import Config
 from emotone.bot._delivery import Delivery, typing
 from emotone.bot._outlet import FOOTNOTE_BREAK, Answer, Message, Outlet
 from emotone.engine import _notices as notices
-from emotone.engine._conversation import Conversation, person
+from emotone.engine._conversation import Conversation
 from emotone.engine._engine import Engine
-from emotone.engine._errors import EmotionError
+from emotone.engine._errors import EmotionError, StoreError
 from emotone.engine._failures import log_failure
-from emotone.engine._locks import Locks
 from emotone.engine._protocol import LocalResponder
-from emotone.engine._responding.phrases import NAMES_A_CRISIS
+from emotone.engine._responding.phrases import names_a_crisis
 from emotone.engine._store import Store
-from emotone.engine._store._peers import News
 
 if TYPE_CHECKING:
     from emotone.engine._remote.responder import RemoteResponder
@@ -32,7 +31,7 @@ if TYPE_CHECKING:
 Arguments = str | Mapping[str, object]
 """What was typed after a command's name, or its options by name."""
 
-_SENTENCE_WORDS = 3
+_PROSE_WORDS = 2
 _WORDS_ONLY = Answer("I can only read words, not pictures, stickers or recordings. Tell me about it?")
 _WITHHELD = Answer("I wasn't shown the words of that message. Mention me in it (me, not my role), or use /chat.")
 
@@ -55,9 +54,9 @@ class Desk:
         self.workers = workers
         self.model = model
         self.on_answer: Callable[[str, str, float], None] = lambda platform, kind, seconds: None
-        self._delivery = Delivery(config.crisis.resources, command_prefix)
+        self._delivery = Delivery(config.crisis.resources, command_prefix, engine.undelivered)
+        engine.on_forget(self._delivery.forget)
         self._command_rate = CommandRate(config.limits.messages_per_minute)
-        self._commands_running = Locks()
         self._handling: set[asyncio.Future[None]] = set()
 
     async def message(self, message: Message, outlet: Outlet) -> None:
@@ -67,17 +66,20 @@ class Desk:
             return
         async with self._handle("answer a message"):
             started = time.monotonic()
-            await self._after_earlier_commands(conversation)
-            quoted = message.quoted and message.quoted.partition(FOOTNOTE_BREAK)[0]
             with typing(outlet) as start_typing:
                 reply = await self.engine.reply(
-                    conversation, message.text, event=message.id, quoted=quoted, merge=True, on_accept=start_typing
+                    conversation,
+                    message.text,
+                    event=message.id,
+                    quoted=message.quoted and message.quoted.partition(FOOTNOTE_BREAK)[0],
+                    merge=True,
+                    addressed=message.addressed,
+                    is_member=outlet.is_member,
+                    on_accept=start_typing,
                 )
             answer = present(reply, conversation)
             if reply == notices.EMPTY and (message.attachment or message.withheld):
                 answer = _WORDS_ONLY if message.attachment else _WITHHELD
-            elif reply == notices.COOLING_DOWN and not message.addressed:
-                answer = replace(answer, quiet=True)  # Or a cooldown would make a busy channel no quieter.
             self._observe(conversation, answer, started)
             await self._delivery.send(conversation, answer, outlet)
 
@@ -85,28 +87,33 @@ class Desk:
         """Answer only a crisis, in a message that a host bot took for a command, such as `help me, I want to die`."""
         if needs_screening(message):
             async with self._handle("screen a host's command"):
-                if crisis := await self.engine._screen(message.conversation, message.text):
+                if crisis := await self.engine.screen(message.conversation, message.text, outlet.is_member):
                     await self._delivery.send(message.conversation, present(crisis, message.conversation), outlet)
 
     async def command(
         self, conversation: Conversation, name: str, arguments: Arguments, outlet: Outlet, *, event: str | None = None
     ) -> None:
-        """`event` is the platform's id of the command, by which a redelivered /chat is known."""
+        """`event` is the platform's id of the command, by which a redelivery is known."""
         command = COMMANDS.get(name.lower()) or unknown_command(name)
+        words = arguments if isinstance(arguments, str) else " ".join(str(v) for v in arguments.values() if v)
+        if name.lower() not in COMMANDS:
+            words = f"{name} {words}"  # As in `/kill myself`.
         async with self._handle("answer a command"):
             started = time.monotonic()
             with typing(outlet) as start_typing:
-                call = Call(self.engine, self.store, self.config, conversation, outlet, event, start_typing)
-                answer = await self._run(command, call, arguments)
+                call = Call(self.engine, conversation, outlet, event, start_typing)
+                try:
+                    answer = await self._run(command, call, arguments, words)
+                except Exception as error:
+                    log_failure(f"run /{command.name}", error)
+                    answer = present(notices.FAILED, conversation)
             self._observe(conversation, answer, started)
-            if command.name == "forget":
-                self._delivery.forget(conversation)
-            answer = self._command_rate.muffle(command, conversation, answer)
             answer = replace(answer, private=answer.private or command.private)
-            if command.personal and answer.kind != "error" and not answer.reply:
+            # A confirmation that would flood the place goes to the user alone.
+            if (command.personal or answer.quiet) and answer.kind != "error" and not answer.reply:
                 await self._delivery.send_personal(conversation, answer, outlet)
             else:
-                await self._delivery.send(conversation, answer, outlet, in_place=command.name == "retry")
+                await self._delivery.send(conversation, answer, outlet)
 
     async def press(
         self, conversation: Conversation, action: str, outlet: Outlet, *, event: str | None = None
@@ -125,64 +132,66 @@ class Desk:
             await self.command(conversation, name, arguments, outlet, event=event)
         return None
 
-    def hear(self, news: News) -> None:
-        if news.kind == "forget" and news.conversation:
-            self._delivery.forget(news.conversation)
-
     def forget_last_replies(self) -> None:
         """A /retry then sends its reply anew, instead of editing one."""
-        self._delivery.forget_all()
+        self._delivery.forget_last_replies()
 
-    async def drain(self) -> None:
-        """Wait until all that was handed in has been answered and sent."""
+    async def drain(self, closing: str | None = None) -> None:
+        """Wait until all that was handed in has been answered and sent.
+
+        Meanwhile the platform that is `closing` gets the shutdown notice, except for disclosures and erasures.
+        """
         await asyncio.sleep(0)  # Lets the tasks that were only just created hand theirs in.
-        if self._handling:
-            await asyncio.wait(self._handling)
+        with self.engine.draining(closing) if closing else nullcontext():
+            if self._handling:
+                await asyncio.wait(self._handling)
 
-    async def _run(self, command: Command, call: Call, arguments: Arguments) -> Answer:
+    async def _run(self, command: Command, call: Call, arguments: Arguments, words: str) -> Answer:
+        """Every command takes these steps, in this order."""
+        conversation, late = call.conversation, self.engine.is_stopping(call.conversation.platform)
+        options: dict[str, str | int] = {}
+        mistake = None
         try:
-            try:
-                return await self._attempt(command, call, arguments)
-            except (CommandError, EmotionError) as mistake:
-                return await self._correct(command, call, arguments, mistake)
-        except Exception as error:
-            log_failure(f"run /{command.name}", error)
-            return present(notices.FAILED, call.conversation)
+            options = parse_arguments(command, arguments)
+            if command.talks:  # It is a message, which takes the Engine's steps instead.
+                return await command.run(call, **options)
+        except (CommandError, EmotionError) as error:
+            mistake = _correction(error)
+        erases = mistake is None and command.erases(options)
+        with self.engine.in_order(conversation) as spot:
+            if _is_prose(words) and (crisis := await self.engine.screen(conversation, words, call.outlet.is_member)):
+                return present(crisis, conversation)
+            await spot.reached()
+            refusal = None if erases else await self._refusal(command, call, late=late)
+            answer = refusal or mistake or await self._apply(command, call, options)
+        floods = erases and not self._command_rate.may_confirm_in_place(conversation)
+        return replace(answer, quiet=True) if floods else answer
 
-    async def _attempt(self, command: Command, call: Call, arguments: Arguments) -> Answer:
-        if command.talks:  # The Engine applies access and limits to these.
-            await self._after_earlier_commands(call.conversation)
-            return await command.run(call, **parse_arguments(command, arguments))
-        async with self._commands_running[person(call.conversation)]:
-            refusal = await self._refusal(command, call)
-            return refusal or await command.run(call, **parse_arguments(command, arguments))
-
-    async def _correct(self, command: Command, call: Call, arguments: Arguments, mistake: Exception) -> Answer:
-        """`/help I want to die` needs help, and not the command's usage."""
-        refusal = await self._refusal(command, call) if command.talks else None
-        words = arguments if isinstance(arguments, str) else " ".join(str(v) for v in arguments.values() if v)
-        is_prose = command.name == "chat" or (command.access != "admins" and _may_disclose(words))
-        if words and is_prose and (crisis := await self.engine._screen(call.conversation, words)):
-            return present(crisis, call.conversation)
-        return refusal or Answer(str(mistake), "error", private=True)
-
-    async def _refusal(self, command: Command, call: Call) -> Answer | None:
-        conversation = call.conversation
-        if too_fast := self._command_rate.refusal(command, conversation):
-            return too_fast
-        if command.access == "anyone":
-            return None
-        as_admin = command.access == "admins" and not conversation.private and await call.outlet.is_admin()
-        if denial := await self.engine._denial(conversation, as_admin=as_admin):
-            return present(denial, conversation)
+    async def _refusal(self, command: Command, call: Call, *, late: bool) -> Answer | None:
+        conversation, as_admin = call.conversation, False
+        too_fast = self._command_rate.refusal(conversation)
+        if command.access != "anyone":
+            if command.access == "admins" and not conversation.private and not too_fast:
+                as_admin = await call.outlet.is_admin()
+            standing = await self.engine.standing(conversation, call.outlet.is_member, as_admin=as_admin)
+            if standing.denial:
+                return present(standing.denial, conversation)
+        if too_fast or late:
+            return too_fast or present(notices.STOPPING, conversation)
         if command.access == "admins" and not as_admin:
             return Answer(f"/{command.name} works only in a server or group, for its admins.", private=True)
         return None
 
-    async def _after_earlier_commands(self, conversation: Conversation) -> None:
-        """A message that follows /emotion at once must find the new emotion set."""
-        async with self._commands_running[person(conversation)]:
-            pass
+    async def _apply(self, command: Command, call: Call, options: Mapping[str, object]) -> Answer:
+        try:
+            answer = await command.run(call, **options)
+        except (CommandError, EmotionError) as error:
+            return _correction(error)
+        if command.changes and call.event:
+            # Before the answer, which may wait for minutes: a replay would undo whatever was changed meanwhile.
+            with suppress(StoreError):  # The front end tries again once the answer is sent.
+                await self.engine.applied(call.conversation, call.event)
+        return answer
 
     def _observe(self, conversation: Conversation, answer: Answer, started: float) -> None:
         self.on_answer(conversation.platform, "quiet" if answer.quiet else answer.kind, time.monotonic() - started)
@@ -202,9 +211,14 @@ class Desk:
 
 def needs_screening(message: Message) -> bool:
     """Whether `Desk.screen` would look at this message at all."""
-    return message.addressed and _may_disclose(message.text)
+    return message.addressed and _is_prose(message.text)
 
 
-def _may_disclose(words: str) -> bool:
-    """A misspelt option, such as `devestated 4`, must not be taken for a crisis."""
-    return len(words.split()) >= _SENTENCE_WORDS or bool(NAMES_A_CRISIS.search(words))
+def _is_prose(words: str) -> bool:
+    """Options, such as `sad, lonely` or a misspelt `devestated 4`, must not be taken for a disclosure."""
+    own_words = [word for word in re.findall(r"[^\W\d_]+", words.casefold()) if word not in VOCABULARY]
+    return len(own_words) >= _PROSE_WORDS or names_a_crisis(words)
+
+
+def _correction(mistake: Exception) -> Answer:
+    return Answer(str(mistake), "error", private=True)

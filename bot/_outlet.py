@@ -62,6 +62,8 @@ class Answer:
     picker: tuple[Button, ...] = ()
     """More choices than one Discord menu holds: a keyboard, or two menus."""
     file: File | None = None
+    receipt: str = ""
+    """For a personal answer that cannot be sent privately: what the place may be told was done."""
     reply: Reply | None = None
     """What the Engine said, if this is that."""
 
@@ -100,3 +102,6 @@ class Outlet(Protocol):
 
     async def is_moderator(self) -> bool:
         """Whether the user may delete other people's messages here, right now."""
+
+    async def is_member(self, servers: frozenset[str]) -> bool:
+        """Whether the user is in any of these servers or groups. One that the bot cannot see does not count."""

@@ -47,6 +47,9 @@ class _Screen:
 
     is_moderator = is_admin
 
+    async def is_member(self, servers: frozenset[str]) -> bool:
+        return False
+
 
 class Terminal:
     def __init__(self, desk: Desk, choice: Choice) -> None:
@@ -57,23 +60,23 @@ class Terminal:
     async def ask(self, user: str, text: str) -> Answer:
         conversation = Conversation("terminal", user)
         if self._choice and conversation not in self._earlier_choices:
-            self._earlier_choices[conversation] = (await self._desk.store.history.recall(conversation)).choice
-            await self._desk.store.history.set_choice(conversation, self._choice)
+            self._earlier_choices[conversation] = await self._desk.engine.choice(conversation)
+            await self._desk.engine.set_choice(conversation, self._choice)
         screen = _Screen(present(notices.FAILED, conversation))
         if command := split_command(text):
             await self._desk.command(conversation, *command, screen)
         else:
             await self._desk.message(Message(conversation, None, text), screen)
-        await self._desk.store.drain()  # The wait for input blocks the loop, and must hold no lock of a shared store.
+        await self._desk.engine.idle()  # The wait for input blocks the loop, and must hold no lock of a shared store.
         answer = screen.answer
         return _save(answer, answer.file) if answer.file else answer
 
     async def restore_choices(self) -> None:
         """`--emotion` lasts for one run, whereas /emotion is kept."""
-        history = self._desk.store.history
+        engine = self._desk.engine
         for conversation, choice in self._earlier_choices.items():
-            if (await history.recall(conversation)).choice == self._choice:
-                await history.set_choice(conversation, choice)
+            if await engine.choice(conversation) == self._choice:
+                await engine.set_choice(conversation, choice)
 
 
 @asynccontextmanager

@@ -1,6 +1,11 @@
 """Who is talking, and where."""
 
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, MutableMapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+MemberCheck = Callable[[frozenset[str]], Awaitable[bool]]
+"""Asks the platform whether a user is a member of any of these servers."""
 
 
 @dataclass(frozen=True)
@@ -25,3 +30,13 @@ class Conversation:
 def person(conversation: Conversation) -> tuple[str, str]:
     """The user, wherever on the platform they are talking."""
     return conversation.platform, conversation.user
+
+
+def whole_server(conversation: Conversation) -> Conversation:
+    return replace(conversation, channel=None, thread=None)
+
+
+def forget_person(known: MutableMapping[Conversation, Any], user: Conversation) -> None:
+    """Remove the user's conversations, in every place."""
+    for conversation in [conversation for conversation in known if person(conversation) == person(user)]:
+        known.pop(conversation, None)

@@ -2,26 +2,27 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import ExitStack
-from typing import Literal, Self
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from typing import Self
 
 from emotone.engine import _notices as notices
 from emotone.engine._care import Care
-from emotone.engine._conversation import Conversation, person
-from emotone.engine._dialogue import Dialogue, standing_target
+from emotone.engine._conversation import Conversation, MemberCheck, person
+from emotone.engine._dialogue import Dialogue, Unanswered, standing_target
 from emotone.engine._emotions import DEFAULT_INTENSITY, Target
 from emotone.engine._erasure import Erasure
-from emotone.engine._errors import EmotionError, QueueFullError
+from emotone.engine._errors import EmotionError, QueueFullError, StoreError
 from emotone.engine._failures import log_failure, logger
-from emotone.engine._gate import Gate
-from emotone.engine._locks import Locks
+from emotone.engine._gate import Gate, Standing
+from emotone.engine._locks import Lines, Spot
 from emotone.engine._place import PlaceSettings
 from emotone.engine._policy import Policy
 from emotone.engine._protocol import Responder
 from emotone.engine._queue import Queue, Ticket
 from emotone.engine._rate import Clock
-from emotone.engine._records import Chooser, Exchange, parse_choice
+from emotone.engine._records import Choice, Chooser, Exchange, parse_choice
 from emotone.engine._reply import Reply
 from emotone.engine._store import Store
 
@@ -32,13 +33,16 @@ class Engine:
     def __init__(self, responder: Responder, store: Store, policy: Policy, clock: Clock = time.time) -> None:
         self._store = store
         self._policy = policy
-        self._arrivals = Locks()
+        self._lines = Lines()
         self._queue = Queue(policy.limits)
-        self._gate = Gate(policy, self._queue, clock)
-        self._care = Care(responder, store, policy, clock)
-        self._dialogue = Dialogue(responder, store, self._care, self._queue, policy)
-        self._erasure = Erasure(responder, store, self._care, self._queue, policy.history_days)
+        self._gate = Gate(policy, store, self._queue, clock)
+        self._care = Care(responder, store, self._gate, policy, clock)
+        self._dialogue = Dialogue(responder, store, self._care, self._queue, policy, clock)
+        self._erasure = Erasure(responder, store, self._dialogue, self._queue, policy.history_days)
+        self._erasure.forgetters += [self._care.forget, self._dialogue.forget]
         self._listening = ExitStack()
+        self._closing = False
+        self._draining: list[str] = []
 
     async def __aenter__(self) -> Self:
         await self._erasure.expire()
@@ -48,11 +52,11 @@ class Engine:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._gate.stopping = True
+        self._closing = True
         self._expiry.cancel()
         await asyncio.wait([self._expiry])
         with self._listening:
-            await self._queue.drain()
+            await self.idle()
         await self._erasure.drain()
 
     @property
@@ -60,50 +64,126 @@ class Engine:
         """How many messages are waiting or being answered."""
         return len(self._queue)
 
+    @property
+    def history_days(self) -> int:
+        return self._store.history_days
+
+    # One message
+
     async def reply(
         self,
         conversation: Conversation,
         text: str,
-        *,
         emotion: str | None = None,
+        *,
         event: str | None = None,
         quoted: str | None = None,
         quotation: str | None = None,
         merge: bool = False,
+        addressed: bool = True,
+        is_member: MemberCheck | None = None,
         on_accept: Callable[[], object] | None = None,
     ) -> Reply:
         """Answer a message. Refusals and failures are replies too; only an unknown `emotion` raises.
 
-        `emotion` holds for this message alone. `event` is the platform's id of the message, by which a redelivery is
-        known. `quoted` is a reply of the bot's that the message answers. `quotation` is someone else's words, which
-        the user forwarded or is answering: they are never stored, and with them `text` may be empty. With `merge`,
-        messages that pile up behind a reply share the next one. `on_accept` is called once the message is queued.
+        `emotion` holds for this message alone. `quotation` is someone else's words, which the user forwarded or is
+        answering: they are never stored, and with them `text` may be empty. `Ticket` explains the rest.
         """
-        quoted = _clean(quoted)[: self._policy.limits.message_characters] if quoted else None
-        ticket = Ticket(conversation, _clean(text), _parse(emotion), self._deadline(), event, quoted, merge, on_accept)
-        ticket.quotation = _clean(quotation or "")[: self._policy.limits.message_characters]
-        if self._gate.is_redelivery(ticket):
-            return notices.ALREADY_ANSWERED
-        return await self._queue.run(ticket, self._answer(ticket))
+        limit = self._policy.limits.message_characters
+        ticket = self._ticket(conversation, _clean(text), emotion, is_member, on_accept)
+        ticket.event, ticket.merge, ticket.addressed = event, merge, addressed
+        ticket.quoted, ticket.quotation = _clean(quoted or "")[:limit] or None, _clean(quotation or "")[:limit]
+        return await self._answer(ticket)
 
     async def retry(
-        self, conversation: Conversation, *, emotion: str | None = None, on_accept: Callable[[], object] | None = None
+        self,
+        conversation: Conversation,
+        emotion: str | None = None,
+        *,
+        is_member: MemberCheck | None = None,
+        on_accept: Callable[[], object] | None = None,
     ) -> Reply:
-        """Replace the last reply with a different one."""
-        ticket = Ticket(conversation, None, _parse(emotion), self._deadline(), on_accept=on_accept)
-        return await self._queue.run(ticket, self._answer(ticket))
+        """Answer the last message again, and differently."""
+        return await self._answer(self._ticket(conversation, None, emotion, is_member, on_accept))
+
+    async def screen(self, conversation: Conversation, text: str, is_member: MemberCheck | None = None) -> Reply | None:
+        """The answer to a disclosure in words that get no reply, such as those of a command."""
+        with self.in_order(conversation) as spot:
+            return await self._screen(self._ticket(conversation, _clean(text), None, is_member, None), spot)
+
+    async def _answer(self, ticket: Ticket) -> Reply:
+        """Every message takes these steps, in this order."""
+        conversation = ticket.conversation
+        if self._gate.is_redelivery(ticket):
+            return notices.ALREADY_ANSWERED
+        with self.in_order(conversation) as spot:
+            if crisis := await self._screen(ticket, spot):
+                return crisis
+            await spot.reached()
+            standing = await self.standing(conversation, ticket.is_member)
+            if standing.denial:
+                return standing.denial
+            try:
+                ticket.keep = await self.keeps_history(conversation) and ticket.keep
+            except StoreError as error:
+                ticket.keep = False
+                return self._dialogue.note(ticket, _apology(error))
+            if refusal := self._gate.check_limits(ticket, standing.place):
+                return self._dialogue.note(ticket, refusal)
+        return await self._queue.run(ticket, lambda: self._take_turn(ticket, standing.place))
+
+    async def _screen(self, ticket: Ticket, spot: Spot) -> Reply | None:
+        if not await self._care.finds_a_disclosure(ticket.conversation, ticket.text, ticket.quotation):
+            return None
+        ticket.keep = False
+        return self._dialogue.note(ticket, await self._care.answer(ticket, spot))
+
+    async def _take_turn(self, ticket: Ticket, place: PlaceSettings) -> Reply:
+        try:
+            async with self._store.peers.turn(ticket.conversation, ticket.deadline):
+                reply = await self._dialogue.take_turn(ticket, place)
+        except Exception as error:
+            reply = _apology(error)
+        return self._dialogue.note(ticket, reply)
+
+    def _ticket(
+        self,
+        conversation: Conversation,
+        text: str | None,
+        emotion: str | None,
+        is_member: MemberCheck | None,
+        on_accept: Callable[[], object] | None,
+    ) -> Ticket:
+        self._store.peers.catch_up()  # An erasure that came before this message must not drop it.
+        target = None if emotion is None else Target.parse(emotion)
+        deadline = asyncio.get_running_loop().time() + self._policy.limits.deadline_seconds
+        late = self.is_stopping(conversation.platform)
+        ticket = Ticket(conversation, text, target, deadline, late=late, is_member=is_member, on_accept=on_accept)
+        self._queue.expect(ticket)
+        return ticket
+
+    # A user's choices and data
 
     async def choose(self, conversation: Conversation, emotion: str, intensity: int = DEFAULT_INTENSITY) -> None:
         """Set the emotion of the conversation's replies, or hand it back to the model with `auto`."""
         choice = parse_choice(emotion, intensity)
-        place = await self._store.places.resolve(conversation)
+        place = await self.settings(conversation)
         if isinstance(choice, Target) and not place.allows(choice):
             raise EmotionError(notices.not_allowed(place.allowed).text)
+        await self.set_choice(conversation, choice)
+
+    async def choice(self, conversation: Conversation) -> Choice:
+        return (await self._store.history.recall(conversation)).choice
+
+    async def set_choice(self, conversation: Conversation, choice: Choice) -> None:
         await self._store.history.set_choice(conversation, choice)
 
-    async def reset(self, conversation: Conversation) -> None:
-        """Erase the conversation's text. Its chosen emotion stays, as do the emotions that were read."""
-        await self._erasure.reset(conversation)
+    async def target(self, conversation: Conversation) -> tuple[Target | None, Chooser]:
+        """The emotion that the next reply will aim for, and who chose it."""
+        return standing_target(await self.choice(conversation), await self.settings(conversation))
+
+    async def last_message(self, conversation: Conversation) -> Exchange | Unanswered | None:
+        return self._dialogue.last(conversation, await self._store.history.recall(conversation))
 
     async def mood(self, conversation: Conversation) -> list[tuple[float, str]]:
         """The time and emotion of each of the user's messages, anywhere on the platform, oldest first."""
@@ -113,88 +193,103 @@ class Engine:
         """All that is kept about the user on the platform, ready for `json.dumps`."""
         return await self._store.personal.export(conversation)
 
-    async def keep_history(self, conversation: Conversation, keep: bool) -> None:
+    async def keeps_history(self, conversation: Conversation) -> bool:
+        return await self._store.personal.keeps_history(conversation)
+
+    async def keep_history(self, conversation: Conversation, keep: bool, *, event: str | None = None) -> None:
         """Turn the user's history on or off, across the platform. Turning it off erases what is kept."""
-        await self._store.personal.set_keep_history(conversation, keep)
-        if not keep:
-            await self.forget(conversation)
+        with self.in_order(conversation) as spot:
+            await spot.reached()
+            await self._store.personal.set_keep_history(conversation, keep)
+            if not keep:
+                await self.forget(conversation, event=event)
 
-    async def forget(self, conversation: Conversation) -> None:
-        """Erase the user across the platform. Returns only once nothing is left; raises StoreError otherwise."""
-        await self._forget(conversation, None)
+    async def reset(self, conversation: Conversation, *, event: str | None = None) -> None:
+        """Erase the conversation's text. Its chosen emotion stays, as do the emotions that were read.
 
-    async def _answer(self, ticket: Ticket) -> Reply:
-        conversation = ticket.conversation
-        try:
-            # Without the lock, a later message could overtake this one while it reads the settings.
-            async with self._arrivals[person(conversation)]:
-                place = await self._store.places.resolve(conversation)
-            if denial := self._gate.check_access(conversation, place):
-                return denial
-            if not (refusal := self._gate.check_limits(ticket, place)):
-                async with self._queue.turn(ticket), self._store.peers.turn(conversation, ticket.deadline):
-                    return await self._dialogue.take_turn(ticket, place)
-        except TimeoutError:
-            logger.warning("A reply missed its deadline. Use a smaller model, or raise limits.deadline_seconds.")
-            refusal = notices.TOO_SLOW
-        except Exception as error:
-            log_failure("answer a message", error)
-            refusal = notices.QUEUE_FULL if isinstance(error, QueueFullError) else notices.FAILED
-        words = f"{ticket.text or ''}\n{ticket.quotation}".strip()
-        crisis = await self._care.screen(conversation, words) if words else None
-        return crisis or refusal
+        Like `forget`, it returns only once that is done, and raises StoreError otherwise.
+        """
+        with self.in_order(conversation) as spot:
+            await spot.reached()
+            await self._erasure.reset(conversation, event)
 
-    # For the bot's own front ends.
+    async def forget(self, conversation: Conversation, *, event: str | None = None) -> None:
+        """Erase the user across the platform. Returns only once nothing is left; raises StoreError otherwise.
 
-    async def _forget(self, conversation: Conversation, event: str | None) -> None:
-        """Spares what reached the inbox after the command's own `event`."""
-        await self._queue.drop(conversation)
-        async with self._arrivals[person(conversation)]:
+        If the platform's `event` asked for this, what reached the inbox after it is spared.
+        """
+        with self.in_order(conversation) as spot:
+            await spot.reached()
             await self._erasure.forget(conversation, event)
 
-    async def _screen(self, conversation: Conversation, text: str) -> Reply | None:
-        """The answer to a crisis, in words that were meant for a command and so get no reply."""
+    # Places
 
-        async def look() -> Reply:
-            crisis = not await self._denial(conversation) and await self._care.screen(conversation, _clean(text))
-            return crisis or notices.DROPPED
+    async def standing(
+        self, conversation: Conversation, is_member: MemberCheck | None = None, *, as_admin: bool = False
+    ) -> Standing:
+        """Whether the bot may talk to this user here. If that cannot be known, it says nothing in public."""
+        try:
+            return await self._gate.standing(conversation, is_member, as_admin=as_admin)
+        except StoreError as error:
+            return Standing(denial=replace(_apology(error), quiet=True))
 
-        # As a ticket, so that /forget can stop it.
-        reply = await self._queue.run(Ticket(conversation, text, None, self._deadline()), look())
-        return reply if reply.kind == "crisis" else None
+    async def settings(self, conversation: Conversation) -> PlaceSettings:
+        """The admins' settings that are in force."""
+        return await self._store.places.resolve(conversation)
 
-    async def _denial(self, conversation: Conversation, *, as_admin: bool = False) -> Reply | None:
-        """Why the bot may not talk to this user here, if so. Admins cannot lock themselves out."""
-        place = PlaceSettings() if as_admin else await self._store.places.resolve(conversation)
-        return self._gate.check_access(conversation, place)
+    async def change_settings(self, place: Conversation, edit: Callable[[PlaceSettings], PlaceSettings]) -> None:
+        await self._store.places.change(place, edit)
 
-    async def _target(self, conversation: Conversation) -> tuple[Target | None, Chooser]:
-        """The emotion that the next reply will aim for, and who chose it."""
-        memory = await self._store.history.recall(conversation)
-        return standing_target(memory.choice, await self._store.places.resolve(conversation))
-
-    async def _why(self, conversation: Conversation) -> Exchange | Literal["crisis"] | None:
-        """What lay behind the last reply."""
-        memory = await self._store.history.recall(conversation)
-        last = memory.exchanges[-1] if memory.exchanges else None
-        concern = self._care.concern(conversation, memory)
-        if concern and (last is None or concern.disclosed_at > last.at):
-            return "crisis"
-        return last
-
-    async def _move_server(self, platform: str, old: str, new: str) -> None:
+    async def move_server(self, platform: str, old: str, new: str) -> None:
         """Carry a group's settings and conversations over to its new id. Repeating it does no harm."""
         await self._store.places.move(platform, old, new)
         access = self._policy.access.get(platform)
         if access and old in access.allowed_servers and new not in access.allowed_servers:
             logger.warning("Group %s is now %s. Add the new id to %s.allowed_servers.", old, new, platform)
 
-    def _deadline(self) -> float:
-        return asyncio.get_running_loop().time() + self._policy.limits.deadline_seconds
+    # For front ends
+
+    def in_order(self, user: Conversation) -> AbstractContextManager[Spot]:
+        """Join the user's line. Once the spot is reached their earlier messages are queued, and later ones wait."""
+        return self._lines.join(person(user))
+
+    def undelivered(self, conversation: Conversation) -> None:
+        """Report that a crisis answer did not reach its user. It then does not count as given."""
+        self._care.undelivered(conversation)
+
+    async def applied(self, conversation: Conversation, event: str) -> None:
+        """Report that an event has had its effect, so that it is not replayed after a crash."""
+        await self._store.inbox.finish(conversation.platform, event)
+
+    def on_forget(self, forgetter: Callable[[Conversation], None]) -> None:
+        """Have this called whenever a user is being erased, by this process or another."""
+        self._erasure.forgetters.append(forgetter)
+
+    @contextmanager
+    def draining(self, platform: str) -> Iterator[None]:
+        """Meanwhile the platform's new messages get the shutdown notice, unless they are disclosures."""
+        self._draining.append(platform)
+        try:
+            yield
+        finally:
+            self._draining.remove(platform)
+
+    def is_stopping(self, platform: str) -> bool:
+        return self._closing or platform in self._draining
+
+    async def idle(self) -> None:
+        """Wait until the messages in hand are answered, and the store has done all that they asked of it."""
+        await self._lines.drain()
+        await self._queue.drain()
+        await self._store.drain()
 
 
-def _parse(emotion: str | None) -> Target | None:
-    return None if emotion is None else Target.parse(emotion)
+def _apology(error: Exception) -> Reply:
+    if isinstance(error, TimeoutError):
+        logger.warning("A reply missed its deadline. Use a smaller model, or raise limits.deadline_seconds.")
+        return notices.TOO_SLOW
+    log_failure("answer a message", error)
+    return notices.QUEUE_FULL if isinstance(error, QueueFullError) else notices.FAILED
 
 
 def _clean(text: str) -> str:

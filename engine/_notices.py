@@ -18,6 +18,7 @@ TOO_SLOW = Reply("error", "Sorry, that took me too long. Please try again.")
 FAILED = Reply("error", "Sorry, something went wrong on my side. Please try again.")
 
 NOTHING_TO_RETRY = Reply("notice", "I have no reply here to try again. Send me a message first.")
+NOT_KEPT = Reply("notice", "I didn't keep your last message, so I can't try it again. Please send it once more.")
 ALREADY_ANSWERED = Reply("notice", "I've answered that already.", quiet=True)
 DROPPED = Reply("notice", "I dropped that message, as you asked me to forget it.", quiet=True)
 

@@ -67,5 +67,6 @@ class Policy:
     crisis: Crisis = field(default_factory=Crisis)
     access: Mapping[str, Access] = field(default_factory=dict)
     """By platform. One that is absent is open to all."""
-    history_days: int = 30
+    history_days: int | None = None
+    """Unset, it is what the store has on record."""
     seed: int | None = None

@@ -48,6 +48,8 @@ class Response:
     """No candidate was good enough, so the text is a written one."""
     known_words: tuple[str, ...] = field(default=(), repr=False)
     """Words of the message that the knowledge graph knew."""
+    unread: bool = False
+    """The message could not be read, as in another language. It might be a disclosure, so the resources are added."""
 
 
 class Responder(Protocol):
@@ -55,7 +57,7 @@ class Responder(Protocol):
         """Answer the last turn. Cancelling the call stops the work."""
 
     async def is_crisis(self, text: str) -> bool:
-        """The crisis guard alone, which is quick: for messages that a limit would otherwise refuse."""
+        """The crisis guard alone, which is quick. The Engine asks it of all words, before any check or queue."""
 
     async def forget(self, cache_key: str) -> None:
         """Drop whatever is cached of a conversation."""

@@ -1,14 +1,15 @@
 """The messages in flight. Each user is answered one turn at a time, which keeps order and shares the model fairly."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Coroutine
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from weakref import WeakSet
 
 from emotone.engine import _notices as notices
-from emotone.engine._conversation import Conversation, person
+from emotone.engine._conversation import Conversation, MemberCheck, person
 from emotone.engine._emotions import Target
 from emotone.engine._locks import Locks
+from emotone.engine._place import PlaceSettings
 from emotone.engine._policy import Limits
 from emotone.engine._reply import Reply
 
@@ -26,40 +27,61 @@ class Ticket:
     target: Target | None
     deadline: float
     event: str | None = None
+    """The platform's id of the message, by which a redelivery is known."""
     quoted: str | None = field(default=None, repr=False)
-    merge: bool = False
-    on_accept: Callable[[], object] | None = None
+    """A reply of the bot's that the message answers."""
     quotation: str = field(default="", repr=False)
+    merge: bool = False
+    """Messages that pile up behind a reply may share the next one."""
+    addressed: bool = True
+    """False if the bot only overheard it."""
+    late: bool = False
+    """It came while the bot was shutting down."""
+    is_member: MemberCheck | None = None
+    on_accept: Callable[[], object] | None = None
+    """Called once the message is queued: the time to show "typing"."""
     answered: bool = False
     """An earlier fragment's reply covered it."""
     keep: bool = True
-    """False once the conversation was reset behind it."""
+    """False if the user has the history off, or the conversation was reset behind it."""
     dropped: bool = False
+
+    def inherit_target(self, target: Target | None, place: PlaceSettings) -> None:
+        """A retry that names no emotion keeps the one that its message came with."""
+        if target and place.allows(target):
+            self.target = self.target or target
 
 
 class Queue:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
-        self._tasks: dict[Ticket, asyncio.Task[Reply]] = {}
-        self._admitted: list[Ticket] = []
+        self._expected = WeakSet[Ticket]()
+        self._admitted: dict[Ticket, asyncio.Task[Reply]] = {}
         self._turns = Locks()
         self._under_way: dict[Ticket, float] = {}
 
     def __len__(self) -> int:
         return len(self._admitted)
 
-    async def run(self, ticket: Ticket, work: Coroutine[None, None, Reply]) -> Reply:
-        """Do the work in a task of its own, so that `drop` can cancel it without cancelling the caller."""
-        task = self._tasks[ticket] = asyncio.create_task(work)
+    def expect(self, ticket: Ticket) -> None:
+        """Note a message that has arrived, so that another process's erasure can reach it before it is admitted."""
+        self._expected.add(ticket)
+
+    async def run(self, ticket: Ticket, work: Callable[[], Awaitable[Reply]]) -> Reply:
+        """Admit a message, and do its work after the user's earlier messages."""
+        if ticket.dropped:
+            return notices.DROPPED
+        # In a task of its own, so that `cancel` can stop it without cancelling the caller.
+        task = self._admitted[ticket] = asyncio.create_task(self._in_turn(ticket, work))
         try:
-            return await task
+            reply = await task
         except asyncio.CancelledError:
             caller = asyncio.current_task()
-            if ticket.dropped and not (caller and caller.cancelling()):
-                return notices.DROPPED
-            raise
+            if not ticket.dropped or (caller and caller.cancelling()):
+                raise
         finally:
-            del self._tasks[ticket]
+            del self._admitted[ticket]
+        return notices.DROPPED if ticket.dropped else reply
 
     def has_room(self, conversation: Conversation) -> bool:
         size = self._limits.queued_messages
@@ -71,25 +93,22 @@ class Queue:
         now = asyncio.get_running_loop().time()
         return now - next(iter(self._under_way.values()), now) > self._limits.deadline_seconds / 2
 
-    @asynccontextmanager
-    async def turn(self, ticket: Ticket) -> AsyncIterator[None]:
-        """Hold a place in the queue, and wait for the user's earlier messages."""
-        self._admitted.append(ticket)
-        try:
-            if ticket.on_accept:
-                ticket.on_accept()
-            async with self._turns[person(ticket.conversation)]:
-                self._under_way[ticket] = asyncio.get_running_loop().time()
-                yield
-        finally:
-            self._under_way.pop(ticket, None)
-            self._admitted.remove(ticket)
+    async def _in_turn(self, ticket: Ticket, work: Callable[[], Awaitable[Reply]]) -> Reply:
+        if ticket.on_accept:
+            ticket.on_accept()
+        async with self._turns[person(ticket.conversation)]:
+            self._under_way[ticket] = asyncio.get_running_loop().time()
+            try:
+                return await work()
+            finally:
+                del self._under_way[ticket]
 
     def fragments_after(self, first: Ticket) -> list[Ticket]:
         """The messages that piled up behind this one and can share its reply."""
         fragments: list[Ticket] = []
         length = len(first.text or "")
-        for ticket in self._admitted[self._admitted.index(first) + 1 :]:
+        admitted = list(self._admitted)
+        for ticket in admitted[admitted.index(first) + 1 :]:
             if ticket.conversation != first.conversation:
                 continue
             length += len(ticket.text or "") + 1
@@ -100,25 +119,20 @@ class Queue:
             fragments.append(ticket)
         return fragments
 
-    def disown(self, conversation: Conversation) -> None:
+    def disown(self, conversation: Conversation, *, expected_too: bool = False) -> None:
         """Let the conversation's messages be answered, but not stored."""
-        for ticket in self._tasks:
+        for ticket in self._expected if expected_too else self._admitted:
             if ticket.conversation == conversation:
                 ticket.keep = False
 
-    def cancel(self, conversation: Conversation) -> list[asyncio.Task[Reply]]:
-        """Cancel the user's messages, in every place."""
-        own = [ticket for ticket in self._tasks if person(ticket.conversation) == person(conversation)]
+    def cancel(self, user: Conversation, *, expected_too: bool = False) -> list[asyncio.Task[Reply]]:
+        """Cancel the user's messages, in every place, and return the tasks that are stopping."""
+        tickets = self._expected if expected_too else self._admitted
+        own = [ticket for ticket in tickets if person(ticket.conversation) == person(user)]
         for ticket in own:
             ticket.dropped = True
-            self._tasks[ticket].cancel()
-        return [self._tasks[ticket] for ticket in own]
-
-    async def drop(self, conversation: Conversation) -> None:
-        """Cancel the user's messages, and wait until they have stopped."""
-        if cancelled := self.cancel(conversation):
-            await asyncio.wait(cancelled)
+        return [task for ticket in own if (task := self._admitted.get(ticket)) and task.cancel()]
 
     async def drain(self) -> None:
-        if self._tasks:
-            await asyncio.wait(self._tasks.values())
+        if self._admitted:
+            await asyncio.wait(self._admitted.values())

@@ -27,3 +27,6 @@ class PerMinute:
             return False
         self._times[key] = [*recent, now]
         return True
+
+    def clear(self, key: Hashable) -> None:
+        self._times.pop(key, None)

@@ -46,6 +46,14 @@ class Concern(BaseModel, frozen=True):
     disclosed_at: float
 
 
+class Retention(BaseModel, frozen=True):
+    """For how long the store keeps what users said."""
+
+    days: int = 30
+    not_before: float = 0
+    """Until this time, nothing expires."""
+
+
 @dataclass(frozen=True)
 class Exchange:
     id: int

@@ -17,8 +17,10 @@ class Reply:
     quiet: bool = False
     """Best left unsent: it has been said already, or the bot may not talk here."""
     private_text: str | None = field(default=None, repr=False)
-    """Crisis resources for the user's eyes alone, when the place is public."""
+    """Crisis resources for the user's eyes alone. A crisis answer without it is for their eyes alone as a whole."""
     first_use: str | None = None
     """What a new user must be told, to be shown beside this reply."""
     tagged: bool = False
     """The place's admins want `reply_emotion` shown."""
+    replaces: bool = False
+    """It takes the place of the last reply."""

@@ -96,7 +96,7 @@ async def test_a_crisis_passes_the_rate_limit_and_the_chosen_emotion(platform, r
 async def test_the_owners_resources_have_a_cooldown_and_the_next_turn_is_gentle(platform, running, responder):
     async with running(crisis={"resources": "Ring the night line."}):
         assert "Ring the night line." in await platform.ask(CRISIS)
-        assert await platform.ask(CRISIS) == Crisis().reminder
+        assert await platform.ask(CRISIS) == f"{Crisis().reminder}\n\nRing the night line."
     async with running():
         await platform.ask("I had some toast")
         await platform.ask("hi", BOB)

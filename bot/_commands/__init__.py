@@ -2,6 +2,6 @@
 
 from emotone.bot._commands._declaration import Command, Option
 from emotone.bot._commands._parsing import split_command
-from emotone.bot._commands._table import COMMANDS, unknown_command
+from emotone.bot._commands._table import COMMANDS, VOCABULARY, unknown_command
 
-__all__ = ["COMMANDS", "Command", "Option", "split_command", "unknown_command"]
+__all__ = ["COMMANDS", "VOCABULARY", "Command", "Option", "split_command", "unknown_command"]

@@ -5,10 +5,8 @@ import gzip
 import json
 
 from emotone.bot._answers import button
-from emotone.bot._commands._declaration import Call, CommandError
+from emotone.bot._commands._declaration import Call, erasing
 from emotone.bot._outlet import Answer, File
-from emotone.engine._errors import StoreError
-from emotone.engine._failures import log_failure
 
 _UPLOAD_BYTES = 8_000_000
 """Within what both platforms let a bot upload."""
@@ -22,22 +20,25 @@ async def mood(call: Call) -> Answer:
 
 async def privacy(call: Call, history: str | None = None) -> Answer:
     conversation = call.conversation
-    if history:
-        await call.store.personal.set_keep_history(conversation, history == "on")
-    if history == "off":
-        await call.engine._forget(conversation, call.event)
-    if not await call.store.personal.keeps_history(conversation):
+    if history == "on":
+        await call.engine.keep_history(conversation, True)
+    elif history == "off":
+        with erasing("/privacy off"):
+            await call.engine.keep_history(conversation, False, event=call.event)
+    if not await call.engine.keeps_history(conversation):
         return Answer(
             "Your history is off. I keep none of your messages or emotions, so I answer each message by itself. "
             "I keep only this switch, and any emotion that you choose from now on.",
             buttons=(button(conversation, "Keep my history", "privacy on"),),
+            receipt="Done. Your history is off, and I've erased what I kept." if history else "",
         )
     return Answer(
         "Your history is on. I keep the messages that you send me, my replies, the emotions I read, and when you "
-        f"last seemed to be in crisis, encrypted, for {call.config.store.history_days} days. Nothing is used for "
+        f"last seemed to be in crisis, encrypted, for {call.engine.history_days} days. Nothing is used for "
         "training or passed on, though the person who runs me holds the key. /export gives you all of it, /forget "
         "erases it, and /privacy off erases it and keeps nothing new.",
         buttons=(button(conversation, "Erase it and keep nothing", "privacy off"),),
+        receipt="Done. Your history is on." if history else "",
     )
 
 
@@ -47,12 +48,9 @@ async def export(call: Call) -> Answer:
 
 
 async def forget(call: Call) -> Answer:
-    try:
-        await call.engine._forget(call.conversation, call.event)
-    except StoreError as error:
-        log_failure("erase a user", error)
-        raise CommandError("Sorry, I couldn't finish erasing your data. Please use /forget again soon.") from None
-    still_off = "" if await call.store.personal.keeps_history(call.conversation) else " Your history stays off."
+    with erasing("/forget"):
+        await call.engine.forget(call.conversation, event=call.event)
+    still_off = "" if await call.engine.keeps_history(call.conversation) else " Your history stays off."
     return Answer(f"Done. I've erased your messages, emotions and choices, from every chat with me here.{still_off}")
 
 

@@ -1,19 +1,29 @@
 """The form in which a chat command is declared, once for all front ends."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Literal
 
-from emotone.bot._config import Config
 from emotone.bot._outlet import Answer, Outlet
 from emotone.engine._conversation import Conversation
 from emotone.engine._engine import Engine
-from emotone.engine._errors import EmotoneError
-from emotone.engine._store import Store
+from emotone.engine._errors import EmotoneError, StoreError
+from emotone.engine._failures import log_failure
 
 
 class CommandError(EmotoneError):
     """A mistake in a command, worded for the user who made it."""
+
+
+@contextmanager
+def erasing(command: str) -> Iterator[None]:
+    """An erasure that was cut short must not pass for done."""
+    try:
+        yield
+    except StoreError as error:
+        log_failure("erase a user's data", error)
+        raise CommandError(f"Sorry, I couldn't finish erasing your data. Please use {command} again soon.") from None
 
 
 @dataclass(frozen=True)
@@ -21,8 +31,6 @@ class Call:
     """One use of a command."""
 
     engine: Engine
-    store: Store
-    config: Config
     conversation: Conversation
     outlet: Outlet
     event: str | None
@@ -54,6 +62,10 @@ class Command:
     """It asks the model, and its answer is for the whole place."""
     personal: bool = False
     """Its answer must never be seen by others."""
+    changes: bool = False
+    """It may change what is stored, so it must not be replayed after a crash."""
+    erases: Callable[[Mapping[str, object]], bool] = lambda options: False
+    """Whether, with these options, it erases the user. Neither a limit nor a shutdown refuses that."""
 
     @property
     def private(self) -> bool:

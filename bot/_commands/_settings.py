@@ -8,10 +8,10 @@ from collections.abc import Callable
 from emotone.bot._commands._declaration import Call, CommandError
 from emotone.bot._commands._talk import describe
 from emotone.bot._outlet import Answer
+from emotone.engine._conversation import whole_server
 from emotone.engine._emotions import LABELS, Target
 from emotone.engine._place import MAX_COOLDOWN_SECONDS, OFF_BY_DEFAULT, PlaceSettings, name_emotions
 from emotone.engine._records import Choice, parse_choice
-from emotone.engine._store._places import whole_server
 
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _MAX_PAUSE_DAYS = 365
@@ -84,16 +84,16 @@ SCOPES = ("everywhere", "here")
 
 
 async def settings(call: Call, setting: str | None = None, value: str = "", scope: str = "everywhere") -> Answer:
-    places, conversation = call.store.places, call.conversation
+    engine, conversation = call.engine, call.conversation
     if setting is None:
         return Answer(
-            f"{_show(await places.resolve(conversation))}\n\nChange one like this: /settings cooldown 30s. Add the "
+            f"{_show(await engine.settings(conversation))}\n\nChange one like this: /settings cooldown 30s. Add the "
             f"word here to change only this channel, thread or topic. The settings are: {', '.join(SETTINGS)}."
         )
     place = conversation if scope == "here" else whole_server(conversation)
-    await places.change(place, lambda old: _edit(old, setting, value.casefold()))
+    await engine.change_settings(place, lambda old: _edit(old, setting, value.casefold()))
     saved = "Saved for this place." if scope == "here" else "Saved for every place that has no setting of its own."
-    return Answer(f"{saved}\n\n{_show(await places.resolve(conversation))}")
+    return Answer(f"{saved}\n\n{_show(await engine.settings(conversation))}")
 
 
 def _edit(old: PlaceSettings, setting: str, value: str) -> PlaceSettings:

@@ -5,7 +5,7 @@ import difflib
 from emotone.bot._commands import _data, _settings, _talk
 from emotone.bot._commands._declaration import Call, Command, CommandError, Option
 from emotone.bot._outlet import Answer
-from emotone.engine._emotions import INTENSITIES
+from emotone.engine._emotions import INTENSITIES, LABELS, SYNONYMS
 from emotone.engine._notices import first_use
 
 
@@ -19,7 +19,7 @@ async def _start(call: Call) -> Answer:
     return Answer(
         "Hi, I'm Emotone. Tell me how your day is going, and I'll answer in the emotion that fits. "
         "/emotion picks one for me, and /help lists the rest.",
-        footnote=first_use(call.config.store.history_days),
+        footnote=first_use(call.engine.history_days),
     )
 
 
@@ -34,6 +34,7 @@ _DECLARED = (
             Option("name", "An emotion, a blend such as proud+nostalgic, or auto", suggest=_talk.suggest_targets),
             Option("intensity", "From 1, a hint, to 5", numbers=INTENSITIES),
         ),
+        changes=True,
     ),
     Command(
         "chat",
@@ -43,7 +44,7 @@ _DECLARED = (
         talks=True,
     ),
     Command("retry", "Replace my last reply", _talk.retry, (_ONE_EMOTION,), talks=True),
-    Command("reset", "Start our conversation afresh", _talk.reset),
+    Command("reset", "Start our conversation afresh", _talk.reset, changes=True),
     Command("why", "See what I read in your last message, and why I answered so", _talk.why, personal=True),
     Command("mood", "Get a private chart of your emotions over time", _data.mood, personal=True),
     Command(
@@ -53,9 +54,18 @@ _DECLARED = (
         (Option("history", "off erases your history and keeps nothing new", choices=("on", "off")),),
         access="anyone",
         personal=True,
+        changes=True,
+        erases=lambda options: options.get("history") == "off",
     ),
     Command("export", "Get all that I keep about you, as a file", _data.export, access="anyone", personal=True),
-    Command("forget", "Erase all that I keep about you", _data.forget, access="anyone"),
+    Command(
+        "forget",
+        "Erase all that I keep about you",
+        _data.forget,
+        access="anyone",
+        changes=True,
+        erases=lambda options: True,
+    ),
     Command(
         "settings",
         "For admins: where and how I talk",
@@ -66,11 +76,17 @@ _DECLARED = (
             Option("scope", "The whole server, which is the default, or this channel", choices=_settings.SCOPES),
         ),
         access="admins",
+        changes=True,
     ),
     Command("help", "List my commands", _help),
     Command("start", "Say hello", _start),
 )
 COMMANDS: dict[str, Command] = {command.name: command for command in _DECLARED}
+VOCABULARY = frozenset(
+    [*COMMANDS, *LABELS, *SYNONYMS, "auto", "inherit", "all", "but", "except"]
+    + [word for command in _DECLARED for option in command.options for word in (option.name, *option.choices)]
+)
+"""The words that commands are made of. Any others are the user's own."""
 
 
 def unknown_command(name: str) -> Command:

@@ -3,7 +3,7 @@
 import difflib
 
 from emotone.bot._answers import button, present
-from emotone.bot._commands._declaration import Call, CommandError
+from emotone.bot._commands._declaration import Call, CommandError, erasing
 from emotone.bot._outlet import Answer
 from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NEUTRAL, SYNONYMS, Target
 from emotone.engine._records import Chooser, Exchange
@@ -32,44 +32,56 @@ def suggest_targets(typed: str) -> list[str]:
 
 async def emotion(call: Call, name: str | None = None, intensity: int | None = None) -> Answer:
     if name is None:
-        target, chooser = await call.engine._target(call.conversation)
+        target, chooser = await call.engine.target(call.conversation)
         if intensity is None:
             return await _offer_picker(call, target, chooser)
         if target is None:
             raise CommandError(f"Name an emotion too, such as /emotion proud {intensity}.")
         name = target.name
     await call.engine.choose(call.conversation, name, intensity or DEFAULT_INTENSITY)
-    target, _ = await call.engine._target(call.conversation)
+    target, _ = await call.engine.target(call.conversation)
     return Answer(f"From now on I'll sound {describe(target)}." if target else "I'll pick the emotion that fits.")
 
 
 async def chat(call: Call, text: str, emotion: str | None = None) -> Answer:
     conversation = call.conversation
-    reply = await call.engine.reply(conversation, text, emotion=emotion, event=call.event, on_accept=call.start_typing)
+    reply = await call.engine.reply(
+        conversation,
+        text,
+        emotion=emotion,
+        event=call.event,
+        is_member=call.outlet.is_member,
+        on_accept=call.start_typing,
+    )
     return present(reply, conversation)
 
 
 async def retry(call: Call, emotion: str | None = None) -> Answer:
-    reply = await call.engine.retry(call.conversation, emotion=emotion, on_accept=call.start_typing)
+    reply = await call.engine.retry(
+        call.conversation, emotion, is_member=call.outlet.is_member, on_accept=call.start_typing
+    )
     return present(reply, call.conversation)
 
 
 async def reset(call: Call) -> Answer:
-    await call.engine.reset(call.conversation)
-    target, _ = await call.engine._target(call.conversation)
+    with erasing("/reset"):
+        await call.engine.reset(call.conversation, event=call.event)
+    target, _ = await call.engine.target(call.conversation)
     still = f" I still sound {describe(target)}, until you use /emotion auto." if target else ""
     return Answer(f"Let's start afresh. I've erased what we said here.{still}")
 
 
 async def why(call: Call) -> Answer:
-    exchange = await call.engine._why(call.conversation)
-    if exchange is None:
+    last = await call.engine.last_message(call.conversation)
+    if last is None:
         return Answer("I have no reply to explain here. Send me a message first, with your history on in /privacy.")
-    if exchange == "crisis":
+    if isinstance(last, Exchange):
+        return Answer(_explain(last))
+    if last.answer.kind == "crisis":
         return Answer(
             "Earlier you sounded as if you might be in danger, so I sent a fixed answer, and am being gentle."
         )
-    return Answer(_explain(exchange))
+    return Answer(f"I wrote no reply of my own to your last message. It got this fixed answer: {last.answer.text}")
 
 
 def describe(target: Target) -> str:
@@ -77,7 +89,7 @@ def describe(target: Target) -> str:
 
 
 async def _offer_picker(call: Call, target: Target | None, chooser: Chooser) -> Answer:
-    allowed = (await call.store.places.resolve(call.conversation)).allowed
+    allowed = (await call.engine.settings(call.conversation)).allowed
     names = ["auto", *(label for label in LABELS if label in allowed)]
     now = f"I sound {describe(target)}" if target else "I'm on auto: I pick the emotion that fits"
     return Answer(

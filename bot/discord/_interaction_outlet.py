@@ -9,7 +9,7 @@ import discord
 from emotone.bot._outlet import Answer
 from emotone.bot.discord import _editing
 from emotone.bot.discord._posts import Post, Sender, posts
-from emotone.bot.discord._requests import explain_refusals, persist
+from emotone.bot.discord._requests import explain_refusals, is_in_any, persist
 from emotone.engine._errors import EmotoneError
 
 _ALREADY_ACKNOWLEDGED = 40060
@@ -64,6 +64,9 @@ class InteractionOutlet:
 
     async def is_moderator(self) -> bool:
         return self._interaction.permissions.manage_messages or self._interaction.permissions.administrator
+
+    async def is_member(self, servers: frozenset[str]) -> bool:
+        return await is_in_any(self._interaction.client, self._interaction.user.id, servers)
 
     async def _acknowledge(self) -> None:
         try:

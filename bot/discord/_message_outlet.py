@@ -5,7 +5,7 @@ import discord
 from emotone.bot._outlet import Answer
 from emotone.bot.discord import _editing
 from emotone.bot.discord._posts import Post, Sender, posts
-from emotone.bot.discord._requests import explain_refusals
+from emotone.bot.discord._requests import explain_refusals, is_in_any
 
 _CANNOT_READ_HISTORY = 160002
 
@@ -45,6 +45,9 @@ class MessageOutlet:
 
     async def is_moderator(self) -> bool:
         return self._permissions.manage_messages
+
+    async def is_member(self, servers: frozenset[str]) -> bool:
+        return await is_in_any(self._client, self._message.author.id, servers)
 
     @property
     def _permissions(self) -> discord.Permissions:

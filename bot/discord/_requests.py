@@ -1,7 +1,7 @@
 """Repeats the requests that Discord fails, and turns those that it refuses into one line for the owner."""
 
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import discord
@@ -53,3 +53,12 @@ def explain_refusals(channel_id: int | None = None) -> Iterator[None]:
         raise EmotoneError(f"Discord refused the request (HTTP {error.status}, error {error.code}).") from None
     except CONNECTION_ERRORS as error:
         raise EmotoneError(f"Cannot reach Discord ({type(error).__name__}). Check the network.") from None
+
+
+async def is_in_any(client: discord.Client, user_id: int, servers: frozenset[str]) -> bool:
+    """Asks Discord: without the members intent nobody is cached, and the server may be on another shard."""
+    for server in servers:
+        with suppress(discord.NotFound, discord.Forbidden):
+            await client.http.get_member(server, user_id)
+            return True
+    return False

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from typing import Any
 
 from telegram import Bot, Update
@@ -11,6 +12,8 @@ from emotone.bot.telegram._origin import PLATFORM
 from emotone.bot.telegram._router import Job, Router
 from emotone.engine._errors import StoreError
 from emotone.engine._failures import log_failure
+
+_COMMIT_SECONDS = 1
 
 
 class Intake:
@@ -50,7 +53,12 @@ class Intake:
         await asyncio.gather(*self._tasks)
 
     async def _commit(self, event: str, job: Job, payload: str) -> None:
-        if await self._inbox.add(job.origin.conversation, event, payload):
+        adding = asyncio.ensure_future(self._inbox.add(job.origin.conversation, event, payload))
+        if not (await asyncio.wait([adding], timeout=_COMMIT_SECONDS))[0]:
+            self._start(event, job)  # It may be a disclosure, which does not wait for the store.
+            with suppress(StoreError):  # Answering it will report that.
+                await adding
+        elif adding.result():
             self._start(event, job)
 
     async def _finish(self, event: str) -> None:

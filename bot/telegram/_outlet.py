@@ -1,6 +1,7 @@
 """The way back to a Telegram chat."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -81,6 +82,15 @@ class ChatOutlet:
     async def is_moderator(self) -> bool:
         admin = await self._as_admin()
         return admin.can_delete_messages if isinstance(admin, ChatMemberAdministrator) else admin is not None
+
+    async def is_member(self, servers: frozenset[str]) -> bool:
+        for group in servers:
+            with suppress(BadRequest, ChatMigrated, Forbidden):
+                member = await self._bot.get_chat_member(int(group), self._origin.sender)
+                # A restricted user may have left, and only their record says whether they have.
+                if getattr(member, "is_member", member.status not in (ChatMember.LEFT, ChatMember.BANNED)):
+                    return True
+        return False
 
     async def _as_admin(self) -> ChatMember | None:
         """getChatMember is promised to work only for a bot that is an admin itself."""

@@ -129,4 +129,4 @@ class Router:
 def _upgrade(message: telegram.Message) -> Job:
     """Both the old group and the new supergroup announce it."""
     old, new = message.migrate_from_chat_id or message.chat_id, message.migrate_to_chat_id or message.chat_id
-    return Job(Origin.of(message, message.chat_id), lambda desk: desk.engine._move_server(PLATFORM, str(old), str(new)))
+    return Job(Origin.of(message, message.chat_id), lambda desk: desk.engine.move_server(PLATFORM, str(old), str(new)))

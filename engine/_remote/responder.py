@@ -16,7 +16,7 @@ from emotone.engine._protocol import Request, Response, Turn
 from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS, Servers, closed_for_good, connect
 from emotone.engine._remote.queue import WorkQueue
 from emotone.engine._remote.wire import Job, Outcome, Wire
-from emotone.engine._responding.phrases import NAMES_A_CRISIS
+from emotone.engine._responding.phrases import names_a_crisis
 
 GRACE_SECONDS = 5.0
 """For how long NATS, or every worker, may be away before users get an apology instead of a wait."""
@@ -81,7 +81,7 @@ class RemoteResponder:
         outcome = self._wire.open(sealed, Outcome) if sealed else None
         if outcome and outcome.id == job.id and outcome.failure is None:
             return outcome.crisis
-        return bool(NAMES_A_CRISIS.search(text))
+        return names_a_crisis(text)
 
     async def forget(self, cache_key: str) -> None:
         """Workers cache nothing."""

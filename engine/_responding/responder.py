@@ -3,14 +3,15 @@
 import asyncio
 import random
 from collections.abc import Sequence
+from dataclasses import replace
 
 from emotone.engine._inference.family import Family
 from emotone.engine._inference.job import Candidate, GenerationRequest, Steering
 from emotone.engine._inference.reader import Reader, Reading
-from emotone.engine._protocol import Request, Response
+from emotone.engine._protocol import Request, Response, Turn
 from emotone.engine._responding.choice import choose, is_convincing
 from emotone.engine._responding.fallback import written_reply
-from emotone.engine._responding.guards import Guards
+from emotone.engine._responding.guards import IS_A_BOT, Guards, without_the_bot_question
 from emotone.engine._responding.perception import Perception, perceive
 from emotone.engine._responding.plan import Plan, plan_reply
 
@@ -23,6 +24,13 @@ class ModelResponder:
     async def respond(self, request: Request) -> Response:
         if guarded := await asyncio.to_thread(self._guards.answer, request.turns[-1].text):
             return guarded
+        if rest := without_the_bot_question(request.turns[-1].text):
+            # The generator is not left to say what it is.
+            response = await self._write(replace(request, turns=(*request.turns[:-1], Turn("user", rest))))
+            return replace(response, text=f"{response.text} {IS_A_BOT}")
+        return await self._write(request)
+
+    async def _write(self, request: Request) -> Response:
         perception, plan, candidates = await self.draft(request)
         best = await asyncio.to_thread(choose, self._reader, candidates, request, perception, plan)
         if not is_convincing(best) and self._deserves_a_second_round(candidates):

@@ -18,6 +18,7 @@ from emotone.engine._errors import StoreError
 Record = TypeVar("Record", bound=BaseModel)
 
 _RESTORE = "Restore the key from your backup, or move the database away to start afresh. Nothing was changed."
+WRONG_KEY = f"The key does not fit this database. {_RESTORE}"
 
 
 class Cipher:
@@ -35,7 +36,7 @@ class Cipher:
         try:
             return self._fernet.decrypt(sealed).decode()
         except InvalidToken:
-            raise StoreError(f"The key does not fit this database. {_RESTORE}") from None
+            raise StoreError(WRONG_KEY) from None
 
     def fits(self, sealed: bytes) -> bool:
         with suppress(InvalidToken):

@@ -28,6 +28,10 @@ class Database(ABC):
         """
         return await asyncio.shield(self.start(self._transact(work, subject)))
 
+    async def read(self, work: Callable[[Connection], Result]) -> Result:
+        """Run `work`, which changes nothing, without waiting for anyone's writes."""
+        return await self.transact(work)
+
     def start(self, work: Coroutine[None, None, Result]) -> asyncio.Task[Result]:
         """A task that `aclose` waits for."""
         task = asyncio.create_task(work)
@@ -44,8 +48,8 @@ class Database(ABC):
         await self._engine.dispose()
 
     @abstractmethod
-    async def scrub(self) -> None:
-        """Remove what lingers of erased rows, as far as a client can."""
+    async def scrub(self, *, patient: bool = True) -> None:
+        """Remove what lingers of erased rows, as far as a client can. If `patient`, wait for other programs."""
 
     @abstractmethod
     async def check(self) -> None:

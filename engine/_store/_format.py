@@ -5,13 +5,14 @@ from pathlib import Path
 from sqlalchemy import Connection, insert, inspect, select, text
 
 from emotone.engine._errors import StoreError
-from emotone.engine._store._cipher import Cipher
-from emotone.engine._store._tables import notes
+from emotone.engine._store._cipher import WRONG_KEY, Cipher
+from emotone.engine._store._tables import SEALED, notes
 
 FORMAT = 2
 """The newest migration's revision."""
 
 _KEY_CHECK = "key check"
+_KEY_SAMPLES = 5
 
 
 def is_blank(connection: Connection) -> bool:
@@ -26,9 +27,16 @@ def prepare(connection: Connection, cipher: Cipher) -> None:
     found = int(connection.execute(text("SELECT version_num FROM alembic_version")).scalar_one())
     if found > FORMAT:
         raise StoreError(f"The database has format {found}, and this Emotone reads up to {FORMAT}. Upgrade Emotone.")
-    cipher.open_text(connection.execute(select(notes.c.value).filter_by(name=_KEY_CHECK)).scalar_one())
+    if not _key_fits(connection, cipher):
+        raise StoreError(WRONG_KEY)
     if found < FORMAT:
         _migrate(connection)
+
+
+def _key_fits(connection: Connection, cipher: Cipher) -> bool:
+    """Any one value that opens proves it, so a damaged row does not lock the owner out."""
+    samples = (select(column).where(column.is_not(None)).limit(_KEY_SAMPLES) for column in SEALED)
+    return any(cipher.fits(sealed) for sample in samples for sealed in connection.scalars(sample).all())
 
 
 def _migrate(connection: Connection) -> None:

@@ -1,10 +1,14 @@
 """One conversation's exchanges and state."""
 
+from collections.abc import Callable
+from typing import Any
+
 from pydantic import RootModel
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, Row, func, insert, select, update
 
 from emotone.engine._conversation import Conversation
 from emotone.engine._records import Choice, Concern, Exchange, Memory, Profile, Reading, Words
+from emotone.engine._store._inbox import finish_up_to
 from emotone.engine._store._part import Part
 from emotone.engine._store._tables import conversations, exchanges, place_columns, users
 
@@ -25,12 +29,10 @@ class History(Part):
             if row is None:
                 wanted = create and profile.keep_history
                 return Memory(self._save(connection, conversation) if wanted else None, profile)
+            choice = self._open(row, conversations.c.choice, StoredChoice)
+            concern = self._open(row, conversations.c.concern, Concern)
             return Memory(
-                row.id,
-                profile,
-                self._cipher.open(row.choice, StoredChoice).root if row.choice else None,
-                self._cipher.open(row.concern, Concern) if row.concern else None,
-                self._exchanges(connection, row.id),
+                row.id, profile, choice.root if choice else None, concern, self._exchanges(connection, row.id)
             )
 
         return await self._about(conversation, read)
@@ -40,29 +42,31 @@ class History(Part):
     ) -> None:
         """Add an exchange to the conversation that `memory` was recalled from."""
         now, sealed = self._clock(), {"words": self._cipher.seal(words), "reading": self._cipher.seal(reading)}
-        since = select(exchanges.c.words).filter_by(conversation=memory.id).where(_HAS_WORDS)
+        since = select(exchanges).filter_by(conversation=memory.id).where(_HAS_WORDS)
         since = since.where(exchanges.c.id > max((exchange.id for exchange in memory.exchanges), default=0))
 
-        def is_twin(other: bytes) -> bool:
+        def is_twin(other: Row[Any]) -> bool:
             """This very write, whose confirmation was lost, or the answer of a process that took us for dead."""
-            return other == sealed["words"] or bool({*words.events} & {*self._cipher.open(other, Words).events})
+            theirs = self._open(other, exchanges.c.words, Words)
+            return other.words == sealed["words"] or bool(theirs and {*words.events} & {*theirs.events})
 
         def write(connection: Connection) -> None:
             if not connection.execute(update(conversations).filter_by(id=memory.id).values(used_at=now)).rowcount:
                 return  # Another process has erased the user meanwhile.
             if replaces is not None:
                 connection.execute(update(exchanges).filter_by(id=replaces).where(_HAS_WORDS).values(**sealed))
-            elif not any(map(is_twin, connection.scalars(since).all())):
+            elif not any(map(is_twin, connection.execute(since).all())):
                 connection.execute(insert(exchanges), {"conversation": memory.id, "at": now, **sealed})
 
         await self._about(conversation, write)
 
-    async def reset(self, conversation: Conversation) -> list[int]:
-        """Erase the text, and return the conversation's id if it has one."""
+    async def reset(self, conversation: Conversation, event: str | None = None) -> list[int]:
+        """Erase the text, and the user's inbox up to `event`. Return the conversation's id if it has one."""
 
         def erase(connection: Connection) -> list[int]:
             ids = list(connection.scalars(select(conversations.c.id).filter_by(**self._key(conversation))))
             connection.execute(update(exchanges).where(exchanges.c.conversation.in_(ids)).values(words=None))
+            finish_up_to(connection, self._cipher.owner(conversation), conversation.platform, event)
             return ids
 
         return await self._about(conversation, erase)
@@ -71,12 +75,32 @@ class History(Part):
         sealed = self._cipher.seal(StoredChoice(choice))
         await self._about(conversation, lambda connection: self._save(connection, conversation, choice=sealed))
 
-    async def set_concern(self, conversation: Conversation, concern: Concern | None) -> None:
+    async def set_concern(self, conversation: Conversation, concern: Concern) -> None:
         def write(connection: Connection) -> None:
             if self._profile(connection, conversation).keep_history:
-                self._save(connection, conversation, concern=self._cipher.seal(concern) if concern else None)
+                self._save(connection, conversation, concern=self._cipher.seal(concern))
 
         await self._about(conversation, write)
+
+    async def has_concern(self, user: Conversation, is_over: Callable[[Concern, int], bool]) -> bool:
+        """Whether the user has a concern, from any place. One that `is_over`, given the turns since, is erased."""
+        theirs = conversations.c.owner == self._cipher.owner(user)
+
+        def review(connection: Connection) -> bool:
+            found = False
+            for row in connection.execute(
+                select(conversations).where(theirs, conversations.c.concern.is_not(None))
+            ).all():
+                if concern := self._open(row, conversations.c.concern, Concern):
+                    since = select(func.count()).select_from(exchanges.join(conversations)).where(theirs)
+                    turns = connection.execute(since.where(exchanges.c.at >= concern.disclosed_at)).scalar_one()
+                    if is_over(concern, turns):
+                        connection.execute(update(conversations).filter_by(id=row.id).values(concern=None))
+                    else:
+                        found = True
+            return found
+
+        return await self._about(user, review)
 
     async def mark_told(self, conversation: Conversation) -> bool:
         """Return False if the user had been told already."""
@@ -108,6 +132,8 @@ class History(Part):
         count = connection.execute(select(func.count()).where(live)).scalar_one()
         skipped = max(0, count // HISTORY_STEP - 1) * HISTORY_STEP
         return tuple(
-            Exchange(row.id, row.at, self._cipher.open(row.words, Words), self._cipher.open(row.reading, Reading))
+            Exchange(row.id, row.at, words, reading)
             for row in connection.execute(select(exchanges).where(live).order_by(exchanges.c.id).offset(skipped))
+            if (words := self._open(row, exchanges.c.words, Words))
+            and (reading := self._open(row, exchanges.c.reading, Reading))
         )

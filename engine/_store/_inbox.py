@@ -1,8 +1,11 @@
 """Events that were acknowledged to a platform and must still be answered, even after a crash."""
 
+from contextlib import suppress
+
 from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from emotone.engine._conversation import Conversation
+from emotone.engine._errors import StoreError
 from emotone.engine._store._part import Part
 from emotone.engine._store._tables import FINISHED, WAITING, inbox
 
@@ -18,8 +21,11 @@ class Inbox(Part):
 
     async def finish(self, platform: str, event: str) -> None:
         """Erase all but the event's id, by which a redelivery is known."""
-        erase = update(inbox).filter_by(platform=platform, event=event).values(FINISHED)
-        await self._database.transact(lambda connection: connection.execute(erase).close())
+        erase = update(inbox).where(WAITING).filter_by(platform=platform, event=event).values(FINISHED)
+        if await self._database.transact(lambda connection: connection.execute(erase).rowcount):
+            # The event may hold words that are never to be stored. If this fails, the next scrub takes them.
+            with suppress(StoreError):
+                await self._database.scrub(patient=False)
 
     def _insert(
         self, connection: Connection, sender: Conversation, event: str, payload: str, gateway: int | None = None
@@ -32,6 +38,13 @@ class Inbox(Part):
         return True
 
     async def _read(self, which: ColumnElement[bool]) -> list[tuple[str, str]]:
-        query = select(inbox.c.event, inbox.c.payload).where(WAITING, which).order_by(inbox.c.id)
+        query = select(inbox).where(WAITING, which).order_by(inbox.c.id)
         rows = await self._database.transact(lambda connection: connection.execute(query).all())
-        return [(row.event, self._cipher.open_text(row.payload)) for row in rows]
+        return [(row.event, payload) for row in rows if (payload := self._open_text(row, inbox.c.payload))]
+
+
+def finish_up_to(connection: Connection, owner: str, platform: str, event: str | None) -> None:
+    """Erase a user's events. If `event` is in the inbox, those that came after it stay, to be answered."""
+    finish = update(inbox).filter_by(owner=owner).values(FINISHED)
+    last = connection.scalar(select(inbox.c.id).filter_by(platform=platform, event=event))
+    connection.execute(finish if last is None else finish.where(inbox.c.id <= last))

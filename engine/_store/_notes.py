@@ -8,9 +8,9 @@ from emotone.engine._store._tables import notes
 
 class Notes(Part):
     async def get(self, name: str) -> str | None:
-        query = select(notes.c.value).filter_by(name=name)
-        sealed = await self._database.transact(lambda connection: connection.scalar(query))
-        return None if sealed is None else self._cipher.open_text(sealed)
+        query = select(notes).filter_by(name=name)
+        row = await self._database.transact(lambda connection: connection.execute(query).first())
+        return self._open_text(row, notes.c.value)
 
     async def set(self, name: str, value: str) -> None:
         def write(connection: Connection) -> None:

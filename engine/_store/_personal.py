@@ -5,15 +5,17 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, delete, exists, insert, select, update
+from sqlalchemy import Column, Connection, Row, delete, exists, insert, select, update
 
 from emotone.engine._conversation import Conversation
-from emotone.engine._records import Concern, Reading, Words
+from emotone.engine._records import Concern, Reading, Retention
 from emotone.engine._store._database import HOUSEKEEPING
+from emotone.engine._store._inbox import finish_up_to
 from emotone.engine._store._part import Part
-from emotone.engine._store._tables import FINISHED, conversations, exchanges, inbox, users
+from emotone.engine._store._tables import conversations, exchanges, inbox, notes, users
 
 _DAY = 86_400
+_RETENTION = "retention"
 _INBOX_DAYS = 2
 """Telegram redelivers for one day, so an update's id is needed no longer than this."""
 
@@ -21,7 +23,7 @@ _INBOX_DAYS = 2
 class PersonalData(Part):
     async def moods(self, conversation: Conversation) -> list[tuple[float, str]]:
         query = (
-            select(exchanges.c.at, exchanges.c.reading)
+            select(exchanges)
             .join(conversations)
             .where(conversations.c.owner == self._cipher.owner(conversation))
             .order_by(exchanges.c.id)
@@ -29,8 +31,8 @@ class PersonalData(Part):
         rows = await self._about(conversation, lambda connection: connection.execute(query).all())
 
         def decrypt() -> list[tuple[float, str]]:
-            readings = ((row.at, self._cipher.open(row.reading, Reading)) for row in rows)
-            return [(at, reading.user_emotion) for at, reading in readings if reading.user_emotion]
+            readings = ((row.at, self._open(row, exchanges.c.reading, Reading)) for row in rows)
+            return [(at, reading.user_emotion) for at, reading in readings if reading and reading.user_emotion]
 
         return await asyncio.to_thread(decrypt)
 
@@ -54,7 +56,7 @@ class PersonalData(Part):
 
     async def keeps_history(self, conversation: Conversation) -> bool:
         query = select(users.c.keep_history).filter_by(owner=self._cipher.owner(conversation))
-        return await self._about(conversation, lambda connection: connection.scalar(query)) is not False
+        return await self._database.read(lambda connection: connection.scalar(query)) is not False
 
     async def set_keep_history(self, conversation: Conversation, keep: bool) -> None:
         owner = self._cipher.owner(conversation)
@@ -76,17 +78,37 @@ class PersonalData(Part):
             ids = list(connection.scalars(select(conversations.c.id).filter_by(owner=owner)))
             connection.execute(delete(conversations).filter_by(owner=owner))
             connection.execute(delete(users).filter_by(owner=owner, keep_history=True))
-            finish = update(inbox).filter_by(owner=owner).values(FINISHED)
-            last = connection.scalar(select(inbox.c.id).filter_by(platform=conversation.platform, event=event))
-            connection.execute(finish if last is None else finish.where(inbox.c.id <= last))
+            finish_up_to(connection, owner, conversation.platform, event)
             return ids
 
         return await self._about(conversation, erase)
 
-    async def expire(self, days: int) -> set[int]:
-        """Erase what is older than this, and return the ids of the conversations that lost something."""
-        now = self._clock()
-        old, idle = exchanges.c.at < now - days * _DAY, conversations.c.used_at < now - days * _DAY
+    async def retention(self, days: int | None = None) -> Retention:
+        """Record `days`, if given, and return what is on record. So one process's default never shortens another's."""
+
+        def settle(connection: Connection) -> Retention:
+            row = connection.execute(select(notes).filter_by(name=_RETENTION)).first()
+            recorded = self._open(row, notes.c.value, Retention)
+            wanted = Retention(days=days) if days else recorded or self._default_retention(connection)
+            if wanted != recorded:
+                connection.execute(delete(notes).filter_by(name=_RETENTION))
+                connection.execute(insert(notes).values(name=_RETENTION, value=self._cipher.seal(wanted)))
+            return wanted
+
+        return await self._database.transact(settle, HOUSEKEEPING)
+
+    def _default_retention(self, connection: Connection) -> Retention:
+        """A store without a record may belong to a bot that keeps more. That bot gets time to start and say so."""
+        now, span = self._clock(), Retention().days * _DAY
+        ages = (exchanges.c.at, conversations.c.used_at)
+        has_older = any(connection.scalar(select(exists().where(at < now - span))) for at in ages)
+        return Retention(not_before=now + span if has_older else 0)
+
+    async def expire(self, retention: Retention) -> set[int]:
+        """Erase what is too old, and return the ids of the conversations that lost something."""
+        now, days = self._clock(), retention.days
+        cutoff = now - days * _DAY if now >= retention.not_before else 0
+        old, idle = exchanges.c.at < cutoff, conversations.c.used_at < cutoff
 
         def erase(connection: Connection) -> set[int]:
             ids = {
@@ -96,7 +118,8 @@ class PersonalData(Part):
             connection.execute(delete(exchanges).where(old))
             connection.execute(delete(conversations).where(idle))
             for row in connection.execute(select(conversations).where(conversations.c.concern.is_not(None))).all():
-                if self._cipher.open(row.concern, Concern).disclosed_at < now - days * _DAY:
+                concern = self._open(row, conversations.c.concern, Concern)
+                if concern and concern.disclosed_at < cutoff:
                     unchanged = update(conversations).filter_by(id=row.id, concern=row.concern)
                     connection.execute(unchanged.values(concern=None))
                     ids.add(row.id)
@@ -108,16 +131,19 @@ class PersonalData(Part):
         return await self._database.transact(erase, HOUSEKEEPING)
 
     def _describe(self, row: Row[Any], its_exchanges: list[Row[Any]]) -> dict[str, object]:
-        concern = self._cipher.open(row.concern, Concern) if row.concern else None
+        def content(row: Row[Any], column: Column[bytes]) -> Any:
+            return json.loads(self._open_text(row, column) or "null")
+
+        concern = self._open(row, conversations.c.concern, Concern)
         return {
             **{part: getattr(row, part) or None for part in ("server", "channel", "thread")},
-            "chosen_emotion": json.loads(self._cipher.open_text(row.choice)) if row.choice else None,
+            "chosen_emotion": content(row, conversations.c.choice),
             "crisis": {name: _iso(at) for name, at in concern} if concern else None,
             "exchanges": [
                 {
                     "at": _iso(exchange.at),
-                    **(self._cipher.open(exchange.words, Words).model_dump(mode="json") if exchange.words else {}),
-                    **self._cipher.open(exchange.reading, Reading).model_dump(mode="json"),
+                    **(content(exchange, exchanges.c.words) or {}),
+                    **(content(exchange, exchanges.c.reading) or {}),
                 }
                 for exchange in its_exchanges
             ],

@@ -5,14 +5,10 @@ from dataclasses import replace
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from emotone.engine._conversation import Conversation
+from emotone.engine._conversation import Conversation, whole_server
 from emotone.engine._place import PlaceSettings, inherit, with_safe_emotions
 from emotone.engine._store._part import Part
 from emotone.engine._store._tables import conversations, exchanges, place_columns, places
-
-
-def whole_server(conversation: Conversation) -> Conversation:
-    return replace(conversation, channel=None, thread=None)
 
 
 class Places(Part):
@@ -21,7 +17,7 @@ class Places(Part):
         if conversation.private:
             return PlaceSettings()
         scopes = dict.fromkeys([whole_server(conversation), replace(conversation, thread=None), conversation])
-        stored = await self._database.transact(lambda connection: [self._read(connection, s) for s in scopes])
+        stored = await self._database.read(lambda connection: [self._read(connection, s) for s in scopes])
         return with_safe_emotions(inherit(stored))
 
     async def change(self, scope: Conversation, edit: Callable[[PlaceSettings], PlaceSettings]) -> None:
@@ -54,5 +50,5 @@ class Places(Part):
             await self._database.transact(write, f"{platform} server {new}")
 
     def _read(self, connection: Connection, scope: Conversation) -> PlaceSettings:
-        sealed = connection.scalar(select(places.c.settings).filter_by(**place_columns(scope)))
-        return self._cipher.open(sealed, PlaceSettings) if sealed else PlaceSettings()
+        row = connection.execute(select(places).filter_by(**place_columns(scope))).first()
+        return self._open(row, places.c.settings, PlaceSettings) or PlaceSettings()

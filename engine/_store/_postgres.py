@@ -42,7 +42,7 @@ def lock_key(name: str, size: int = 8) -> int:
 class Postgres(Database):
     def __init__(self, url: str) -> None:
         # asyncpg reads the address itself, as psql would, with sslmode, a socket's folder or several hosts.
-        self._url = f"postgresql://{url.partition('://')[2]}"
+        self._url, self._connect_seconds = _take_client_options(f"postgresql://{url.partition('://')[2]}")
         self._name = re.sub("password=[^&]*", "", self._url).rpartition("@")[2].partition("?")[0]
         self._subjects = Locks()
         self._down_since = float("-inf")
@@ -56,14 +56,14 @@ class Postgres(Database):
         # A process that freezes must not keep its locks.
         settings |= {"application_name": "emotone", "idle_in_transaction_session_timeout": "60s"}
         try:
-            return await asyncpg.connect(self._url, timeout=_CONNECT_SECONDS, server_settings=settings)
+            return await asyncpg.connect(self._url, timeout=self._connect_seconds, server_settings=settings)
         except ValueError:  # Its message may quote a piece of the password.
             raise StoreError(
                 "store.url is not an address that PostgreSQL's driver can use. Check its port and its options, "
                 "and write any / ? # @ or % in the password as %2F %3F %23 %40 or %25."
             ) from None
 
-    async def scrub(self) -> None:
+    async def scrub(self, *, patient: bool = True) -> None:
         """Only the server's own vacuum and checkpoints can."""
 
     async def check(self) -> None:
@@ -112,6 +112,18 @@ class Postgres(Database):
 
         async with self._subjects[subject] if subject else nullcontext():
             return await self.persist(attempt)
+
+
+def _take_client_options(url: str) -> tuple[str, int]:
+    """The address without the options that asyncpg would pass on for the server to refuse, and its connect_timeout."""
+    address, _, query = url.partition("?")
+    options = {name: option for option in query.split("&") if (name := option.partition("=")[0])}
+    seconds = options.pop("connect_timeout", "=0").partition("=")[2]
+    if not seconds.isdecimal():
+        raise StoreError("The connect_timeout in store.url is a whole number of seconds, such as 10.")
+    # The pings between processes find a dead connection, so TCP's keepalives are not needed.
+    kept = "&".join(option for name, option in options.items() if not name.startswith("keepalives"))
+    return f"{address}?{kept}" if kept else address, int(seconds) or _CONNECT_SECONDS
 
 
 def _root(error: BaseException) -> BaseException:

@@ -8,7 +8,6 @@ from functools import partial
 from typing import Any, Self
 
 import asyncpg
-from pydantic import ValidationError
 
 from emotone.engine._conversation import Conversation
 from emotone.engine._errors import StoreError
@@ -33,8 +32,8 @@ AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 
 class PostgresPeers(Peers):
     def __init__(self, database: Postgres, cipher: Cipher) -> None:
-        super().__init__()
-        self._database, self._cipher = database, cipher
+        super().__init__(cipher)
+        self._database = database
         self._session: asyncpg.Connection[Any] | None = None
         self._pid = 0
         self._lock = asyncio.Lock()
@@ -145,7 +144,4 @@ class PostgresPeers(Peers):
 
     def _hear(self, session: object, sender: int, channel: str, payload: object) -> None:
         if sender != self._pid:
-            with suppress(StoreError, ValidationError):  # Under another key, or from a newer Emotone.
-                news = self._cipher.open(str(payload).encode(), News)
-                for listener in self._listeners:
-                    listener(news)
+            self._announce(str(payload).encode())

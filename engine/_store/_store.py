@@ -3,23 +3,28 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, aclosing, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from pathlib import Path
 
 from filelock import AsyncFileLock
+from sqlalchemy import Connection, select
 
 from emotone.engine._errors import StoreError, require_cluster_extra
 from emotone.engine._rate import Clock
+from emotone.engine._records import Retention
 from emotone.engine._store._cipher import Cipher, ensure_key
 from emotone.engine._store._database import HOUSEKEEPING, Database
 from emotone.engine._store._format import is_blank, prepare
 from emotone.engine._store._history import History
 from emotone.engine._store._inbox import Inbox
 from emotone.engine._store._notes import Notes
+from emotone.engine._store._part import DAMAGE_REMEDY, name_row
 from emotone.engine._store._peers import Peers
 from emotone.engine._store._personal import PersonalData
 from emotone.engine._store._places import Places
 from emotone.engine._store._sqlite import Sqlite
+from emotone.engine._store._sqlite_peers import SqlitePeers
+from emotone.engine._store._tables import SEALED
 
 DATABASE_NAME = "emotone.db"
 
@@ -32,9 +37,31 @@ class Store:
         self.inbox = Inbox(database, cipher, clock)
         self.notes = Notes(database, cipher, clock)
         self.peers = peers
+        self.history_days = Retention().days
+        """The retention on record, as it was last read."""
         self.drain = database.drain
         self.scrub = database.scrub
-        self.check = database.check
+        self._database, self._cipher = database, cipher
+
+    async def check(self) -> None:
+        """Raise StoreError if the database is damaged, or any encrypted value in it."""
+
+        def find_damage(connection: Connection) -> list[str]:
+            return [
+                name_row(column.table, row)
+                for column in SEALED
+                for row in connection.execute(
+                    select(column, *column.table.primary_key)
+                    .where(column.is_not(None))
+                    .execution_options(yield_per=1000)
+                )
+                if not self._cipher.fits(row[0])
+            ]
+
+        await self._database.check()
+        if damaged := await self._database.transact(find_damage, HOUSEKEEPING):
+            others = f" So are {len(damaged) - 1:,} more values." if damaged[1:] else ""
+            raise StoreError(f"{damaged[0]} is damaged, and is skipped. {DAMAGE_REMEDY}{others}")
 
 
 def open_store(
@@ -46,18 +73,19 @@ def open_store(
 
 @asynccontextmanager
 async def _open_sqlite(home: Path, key_file: Path, key: str | None, clock: Clock) -> AsyncIterator[Store]:
-    async with aclosing(Sqlite(home / DATABASE_NAME)) as database:
+    async with aclosing(Sqlite(home / DATABASE_NAME)) as database, AsyncExitStack() as stack:
         try:
             await asyncio.to_thread(home.mkdir, mode=0o700, parents=True, exist_ok=True)
             # Of two first runs at once, only one may switch the journal's mode.
             async with AsyncFileLock(home / f"{DATABASE_NAME}.lock"):
                 cipher = await _unlock(database, key_file, key)
+                peers = await stack.enter_async_context(SqlitePeers(home, database, cipher))
         except OSError as error:
             raise StoreError(
                 f"Cannot use {error.filename or home}: {error.strerror}. "
                 "Fix its permissions, or set EMOTONE_HOME to a folder that you can write to."
             ) from error
-        yield Store(database, cipher, clock, Peers())
+        yield Store(database, cipher, clock, peers)
 
 
 @asynccontextmanager

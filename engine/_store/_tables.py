@@ -89,6 +89,9 @@ notes = Table(
 )
 
 
+SEALED = [column for table in metadata.sorted_tables for column in table.c if isinstance(column.type, LargeBinary)]
+
+
 def place_columns(conversation: Conversation) -> dict[str, str]:
     """An absent part is empty rather than NULL, which a unique constraint would not compare."""
     return {

@@ -14,6 +14,7 @@ class RecordingOutlet:
     is_interaction: bool = False
     admin: bool = False
     reachable: bool = True
+    servers: frozenset = frozenset()
     sent: list = field(default_factory=list)
     whispered: list = field(default_factory=list)
     edited: list = field(default_factory=list)
@@ -47,6 +48,9 @@ class RecordingOutlet:
         return self.admin
 
     is_moderator = is_admin
+
+    async def is_member(self, servers):
+        return bool(servers & self.servers)
 
 
 async def say(desk, conversation, text, **outlet_options):

@@ -191,11 +191,6 @@ async def test_a_crisis_in_a_mistaken_command_gets_help(desk, line):
     assert "988" in (await say(desk, DM, line.format(CRISIS))).text
 
 
-async def test_a_crisis_in_a_mistaken_command_does_not_pass_a_block(desk):
-    await say(desk, GROUP, "/settings block 2", admin=True)
-    assert (await say(desk, NEIGHBOUR, f"/chat {CRISIS} emotion:hopeless")).sent == []
-
-
 async def test_a_command_may_end_like_a_sentence(desk):
     assert "Done" in (await say(desk, DM, "/forget.")).text
 

@@ -43,14 +43,14 @@ async def test_forget_reaches_the_others_replies_and_memory(engines, responder, 
     await there.reply(ANN, CRISIS)
     responder.hold()
     in_flight = [start(there, ANN, "under way"), start(there, ANN_IN_PUBLIC, "waiting")]
-    await responder.asked(2)
+    await responder.asked(1)
     await until(lambda: there.queued == 2)
     await here.forget(ANN)
     responder.release()
     assert await asyncio.gather(*in_flight) == [notices.DROPPED] * 2
     assert query(home, "SELECT owner FROM users UNION SELECT owner FROM conversations") == []
-    assert await there._why(ANN) is None
-    await until(lambda: responder.forgotten == [responder.requests[0].cache_key] * 2)
+    assert await there.last_message(ANN) is None
+    await until(lambda: responder.forgotten.count(responder.requests[0].cache_key) == 2)
 
 
 async def test_forget_holds_even_if_the_other_does_not_hear_of_it(engines, responder, home):
@@ -92,7 +92,7 @@ async def test_reset_and_a_public_crisis_reach_the_other(engines, responder):
     await here.reply(ANN_IN_PUBLIC, CRISIS)
     responder.hold()
     in_flight = start(there, ANN, "under way")
-    await responder.asked(2)
+    await responder.asked(1)
     await here.reset(ANN)
     await until(lambda: len(responder.forgotten) == 2)
     responder.release()

@@ -85,7 +85,7 @@ async def test_settings_inherit_and_move(engine, store):
     await set_place(store, replace(ANN_IN_PUBLIC, channel=None), tag=True)
     await engine.reply(ANN_IN_PUBLIC, "before")
     await engine.reply(moved := replace(ANN_IN_PUBLIC, server="2"), "after")
-    await engine._move_server("test", "1", "2")
+    await engine.move_server("test", "1", "2")
     assert (await engine.reply(moved, "hi")).tagged
     assert len((await store.history.recall(moved)).exchanges) == 3
 

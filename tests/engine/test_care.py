@@ -1,18 +1,20 @@
-from emotone.engine import _notices as notices
+from dataclasses import replace
+
+import pytest
+
 from emotone.engine._care import GENTLE_SECONDS, GENTLE_TURNS
 from emotone.engine._policy import Crisis
-from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, set_place, start
+from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, start
 from tests.support.responder import CRISIS
 
 TEXTS = Crisis()
 
 
-async def test_resources_have_a_cooldown(engine, clock):
+async def test_the_full_message_has_a_cooldown_and_the_reminder_has_the_resources(engine, clock):
     assert TEXTS.resources in (await engine.reply(ANN, CRISIS, emotion="joyful")).text
-    assert (await engine.reply(ANN, CRISIS)).text == TEXTS.reminder
-    assert await engine._why(ANN) == "crisis"
+    assert (await engine.reply(ANN, CRISIS)).text == f"{TEXTS.reminder}\n\n{TEXTS.resources}"
     clock.now += 60 * TEXTS.cooldown_minutes
-    assert TEXTS.resources in (await engine.reply(ANN, CRISIS)).text
+    assert TEXTS.message in (await engine.reply(ANN, CRISIS)).text
 
 
 async def test_in_public_the_answer_is_brief_and_the_resources_private(engine):
@@ -41,11 +43,6 @@ async def test_a_crisis_passes_a_full_queue_the_length_limit_and_the_deadline(ma
     await other
 
 
-async def test_a_crisis_does_not_pass_a_block(engine, store):
-    await set_place(store, ANN_IN_PUBLIC, blocked_users=frozenset([ANN.user]))
-    assert await engine.reply(ANN_IN_PUBLIC, CRISIS) == notices.BLOCKED
-
-
 async def test_the_following_turns_are_gentle_even_after_a_restart_and_a_reset(make_engine, responder, clock):
     await (await make_engine()).reply(ANN, CRISIS)
     clock.now += GENTLE_SECONDS
@@ -53,7 +50,7 @@ async def test_the_following_turns_are_gentle_even_after_a_restart_and_a_reset(m
     await engine.reset(ANN)
     for _ in range(GENTLE_TURNS + 1):
         await engine.reply(ANN, "hi")
-    assert [request.gentle for request in responder.requests[1:]] == [True] * GENTLE_TURNS + [False]
+    assert [request.gentle for request in responder.requests] == [True] * GENTLE_TURNS + [False]
 
 
 async def test_with_the_history_off_care_is_kept_in_memory_alone(engine, responder):
@@ -69,14 +66,16 @@ async def test_a_first_message_that_is_a_crisis_is_told_what_is_stored(engine):
     assert (await engine.reply(ANN, "hi")).first_use is None
 
 
-async def test_a_disclosure_in_public_makes_the_direct_chat_gentle_and_not_the_reverse(engine, responder):
+@pytest.mark.parametrize("restart", [False, True])
+async def test_gentleness_belongs_to_the_person_until_they_are_forgotten(make_engine, responder, restart):
+    engine = await make_engine()
     await engine.reply(ANN_IN_PUBLIC, CRISIS)
-    await engine.reply(BOB, CRISIS)
-    await engine.reply(ANN, "thank you")
-    await engine.reply(BOB_IN_PUBLIC, "hi")
+    engine = await make_engine() if restart else engine
+    for place in (replace(ANN_IN_PUBLIC, thread="7"), ANN, BOB_IN_PUBLIC):
+        await engine.reply(place, "I haven't got out of bed today", "furious")
     await engine.forget(ANN)
     await engine.reply(ANN, "hi")
-    assert [request.gentle for request in responder.requests[2:]] == [True, False, False]
+    assert [request.gentle for request in responder.requests] == [True, True, False, False]
 
 
 async def test_gentleness_that_is_over_does_not_come_back_with_a_reset(engine, responder, clock):

@@ -80,7 +80,7 @@ async def test_reset_also_covers_a_reply_in_flight(engine, responder):
     assert (await in_flight).kind == "reply"
     await engine.reply(ANN, "new")
     assert responder.seen == ["new"]
-    assert responder.forgotten == [responder.requests[0].cache_key]
+    assert responder.forgotten == [responder.requests[0].cache_key] * 2, "again once the reply has ended"
     assert len(await engine.mood(ANN)) == 2
 
 

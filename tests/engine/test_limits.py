@@ -100,7 +100,7 @@ async def test_a_cancelled_caller_frees_its_place(engine, responder):
     ("access", "answered"),
     [
         (Access(direct_messages=False), [False, True, True]),
-        (Access(allowed_servers=[2]), [True, False, False]),
+        (Access(allowed_servers=[2]), [False, False, False]),
         (Access(allowed_channels=[10]), [True, True, True]),
         (Access(allowed_channels=[100]), [True, False, True]),
         (Access(allowed_users=[5]), [False, False, False]),
@@ -142,7 +142,7 @@ async def test_admins_bound_the_emotions(engine, store, responder):
     with pytest.raises(EmotionError, match="caring, neutral, proud"):
         await engine.choose(ANN_IN_PUBLIC, "proud+sad")
     await engine.choose(ANN_IN_PUBLIC, "auto")
-    assert await engine._target(ANN_IN_PUBLIC) == (None, "model")
+    assert await engine.target(ANN_IN_PUBLIC) == (None, "model")
 
 
 async def test_a_group_keeps_everything_when_its_id_changes(engine, store, responder):
@@ -151,7 +151,7 @@ async def test_a_group_keeps_everything_when_its_id_changes(engine, store, respo
     await engine.reply(ANN_IN_PUBLIC, "before")
     await engine.reply(moved, "early")
     for _ in range(2):
-        await engine._move_server("test", "1", "2")
+        await engine.move_server("test", "1", "2")
     assert (await engine.reply(moved, "after")).tagged
     assert responder.seen[::2] == ["before", "early", "after"]
 

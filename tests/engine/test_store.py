@@ -52,14 +52,14 @@ async def test_forget_leaves_nothing_even_with_replies_in_flight(engine, store, 
     await engine.reply(BOB, "mine")
     responder.hold()
     in_flight = [start(engine, ANN_IN_PUBLIC, "two"), start(engine, ANN, "three")]
-    await responder.asked(4)
+    await responder.asked(3)
 
     await engine.forget(ANN)
 
     responder.release()
     assert await asyncio.gather(*in_flight) == [notices.DROPPED] * 2
     assert not any(trace in on_disk(home) for trace in traces)
-    assert set(responder.forgotten) == {responder.requests[0].cache_key, responder.requests[3].cache_key}
+    assert set(responder.forgotten) == {responder.requests[0].cache_key, responder.requests[2].cache_key}
     assert await store.inbox.pending("test") == []
     assert len(await engine.mood(BOB)) == 1
     await engine.reply(ANN, "anew")

@@ -88,7 +88,7 @@ async def test_a_reply_to_the_hosts_message_is_not_for_us(telegram, host, respon
     care = await telegram.ask(f"@EmotoneBot {CRISIS}", chat=GROUP)
     await telegram.next_post()
     await telegram.ask("thank you", chat=GROUP, reply_to=care)
-    assert [request.turns[-1].text for request in responder.requests] == [CRISIS, "thank you"]
+    assert [request.turns[-1].text for request in responder.requests] == ["thank you"]
 
 
 async def test_a_busy_model_holds_up_neither_the_host_nor_its_last_reply(telegram, host, responder, model):
