@@ -1,3 +1,4 @@
+import asyncio
 import io
 import json
 from contextlib import suppress
@@ -210,3 +211,47 @@ async def test_forget_cannot_flood_a_channel(make_desk):
     await say(desk, GROUP, "hi")
     assert (await say(desk, GROUP, "/forget")).sent == []
     assert await desk.engine.mood(GROUP) == []
+
+
+@pytest.mark.parametrize("line", ["/start {}", "/settings {}", "/settings talk {}", "/forget {}", "/retry {}", "/{}"])
+async def test_a_disclosure_after_any_command_gets_help_even_past_the_limit(make_desk, line):
+    desk = await make_desk(limits={"messages_per_minute": 1})
+    for _ in range(2):
+        assert "988" in (await say(desk, DM, line.format(CRISIS))).text
+        await say(desk, DM, "/help")
+
+
+async def test_a_setting_made_of_sad_words_is_no_disclosure(desk, responder):
+    async def always(text):
+        return True
+
+    responder.is_crisis = always
+    assert "Saved" in (await say(desk, GROUP, "/settings emotions all but sad, lonely, devastated", admin=True)).text
+
+
+@pytest.mark.parametrize(
+    ("outcome", "said"), [(ValueError(), "something went wrong"), (Response("notice", "Put it another way?"), "way?")]
+)
+async def test_why_and_retry_are_about_the_last_message_though_it_got_no_reply(desk, responder, outcome, said):
+    await say(desk, DM, "one")
+    responder.script = [outcome]
+    await say(desk, DM, "/chat two emotion:sad")
+    assert said in (await say(desk, DM, "/why")).text
+    retried = await say(desk, DM, "/retry")
+    assert (retried.edited, retried.text, responder.seen) == ([], "sad: two", ["one", "content: one", "two"])
+    assert (await say(desk, DM, "/retry proud")).edited == [("sent-id", "proud: two")]
+
+
+async def test_why_and_retry_after_a_disclosure_leave_the_reply_before_alone(make_desk, desk):
+    await say(desk, DM, "one")
+    await say(desk, DM, CRISIS)
+    for each in (desk, await make_desk()):
+        assert "in danger" in (await say(each, DM, "/why")).text
+        retried = await say(each, DM, "/retry")
+        assert (retried.edited, "988" in retried.text) == ([], True)
+
+
+async def test_a_message_right_behind_an_erasure_is_kept_and_one_before_it_is_not(desk):
+    await asyncio.gather(*(say(desk, DM, text) for text in ("before", "/forget", "after")))
+    [conversation] = (await desk.engine.export(DM))["conversations"]
+    assert [exchange["message"] for exchange in conversation["exchanges"]] == ["after"]

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emotone.bot import open_engine
+from emotone.bot import _delivery, open_engine
 from emotone.bot._outlet import Message
 from emotone.bot._split import split_text
 from emotone.engine import EmotoneError
@@ -138,3 +138,30 @@ async def test_retrying_a_reply_that_never_arrived_leaves_the_one_before_alone(d
     await desk.message(Message(DM, "2", "two"), outlet)
     retried = await say(desk, DM, "/retry")
     assert (retried.edited, retried.text) == ([], "content: two")
+
+
+@pytest.mark.parametrize("place", [DM, GROUP])
+async def test_resources_that_never_arrived_do_not_count_as_given(make_desk, place):
+    async def fail(answer):
+        raise EmotoneError("Cannot reach Discord.")
+
+    desk = await make_desk(limits={"messages_per_minute": 1})
+    for _ in range(5):
+        broken = RecordingOutlet(reachable=False)
+        broken.send = fail
+        await desk.message(Message(place, None, CRISIS), broken)
+    outlet = await say(desk, place, CRISIS)
+    assert "glad you told me" in [*outlet.sent, *outlet.whispered][-1].text
+
+
+async def test_resources_wait_for_no_other_send(desk, responder, monkeypatch):
+    monkeypatch.setattr(_delivery, "_HEAD_START_SECONDS", 0)
+    slow, let_through = RecordingOutlet(), asyncio.Event()
+    slow.send = lambda answer: let_through.wait()
+    held = [asyncio.create_task(desk.message(Message(GROUP, None, "one"), slow))]
+    await until(lambda: responder.requests and not desk.engine.queued)
+    held.append(asyncio.create_task(desk.message(Message(GROUP, None, CRISIS), slow)))
+    await until(lambda: slow.whispered)
+    assert "988" in slow.whispered[0].text
+    let_through.set()
+    await asyncio.gather(*held)

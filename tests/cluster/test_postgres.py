@@ -127,3 +127,11 @@ async def test_a_short_outage_is_waited_out_and_a_long_one_is_an_apology(
     assert (await in_flight).kind == "reply"
     await engine.reply(ANN, "two")
     assert (responder.seen, store.peers.connected) == (["one", "content: one", "two"], True)
+
+
+async def test_an_address_may_hold_the_client_s_own_options(postgres, make_desk, monkeypatch):
+    monkeypatch.setenv("EMOTONE_STORE__URL", f"{postgres.url}?connect_timeout=10&sslmode=disable&keepalives_idle=30")
+    assert (await (await make_desk()).engine.reply(ANN, "hi")).kind == "reply"
+    monkeypatch.setenv("EMOTONE_STORE__URL", f"{postgres.url}?connect_timeout=soon")
+    with pytest.raises(EmotoneError, match="whole number of seconds"):
+        await make_desk()

@@ -1,11 +1,16 @@
+import asyncio
 from dataclasses import replace
 
 import pytest
 
+from emotone.engine import _care
 from emotone.engine._care import GENTLE_SECONDS, GENTLE_TURNS
-from emotone.engine._policy import Crisis
-from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, start
+from emotone.engine._policy import Access, Crisis
+from emotone.engine._protocol import Response
+from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, set_place, start
+from tests.support.database import query
 from tests.support.responder import CRISIS
+from tests.support.waiting import until
 
 TEXTS = Crisis()
 
@@ -100,3 +105,72 @@ async def test_the_time_of_a_crisis_expires_though_the_chat_goes_on(engine, cloc
 async def test_a_disclosure_replayed_after_a_crash_gets_the_resources(make_engine):
     for _ in range(2):
         assert TEXTS.resources in (await (await make_engine()).reply(ANN, CRISIS, event="1")).text
+
+
+@pytest.mark.parametrize(
+    "denial", [{"talk": False}, {"paused_until": 2e9}, {"blocked_users": frozenset([ANN.user])}], ids=str
+)
+async def test_where_the_bot_may_not_talk_a_disclosure_to_it_is_answered_once_a_minute(engine, store, clock, denial):
+    await set_place(store, ANN_IN_PUBLIC, **denial)
+    overheard = await engine.reply(ANN_IN_PUBLIC, CRISIS, addressed=False)
+    assert (overheard.kind, overheard.quiet) == ("notice", True)
+    replies = [await engine.reply(ANN_IN_PUBLIC, CRISIS) for _ in range(2)]
+    clock.now += 61
+    replies.append(await engine.reply(ANN_IN_PUBLIC, CRISIS))
+    assert [(TEXTS.resources in reply.text, reply.quiet) for reply in replies] == [(1, 0), (1, 1), (1, 0)]
+
+
+async def test_a_stranger_gets_the_resources_and_is_not_stored(make_engine, home):
+    engine = await make_engine(Access(allowed_users=[5]))
+    assert TEXTS.resources in (await engine.reply(ANN, CRISIS)).text
+    assert query(home, "SELECT owner FROM users UNION SELECT owner FROM conversations") == []
+
+
+async def test_a_disclosure_overtakes_the_user_s_queue_and_softens_the_reply_under_way(engine, responder):
+    responder.hold()
+    earlier = [start(engine, ANN, text, emotion="furious") for text in ("one", "two")]
+    await responder.asked(1)
+    assert TEXTS.resources in (await engine.reply(ANN, CRISIS)).text
+    responder.release()
+    await asyncio.gather(*earlier)
+    asked = [(request.turns[-1].text, request.gentle) for request in responder.requests]
+    assert asked == [("one", False), ("one", True), ("two", True)]
+
+
+async def test_a_disclosure_overtakes_the_screening_of_the_user_s_flood(engine, responder, monkeypatch):
+    async def stuck_on_long_texts(text):
+        if len(text) > 1000:
+            reading.append(text)
+            await go_on.wait()
+        return text == "nobody would miss me"
+
+    reading, go_on = [], asyncio.Event()
+    monkeypatch.setattr(_care, "_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(responder, "is_crisis", stuck_on_long_texts)
+    flood = [start(engine, ANN, "la " * 1000) for _ in range(30)]
+    await until(lambda: reading)
+    assert (await engine.reply(ANN, "nobody would miss me")).kind == "crisis"
+    assert (await engine.reply(ANN, "la " * 1000 + CRISIS)).kind == "crisis", "by its plain words"
+    assert len(reading) == 1
+    go_on.set()
+    await asyncio.gather(*flood)
+
+
+@pytest.mark.parametrize(("texts", "gentle"), [([CRISIS, None], False), ([None, CRISIS], True)])
+async def test_a_disclosure_and_an_erasure_keep_their_order(make_engine, responder, texts, gentle):
+    engine = await make_engine()
+    await asyncio.gather(*(engine.reply(ANN, text) if text else engine.forget(ANN) for text in texts))
+    for each in (engine, await make_engine()):
+        await each.reply(ANN, "hi")
+    assert [request.gentle for request in responder.requests] == [gentle] * 2
+
+
+@pytest.mark.parametrize("first_letter", [0x1D41A, 0xFF41, 0x24D0], ids=["bold", "full-width", "circled"])
+async def test_styled_letters_are_read_as_plain_ones(engine, first_letter):
+    styled = CRISIS.translate({ord("a") + number: first_letter + number for number in range(26)})
+    assert (await engine.reply(ANN, "\N{ZERO WIDTH SPACE}".join(styled))).kind == "crisis"
+
+
+async def test_a_message_that_could_not_be_read_gets_the_resources_with_its_notice(engine, responder):
+    responder.script = [Response("notice", "English, please.", unread=True)]
+    assert (await engine.reply(ANN, "mir geht es schlecht")).text == f"English, please.\n\n{TEXTS.resources}"

@@ -6,6 +6,7 @@ import pytest
 from emotone.engine import EmotionError
 from emotone.engine import _notices as notices
 from emotone.engine._emotions import Target
+from emotone.engine._protocol import Response
 from emotone.engine._store._history import HISTORY_STEP
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, start
 from tests.support.responder import CRISIS, HUMAN
@@ -128,3 +129,53 @@ async def test_someone_else_s_words_reach_the_model_once_and_are_never_stored(ma
     assert ("someone else" in responder.seen[0], responder.requests[-1].quotation) == (True, "")
     assert "mother" not in str(await engine.export(ANN))
     assert (await engine.reply(ANN, "look", quotation=CRISIS)).kind == "crisis"
+
+
+async def test_an_emotion_may_be_given_by_position(engine):
+    assert (await engine.reply(ANN, "hi", "sad")).text == "sad: hi"
+    assert (await engine.retry(ANN, "proud")).text == "proud: hi"
+
+
+async def test_a_notice_for_one_fragment_of_a_burst_does_not_swallow_the_others(engine, responder, monkeypatch):
+    async def refuse_any_with_hola(request):
+        return Response("notice", "English, please.") if "hola" in request.turns[-1].text else await respond(request)
+
+    respond = responder.respond
+    monkeypatch.setattr(responder, "respond", refuse_any_with_hola)
+    responder.hold()
+    tasks = [start(engine, ANN, "so", merge=True)]
+    await responder.asked(1)
+    tasks += [start(engine, ANN, text, merge=True) for text in ("my dog died", "hola", "I miss him")]
+    await until(lambda: engine.queued == 4)
+    responder.release()
+    said = [reply.text for reply in await asyncio.gather(*tasks)]
+    assert said == ["content: so", "content: my dog died", "English, please.", "content: I miss him"]
+    assert responder.seen[::2] == ["so", "my dog died", "I miss him"]
+
+
+async def test_a_message_that_waits_behind_a_reset_does_not_enter_the_cache(engine, responder):
+    responder.hold()
+    tasks = [start(engine, ANN, text) for text in ("under way", "waiting")]
+    await responder.asked(1)
+    await engine.reset(ANN)
+    responder.release()
+    await asyncio.gather(*tasks)
+    assert (responder.seen, responder.requests[-1].cache_key) == (["waiting"], None)
+
+
+async def test_a_message_whose_words_are_not_kept_cannot_be_retried(engine, responder):
+    await engine.reply(ANN, "before")
+    await engine.reply(ANN, "x" * 7000)
+    assert await engine.retry(ANN) == notices.NOT_KEPT
+    await engine.keep_history(ANN, False)
+    responder.script = [ValueError()]
+    await engine.reply(ANN, "my diary")
+    assert await engine.retry(ANN) == notices.NOT_KEPT
+
+
+@pytest.mark.parametrize("erase", ["reset", "forget"])
+async def test_an_erasure_takes_the_message_that_got_no_reply(engine, responder, erase):
+    responder.script = [ValueError()]
+    await engine.reply(ANN, "my diary")
+    await getattr(engine, erase)(ANN)
+    assert await engine.retry(ANN) == notices.NOTHING_TO_RETRY

@@ -1,5 +1,6 @@
 import asyncio
 import logging
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,8 @@ from hypothesis import strategies as st
 from emotone.engine import Conversation, EmotionError
 from emotone.engine import _notices as notices
 from emotone.engine._emotions import Target
+from emotone.engine._errors import StoreError
+from emotone.engine._locks import Lines
 from emotone.engine._policy import Access
 from emotone.engine._rate import PerMinute
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, set_place, start
@@ -165,3 +168,51 @@ async def test_while_the_model_is_far_behind_new_messages_are_refused_at_once(en
     assert await engine.reply(ANN, "hi") == notices.QUEUE_FULL
     responder.release()
     assert [(await slow).kind, (await engine.reply(ANN, "hi")).kind] == ["reply", "reply"]
+
+
+@pytest.mark.parametrize(
+    ("users", "membership", "answered"),
+    [([], True, True), ([], False, False), ([], OSError(), False), ([4711], False, True), ([5], True, False)],
+)
+async def test_with_allowed_servers_only_members_and_listed_users_may_write(make_engine, users, membership, answered):
+    async def is_member(servers):
+        if isinstance(membership, Exception):
+            raise membership
+        return membership and servers == {"1"}
+
+    engine = await make_engine(Access(allowed_servers=[1], allowed_users=users))
+    assert ((await engine.reply(Conversation("test", "4711"), "hi", is_member=is_member)).kind == "reply") == answered
+
+
+async def test_while_the_settings_cannot_be_read_nobody_is_answered_who_might_be_blocked(engine, store, monkeypatch):
+    async def fail(*_):
+        raise StoreError("The database is away.")
+
+    await set_place(store, SERVER, blocked_users=frozenset(["bob"]))
+    await engine.reply(ANN_IN_PUBLIC, "hi")
+    for way in ("read", "transact"):
+        monkeypatch.setattr(store.places._database, way, fail)
+    replies = [await engine.reply(who, "hi") for who in (ANN_IN_PUBLIC, BOB_IN_PUBLIC, THREAD)]
+    assert replies == [notices.FAILED, notices.BLOCKED, replace(notices.FAILED, quiet=True)]
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.lists(st.tuples(st.integers(0, 5), st.booleans()), max_size=8))
+def test_a_line_keeps_the_order_of_arrival_whoever_dawdles_or_leaves_early(arrivals):
+    async def arrive(lines, number, dawdling, waits):
+        with lines.join("key") as spot:
+            for _ in range(dawdling):
+                await asyncio.sleep(0)
+            if waits:
+                await spot.reached()
+                served.append(number)
+
+    async def run():
+        lines = Lines()
+        await asyncio.gather(*(arrive(lines, number, *each) for number, each in enumerate(arrivals)))
+        await lines.drain()
+
+    served = []
+    with closing(asyncio.new_event_loop()) as loop:
+        loop.run_until_complete(run())
+    assert served == [number for number, (_, waits) in enumerate(arrivals) if waits]

@@ -8,17 +8,21 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from cryptography.fernet import Fernet
+from sqlalchemy import select, update
 
 from emotone.engine import _notices as notices
+from emotone.engine._engine import Engine
 from emotone.engine._errors import StoreError
+from emotone.engine._policy import Policy
 from emotone.engine._records import Reading, Words
-from emotone.engine._store import DATABASE_NAME, _sqlite
+from emotone.engine._store import DATABASE_NAME, _sqlite, _sqlite_peers
 from emotone.engine._store._format import FORMAT
-from emotone.engine._store._tables import metadata
+from emotone.engine._store._tables import SEALED, metadata
 from tests.engine.format_1 import check_format_1_content, restore_format_1
-from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, start
+from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, set_place, start
 from tests.support.database import on_disk, open_test_store, query
 from tests.support.responder import CRISIS
+from tests.support.waiting import until
 
 DAY = 86_400
 
@@ -163,3 +167,114 @@ async def test_sqlite_of_format_1_is_upgraded_with_all_that_it_holds(home, clock
     async with open_test_store(home, clock) as store:
         await check_format_1_content(store, clock, responder)
         await test_the_migrations_build_the_declared_schema(store, home)
+
+
+async def days_and_turns(responder, store, clock, history_days=None):
+    """Start an Engine, and return its retention and how many of Ann's turns are left."""
+    async with Engine(responder, store, Policy(history_days=history_days), clock) as engine:
+        return engine.history_days, len(await engine.mood(ANN))
+
+
+async def test_only_a_retention_that_is_set_shortens_the_one_on_record(engine, responder, store, clock):
+    await engine.reply(ANN, "old")
+    assert await days_and_turns(responder, store, clock, 365) == (365, 1)
+    clock.now += 100 * DAY
+    await engine._erasure.expire()  # It has been running with the default all along.
+    assert await days_and_turns(responder, store, clock) == (365, 1)
+    assert "365 days" in (await engine.reply(BOB, "hi")).first_use
+    assert await days_and_turns(responder, store, clock, 90) == (90, 0)
+
+
+@pytest.mark.parametrize(("set_by_the_bot", "in_the_end"), [(365, (365, 1)), (None, (30, 0))])
+async def test_a_store_without_a_record_of_its_retention_waits_for_its_bot(
+    engine, responder, store, clock, home, set_by_the_bot, in_the_end
+):
+    await engine.reply(ANN, "old")
+    query(home, "DELETE FROM notes WHERE name = 'retention'")
+    clock.now += 100 * DAY
+    assert await days_and_turns(responder, store, clock) == (30, 1)
+    await days_and_turns(responder, store, clock, set_by_the_bot)
+    clock.now += 30 * DAY
+    assert await days_and_turns(responder, store, clock) == in_the_end
+
+
+async def test_reset_leaves_no_words_on_disk(engine, store, home):
+    await engine.reply(ANN, "my diary")
+    for event in ("before", "reset", "after"):
+        await store.inbox.add(ANN, event, "my diary")
+    traces = query(home, "SELECT words FROM exchanges UNION SELECT payload FROM inbox WHERE event = 'before'")
+    assert [sealed in on_disk(home) for (sealed,) in traces] == [True, True]
+    await engine.reset(ANN, event="reset")
+    assert [sealed in on_disk(home) for (sealed,) in traces] == [False, False]
+    assert await store.inbox.pending("test") == [("after", "my diary")]
+
+
+@pytest.mark.parametrize("column", SEALED, ids=str)
+async def test_a_flipped_bit_costs_one_row_which_is_named(engine, store, responder, clock, home, caplog, column):
+    def flip(connection):
+        sealed = connection.scalars(select(column).where(column.is_not(None))).first()
+        flipped = sealed[:40] + bytes([sealed[40] ^ 1]) + sealed[41:]
+        connection.execute(update(column.table).where(column == sealed).values({column.name: flipped}))
+
+    await set_place(store, ANN_IN_PUBLIC, tag=True)
+    await engine.choose(ANN_IN_PUBLIC, "sad")
+    for user, text in ((ANN_IN_PUBLIC, "one"), (ANN_IN_PUBLIC, "two"), (ANN_IN_PUBLIC, CRISIS), (BOB, "hi")):
+        await engine.reply(user, text)
+    await store.inbox.add(ANN, "1", "waiting")
+    await store.check()
+    await store.notes._database.transact(flip)
+
+    named = f"of {column.table.name} is damaged"
+    async with open_test_store(home, clock) as reopened, Engine(responder, reopened, Policy(), clock) as engine:
+        with pytest.raises(StoreError, match=f"Row .+ {named}"):
+            await reopened.check()
+        assert (await engine.reply(ANN_IN_PUBLIC, "three")).kind == "reply"
+        assert "two" in responder.seen
+        assert "two" in str(await engine.export(ANN))
+        assert len(await engine.mood(ANN)) >= 2
+        await reopened.inbox.pending("test")
+        clock.now += 20 * DAY
+        await engine.reply(ANN_IN_PUBLIC, "four")
+        clock.now += 11 * DAY
+        await engine._erasure.expire()
+        assert await engine.mood(BOB) == []
+    assert named in caplog.text or column.table.name == "notes"
+    assert "Could not" not in caplog.text
+
+
+async def test_sqlite_forget_stops_another_process_s_messages(make_desk, responder, home):
+    here, there = [(await make_desk()).engine for _ in range(2)]
+    await there.reply(ANN, CRISIS)
+    responder.hold()
+    in_flight = [start(there, ANN, "under way"), start(there, ANN_IN_PUBLIC, "waiting")]
+    await until(lambda: responder.requests and there.queued == 2)
+    await here.forget(ANN)
+    responder.release()
+    assert await asyncio.gather(*in_flight) == [notices.DROPPED] * 2
+    assert query(home, "SELECT owner FROM users UNION SELECT owner FROM conversations") == []
+    assert responder.forgotten.count(responder.requests[0].cache_key) == 2
+    await there.reply(ANN, "anew")
+    assert (responder.seen, responder.requests[-1].gentle) == (["anew"], False)
+
+
+async def test_sqlite_a_process_that_slept_through_an_erasure_catches_up(make_desk, responder, home, monkeypatch):
+    monkeypatch.setattr(_sqlite_peers, "_ANSWER_SECONDS", 0)
+    here = (await make_desk()).engine
+    monkeypatch.setattr(_sqlite_peers, "_LOOK_SECONDS", 3600)
+    there = (await make_desk()).engine
+    responder.hold()
+    in_flight = start(there, ANN, "under way")
+    await responder.asked(1)
+    await here.forget(ANN)
+    responder.release()
+    assert (await in_flight, query(home, "SELECT * FROM exchanges")) == (notices.DROPPED, [])
+    await here.forget(ANN)
+    assert (await there.reply(ANN, "after it")).kind == "reply"
+
+
+async def test_sqlite_clears_away_what_a_dead_process_left(home):
+    home.mkdir()
+    for name in ("peer-dead.lock", "peer-dead.1.news"):
+        (home / name).touch()
+    await reopen(home)
+    assert list(home.glob("peer-*")) == []
