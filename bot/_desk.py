@@ -61,7 +61,8 @@ class Desk:
 
     async def message(self, message: Message, outlet: Outlet) -> None:
         conversation = message.conversation
-        overheard = message.mention_free and message.text.strip() and not message.addresses_others
+        has_words = message.text.strip() or message.quotation or message.refusal
+        overheard = message.mention_free and has_words and not message.addresses_others
         if not (message.addressed or overheard):
             return
         async with self._handle("answer a message"):
@@ -72,28 +73,41 @@ class Desk:
                     message.text,
                     event=message.id,
                     quoted=message.quoted and message.quoted.partition(FOOTNOTE_BREAK)[0],
+                    quotation=message.quotation,
                     merge=True,
                     addressed=message.addressed,
                     is_member=outlet.is_member,
                     on_accept=start_typing,
                 )
             answer = present(reply, conversation)
-            if reply == notices.EMPTY and (message.attachment or message.withheld):
+            if reply == notices.EMPTY and message.refusal:
+                answer = Answer(message.refusal)
+            elif reply == notices.EMPTY and (message.attachment or message.withheld):
                 answer = _WORDS_ONLY if message.attachment else _WITHHELD
             self._observe(conversation, answer, started)
             await self._delivery.send(conversation, answer, outlet)
 
     async def screen(self, message: Message, outlet: Outlet) -> None:
-        """Answer only a crisis, in a message that a host bot took for a command, such as `help me, I want to die`."""
-        if needs_screening(message):
-            async with self._handle("screen a host's command"):
-                if crisis := await self.engine.screen(message.conversation, message.text, outlet.is_member):
+        """Answer only a crisis, as in an edit, or in a host bot's command such as `help me, I want to die`."""
+        if _is_prose(words := f"{message.text}\n{message.quotation}".strip()):
+            async with self._handle("screen a message"):
+                if crisis := await self.engine.screen(message.conversation, words, outlet.is_member):
                     await self._delivery.send(message.conversation, present(crisis, message.conversation), outlet)
 
     async def command(
-        self, conversation: Conversation, name: str, arguments: Arguments, outlet: Outlet, *, event: str | None = None
+        self,
+        conversation: Conversation,
+        name: str,
+        arguments: Arguments,
+        outlet: Outlet,
+        *,
+        event: str | None = None,
+        quotation: str = "",
     ) -> None:
-        """`event` is the platform's id of the command, by which a redelivery is known."""
+        """`event` is the platform's id of the command, by which a redelivery is known.
+
+        `quotation` is words that came with it but are not its arguments. /chat answers them, and others screen them.
+        """
         command = COMMANDS.get(name.lower()) or unknown_command(name)
         words = arguments if isinstance(arguments, str) else " ".join(str(v) for v in arguments.values() if v)
         if name.lower() not in COMMANDS:
@@ -101,9 +115,9 @@ class Desk:
         async with self._handle("answer a command"):
             started = time.monotonic()
             with typing(outlet) as start_typing:
-                call = Call(self.engine, conversation, outlet, event, start_typing)
+                call = Call(self.engine, conversation, outlet, event, start_typing, quotation)
                 try:
-                    answer = await self._run(command, call, arguments, words)
+                    answer = await self._run(command, call, arguments, f"{words}\n{quotation}".strip())
                 except Exception as error:
                     log_failure(f"run /{command.name}", error)
                     answer = present(notices.FAILED, conversation)
@@ -207,11 +221,6 @@ class Desk:
         finally:
             self._handling.remove(done)
             done.set_result(None)
-
-
-def needs_screening(message: Message) -> bool:
-    """Whether `Desk.screen` would look at this message at all."""
-    return message.addressed and _is_prose(message.text)
 
 
 def _is_prose(words: str) -> bool:

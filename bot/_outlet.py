@@ -9,17 +9,18 @@ from emotone.engine._conversation import Conversation
 from emotone.engine._reply import Kind, Reply
 
 FOOTNOTE_BREAK = "\n\n"
+BY_MENTION = "Mention me, reply to me, or use /chat."
 
 
 @dataclass(frozen=True)
 class Message:
-    """Something a user wrote, other than a command. Edits and bots' messages are not passed on."""
+    """Something a user wrote, other than a command, as plain words. Bots' messages are not passed on."""
 
     conversation: Conversation
     id: str | None
     """The platform's own, by which a redelivery is known."""
     text: str = field(repr=False)
-    """Without the mention of the bot. For an attachment, its caption."""
+    """The user's own words, without the mention of the bot."""
     addressed: bool = True
     """It is private, mentions the bot by name, or replies to it."""
     mention_free: bool = False
@@ -32,6 +33,10 @@ class Message:
     """The platform kept its text from the bot."""
     quoted: str | None = field(default=None, repr=False)
     """The unescaped text of the bot's message that it replies to, if that has a button for which `is_remove` holds."""
+    quotation: str = field(default="", repr=False)
+    """Someone else's words, which the user forwarded, quoted or replied to."""
+    refusal: str | None = None
+    """Why its text file was not read, worded for the user."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,10 @@ class Outlet(Protocol):
     @property
     def is_interaction(self) -> bool:
         """The event must be answered, and an answer can be shown to its user alone."""
+
+    @property
+    def how_to_reach(self) -> str:
+        """What /help tells the members of a server or group to do, as one sentence."""
 
     async def typing(self) -> None:
         """Show "typing" once. The Desk renews it."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from emotone.bot._answers import present
 from emotone.bot._commands import split_command
 from emotone.bot._desk import Desk
-from emotone.bot._outlet import Answer, File, Message
+from emotone.bot._outlet import BY_MENTION, Answer, File, Message
 from emotone.engine import _notices as notices
 from emotone.engine._conversation import Conversation
 from emotone.engine._records import Choice
@@ -22,6 +22,7 @@ class _Screen:
     """An outlet that holds on to the answer."""
 
     is_interaction = True
+    how_to_reach = BY_MENTION
 
     def __init__(self, answer: Answer) -> None:
         self.answer = answer

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from emotone.bot._outlet import Answer, Outlet
@@ -35,6 +35,7 @@ class Call:
     outlet: Outlet
     event: str | None
     start_typing: Callable[[], None]
+    quotation: str = field(repr=False)
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Command:
     """It asks the model, and its answer is for the whole place."""
     personal: bool = False
     """Its answer must never be seen by others."""
+    ignores_words: bool = False
+    """What is typed after it is no mistake. A Telegram invite link adds a word of its own to /start."""
     changes: bool = False
     """It may change what is stored, so it must not be replayed after a crash."""
     erases: Callable[[Mapping[str, object]], bool] = lambda options: False

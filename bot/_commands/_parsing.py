@@ -50,7 +50,7 @@ def _read_line(command: Command, line: str) -> dict[str, str]:
         word, rest = [*rest.split(maxsplit=1), "", ""][:2]
         given[options.pop(0).name] = word
     if not options:
-        if rest:
+        if rest and not command.ignores_words:
             raise CommandError(f"That's more than I expected. Use it like this: {command.usage}")
         return given
     if len(options) > 1:

@@ -11,7 +11,7 @@ from emotone.engine._notices import first_use
 
 async def _help(call: Call) -> Answer:
     lines = (f"{command.usage}: {command.description}" for command in COMMANDS.values())
-    how = "Just write to me." if call.conversation.private else "Mention me, reply to me, or use /chat."
+    how = "Just write to me." if call.conversation.private else call.outlet.how_to_reach
     return Answer("\n".join([f"I read how you feel, and answer in a fitting emotion or yours. {how}", "", *lines]))
 
 
@@ -79,7 +79,7 @@ _DECLARED = (
         changes=True,
     ),
     Command("help", "List my commands", _help),
-    Command("start", "Say hello", _start),
+    Command("start", "Say hello", _start, ignores_words=True),
 )
 COMMANDS: dict[str, Command] = {command.name: command for command in _DECLARED}
 VOCABULARY = frozenset(

@@ -50,6 +50,7 @@ async def chat(call: Call, text: str, emotion: str | None = None) -> Answer:
         text,
         emotion=emotion,
         event=call.event,
+        quotation=call.quotation,
         is_member=call.outlet.is_member,
         on_accept=call.start_typing,
     )

@@ -6,7 +6,7 @@ from typing import Self
 
 import discord
 
-from emotone.bot._outlet import Answer
+from emotone.bot._outlet import BY_MENTION, Answer
 from emotone.bot.discord import _editing
 from emotone.bot.discord._posts import Post, Sender, posts
 from emotone.bot.discord._requests import explain_refusals, is_in_any, persist
@@ -19,6 +19,7 @@ class InteractionOutlet:
     """Entering acknowledges the interaction. Leaving removes its "thinking" message, if no answer took its place."""
 
     is_interaction = True
+    how_to_reach = BY_MENTION
 
     def __init__(self, interaction: discord.Interaction, *, private: bool) -> None:
         self._interaction = interaction

@@ -2,21 +2,25 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import replace
 
 import discord
 from cachetools import LRUCache
 
-from emotone.bot._commands import COMMANDS, Command, split_command
-from emotone.bot._desk import Desk, needs_screening
-from emotone.bot._outlet import Answer, Message
+from emotone.bot._arrival import Arrival, ArrivalOrder
+from emotone.bot._commands import COMMANDS, Command
+from emotone.bot._desk import Desk
+from emotone.bot._outlet import Answer
 from emotone.bot.discord._components import pressed_action
 from emotone.bot.discord._interaction_outlet import InteractionOutlet
-from emotone.bot.discord._message_outlet import MessageOutlet
-from emotone.bot.discord._reading import interaction_conversation, is_from_a_person, read_message
-from emotone.bot.discord._requests import explain_refusals
+from emotone.bot.discord._message_outlet import MessageOutlet, may_write
+from emotone.bot.discord._reading import PLATFORM, MessageReader, interaction_conversation, is_from_a_person
+from emotone.bot.discord._requests import explain_refusals, no_permission, persist
+from emotone.engine._errors import EmotoneError
 from emotone.engine._failures import log_failure
 
 _EVENTS_REMEMBERED = 10_000
+_IDS_PER_MILLISECOND = 1 << 22
 
 
 class Listener:
@@ -29,7 +33,8 @@ class Listener:
     ) -> None:
         self._desk = desk
         self._client = client
-        self._command_prefix = command_prefix
+        self._reader = MessageReader(client, desk.config.discord.mention_free_channels, command_prefix)
+        self._order = ArrivalOrder()
         self._is_host_command = is_host_command
         self._closed = False
         self._seen = LRUCache[int, bool](_EVENTS_REMEMBERED)
@@ -37,7 +42,14 @@ class Listener:
 
     async def on_message(self, event: discord.Message) -> None:
         if is_from_a_person(event):
-            await self._handle(event.id, lambda: self._message(event))
+            await self._handle(event.id, lambda: self._message(event, event.id))
+
+    async def on_raw_message_edit(self, edit: discord.RawMessageUpdateEvent) -> None:
+        """A link's preview arrives as an edit too, but without a time of editing."""
+        event = edit.message
+        if event.edited_at and is_from_a_person(event):
+            edit_id = discord.utils.time_snowflake(event.edited_at) + event.id % _IDS_PER_MILLISECOND
+            await self._handle(edit_id, lambda: self._message(event, edit_id))
 
     async def on_command(self, event: discord.Interaction, command: Command, options: Mapping[str, object]) -> None:
         await self._handle(event.id, lambda: self._command(event, command, options))
@@ -47,9 +59,9 @@ class Listener:
             await self._handle(event.id, lambda: self._press(event, action))
 
     async def close(self) -> None:
-        """Take no more events, and finish those in hand."""
+        """Finish the events in hand. Discord sends none twice, so those that come meanwhile are taken too."""
+        await self._desk.drain(closing=PLATFORM)
         self._closed = True
-        await self._desk.drain()
         if self._handling:
             await asyncio.wait(self._handling)
 
@@ -66,28 +78,43 @@ class Listener:
         except Exception as error:
             log_failure("handle a Discord event", error)
 
-    async def _message(self, event: discord.Message) -> None:
-        message = self._read(event, event.channel)
+    async def _message(self, event: discord.Message, event_id: int) -> None:
+        """`event_id` is the message's own id, or that of an edit of it."""
+        message = self._reader.address(event, event.channel)
         if not (message.addressed or message.mention_free):
             return
-        is_hosts = self._is_host_command and await self._is_host_command(event)
-        if is_hosts and not needs_screening(message):
-            return
-        if isinstance(event.channel, discord.PartialMessageable):
-            # It may be a thread that discord.py has not seen, whose parent's settings must still apply.
+        async with self._order.turn(event.author.id) as deadline:
+            channel = await self._channel(event, deadline)
+            arrival = await self._reader.read(event, self._reader.address(event, channel or event.channel), deadline)
+            if message.addresses_others and not (message.addressed or arrival.command):
+                return
+            is_hosts = self._is_host_command and await self._is_host_command(event)
+            writable = channel is not None and may_write(channel)
+            if is_hosts or event_id != event.id or channel is None:
+                arrival = replace(arrival, screen_only=True)
+            elif not (writable or arrival.screen_only or _needs_no_model(arrival)):
+                log_failure("answer a message", no_permission(channel.id))
+                arrival = replace(arrival, screen_only=True)
+            arrival = await arrival.read(self._desk.config.limits.message_characters, deadline)
+        directly = not (writable or arrival.screen_only)  # /forget still works where the bot may not write.
+        await arrival.hand_to(self._desk, MessageOutlet(self._client, event, event_id, directly=directly))
+
+    async def _channel(self, event: discord.Message, deadline: float) -> discord.abc.Snowflake | None:
+        """It may be a thread that discord.py has not seen, whose parent's settings must still apply."""
+        if not isinstance(event.channel, discord.PartialMessageable):
+            return event.channel
+        try:
             with explain_refusals(event.channel.id):
-                message = self._read(event, await self._client.fetch_channel(event.channel.id))
-        outlet = MessageOutlet(self._client, event)
-        if is_hosts:
-            await self._desk.screen(message, outlet)
-        elif typed := self._typed_command(message):
-            await self._desk.command(message.conversation, *typed, outlet, event=message.id)
-        else:
-            await self._desk.message(message, outlet)
+                async with asyncio.timeout_at(deadline):
+                    return await persist(lambda: self._client.fetch_channel(event.channel.id))
+        except EmotoneError as error:
+            log_failure("look up a Discord channel", error)
+            return None
 
     async def _command(self, event: discord.Interaction, command: Command, options: Mapping[str, object]) -> None:
         async with InteractionOutlet(event, private=command.private) as outlet:
-            conversation = interaction_conversation(event)
+            async with self._order.turn(event.user.id):
+                conversation = interaction_conversation(event)
             await self._desk.command(conversation, command.name, options, outlet, event=str(event.id))
 
     async def _press(self, event: discord.Interaction, action: str) -> None:
@@ -95,14 +122,6 @@ class Listener:
             if refusal := await self._desk.press(interaction_conversation(event), action, outlet):
                 await outlet.send(Answer(refusal))
 
-    def _read(self, event: discord.Message, channel: discord.abc.Snowflake) -> Message:
-        bot_id = self._client.user.id if self._client.user else 0
-        return read_message(event, channel, bot_id, self._desk.config.discord.mention_free_channels)
 
-    def _typed_command(self, message: Message) -> tuple[str, str] | None:
-        """A pasted /forget arrives as a message, and must erase the history instead of entering it."""
-        typed = split_command(message.text.replace(self._command_prefix, "/", 1))
-        if not typed or not (command := COMMANDS.get(typed[0].lower())):
-            return None
-        # Inside a host, a bare /help may be the host's, but a bare /forget is too important to miss.
-        return typed if message.text.startswith(self._command_prefix) or command.access == "anyone" else None
+def _needs_no_model(arrival: Arrival) -> bool:
+    return arrival.command is not None and not COMMANDS[arrival.command[0]].talks

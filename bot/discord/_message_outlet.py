@@ -2,7 +2,7 @@
 
 import discord
 
-from emotone.bot._outlet import Answer
+from emotone.bot._outlet import BY_MENTION, Answer
 from emotone.bot.discord import _editing
 from emotone.bot.discord._posts import Post, Sender, posts
 from emotone.bot.discord._requests import explain_refusals, is_in_any
@@ -10,22 +10,36 @@ from emotone.bot.discord._requests import explain_refusals, is_in_any
 _CANNOT_READ_HISTORY = 160002
 
 
+def may_write(channel: discord.abc.Snowflake) -> bool:
+    """True where the bot's permissions are unknown, as only trying will tell."""
+    rules = channel.parent if isinstance(channel, discord.Thread) else channel
+    if not (isinstance(rules, discord.abc.GuildChannel) and rules.guild.me):
+        return True
+    if not isinstance(channel, discord.Thread):
+        return rules.permissions_for(rules.guild.me).send_messages
+    may = channel.permissions_for(rules.guild.me)
+    return may.send_messages_in_threads and (may.manage_threads or not channel.locked)
+
+
 class MessageOutlet:
     is_interaction = False
+    how_to_reach = BY_MENTION
 
-    def __init__(self, client: discord.Client, message: discord.Message) -> None:
+    def __init__(self, client: discord.Client, message: discord.Message, event_id: int, *, directly: bool) -> None:
+        """With `directly`, its answers go to the writer's direct messages."""
         self._client = client
         self._message = message
-        self._sender = Sender(message.id)
+        self._sender = Sender(event_id)
+        self._directly = directly
 
     async def typing(self) -> None:
         await self._message.channel.typing()
 
     async def send(self, answer: Answer) -> str | None:
-        channel = self._message.channel
-        with explain_refusals(channel.id):
+        channel = self._message.author if self._directly else self._message.channel
+        with explain_refusals(self._message.channel.id):
             first, *rest = posts(answer)
-            is_direct = isinstance(channel, discord.DMChannel)
+            is_direct = self._directly or isinstance(channel, discord.DMChannel)
             sent = await (self._sender.send(channel, first) if is_direct else self._reply(first))
             for post in rest:
                 await self._sender.send(channel, post)

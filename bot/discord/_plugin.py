@@ -35,15 +35,15 @@ class Emotone(commands.Cog):
             prefix = f"/{name} "
             desk = await stack.enter_async_context(open_desk(config, command_prefix=prefix))
             listener = Listener(desk, self._bot, prefix, self._is_host_command)
-            stack.push_async_callback(listener.close)
             group = app_commands.Group(name=name, description="Talk to a bot that reads how you feel")
             for command in slash_commands(listener.on_command):
                 group.add_command(command)
             tree.add_command(group)
             stack.callback(tree.remove_command, name)
-            for handler in (listener.on_message, listener.on_interaction):
+            for handler in (listener.on_message, listener.on_raw_message_edit, listener.on_interaction):
                 self._bot.add_listener(handler)
                 stack.callback(self._bot.remove_listener, handler)
+            stack.push_async_callback(listener.close)
             self._loaded = stack.pop_all()
 
     async def cog_unload(self) -> None:

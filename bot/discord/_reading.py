@@ -1,19 +1,27 @@
-"""Reads Discord's events as the Desk's conversations and messages."""
+"""Reads Discord's events as the Desk's conversations and messages, and finds the command in a message."""
 
+import asyncio
 import re
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timedelta
 
 import discord
 from discord.abc import Snowflake
 
 from emotone.bot._answers import is_remove
+from emotone.bot._arrival import Arrival, Content
+from emotone.bot._commands import COMMANDS, split_command
 from emotone.bot._outlet import Message
+from emotone.bot._proxy import CONNECTION_ERRORS
 from emotone.bot.discord._components import button_actions
+from emotone.bot.discord._content import ContentReader, own_ids
 from emotone.bot.discord._markup import unescape
 from emotone.engine._conversation import Conversation
 
-_PLATFORM = "discord"
-_MENTION = re.compile(r"<@[!&]?(\d{1,20})>")
-_CUSTOM_EMOJI = re.compile(r"<a?(:\w+:)\d+>")
+PLATFORM = "discord"
+_OTHER_BOTS_COMMAND = re.compile(r"(?:[-!?.$%&;+=/]|[a-z]!|!!)[a-zA-Z][-\w]*(?!\S)")
+_JUST_BEFORE = timedelta(minutes=10)
 
 
 def is_from_a_person(message: discord.Message) -> bool:
@@ -27,35 +35,104 @@ def interaction_conversation(interaction: discord.Interaction) -> Conversation:
     return _conversation(interaction.user, interaction.guild_id or among_people, interaction.channel)
 
 
-def read_message(message: discord.Message, channel: Snowflake, bot_id: int, mention_free: frozenset[str]) -> Message:
-    """`channel` is the message's own, or that channel as fetched from Discord."""
-    conversation = _conversation(message.author, _server_id(message), channel)
-    # Discord offers the role that it made for the bot beside the bot itself, under the same name.
-    role = message.guild and message.guild.self_role
-    ours = {bot_id, role.id} if role else {bot_id}
-    mentioned = {*message.raw_mentions, *message.raw_role_mentions}
-    mentioned |= {user.id for user in message.mentions} | {role.id for role in message.role_mentions}
-    replied_to = _replied_to(message)
-    answered = replied_to if replied_to and replied_to.author.id == bot_id else None
-    others = (mentioned | {(replied_to or message).author.id}) - ours - {message.author.id}
-    attachment = bool(message.attachments or message.stickers or message.message_snapshots or message.poll)
-    # Without the content intent, a reply comes blank unless it pings a message that was no command's answer.
-    withheld = not (conversation.private or message.content or attachment)
-    return Message(
-        conversation,
-        str(message.id),
-        _plain_text(message, ours),
-        addressed=conversation.private or bool(mentioned & ours) or bool(answered and not withheld),
-        mention_free=bool(mention_free & {conversation.channel, conversation.thread}),
-        addresses_others=bool(others) or "@everyone" in message.content or "@here" in message.content,
-        attachment=attachment,
-        withheld=withheld,
-        quoted=unescape(answered.content) if answered and any(map(is_remove, button_actions(answered))) else None,
-    )
+class MessageReader:
+    def __init__(self, client: discord.Client, mention_free: frozenset[str], command_prefix: str) -> None:
+        self._client = client
+        self._mention_free = mention_free
+        self._command_prefix = command_prefix
+
+    def address(self, event: discord.Message, channel: Snowflake) -> Message:
+        """Who wrote, where and to whom. `channel` is the event's own, or that channel as fetched from Discord."""
+        conversation = _conversation(event.author, _server_id(event), channel)
+        ours, mentioned, replied_to = own_ids(event, self._bot_id), _mentioned(event), _replied_to(event)
+        answered = replied_to if replied_to and replied_to.author.id == self._bot_id else None
+        others = (mentioned | {(replied_to or event).author.id}) - ours - {event.author.id}
+        withheld = not conversation.private and _is_withheld(event)
+        return Message(
+            conversation,
+            str(event.id),
+            "",
+            addressed=conversation.private or bool(mentioned & ours) or bool(answered and not withheld),
+            mention_free=bool(self._mention_free & {conversation.channel, conversation.thread}),
+            addresses_others=bool(others) or "@everyone" in event.content or "@here" in event.content,
+            withheld=withheld,
+            quoted=unescape(answered.content) if answered and any(map(is_remove, button_actions(answered))) else None,
+        )
+
+    async def read(self, event: discord.Message, message: Message, deadline: float) -> Arrival:
+        """`message` is the event's address."""
+        content, above = await self._content(event, deadline), _replied_to(event)
+        hears_all = message.conversation.private or message.mention_free
+        if not (content or event.reference or hears_all or message.withheld):
+            above = await self._written_just_before(event, deadline)
+        if above and above.author.id != self._bot_id:
+            heard = hears_all or bool(_mentioned(above) & own_ids(event, self._bot_id))
+            own = above.author.id == event.author.id
+            content = content.in_reply_to(await self._content(above, deadline), own=own, heard=heard)
+            message = replace(message, withheld=message.withheld or _is_withheld(above))
+        command = self._command_in(content.typed)
+        if command and COMMANDS[command[0]].access == "admins":  # Its value may be a mention.
+            command = self._command_in(ContentReader(event, self._bot_id, keep_ids=True).read(event).typed) or command
+        is_others = not (command or message.addressed) and bool(_OTHER_BOTS_COMMAND.match(content.typed))
+        return Arrival(message, content, command, screen_only=is_others)
+
+    @property
+    def _bot_id(self) -> int:
+        return self._client.user.id if self._client.user else 0
+
+    def _command_in(self, text: str) -> tuple[str, str] | None:
+        """A pasted /forget arrives as a message, and must erase the history instead of entering it."""
+        has_prefix = text.startswith(self._command_prefix)
+        typed = split_command(f"/{text.removeprefix(self._command_prefix)}" if has_prefix else text)
+        if not typed or not (command := COMMANDS.get(typed[0].lower())):
+            return None
+        # Inside a host, a bare /help may be the host's, but a bare /forget is too important to miss.
+        return (command.name, typed[1]) if has_prefix or command.access == "anyone" else None
+
+    async def _content(self, message: discord.Message, deadline: float) -> Content:
+        reader = ContentReader(message, self._bot_id)
+        content = reader.read(message)
+        for snapshot in message.message_snapshots:
+            content = reader.read(snapshot).passed_on(own=await self._forwards_own(message, deadline)) + content
+        return content
+
+    async def _forwards_own(self, forward: discord.Message, deadline: float) -> bool:
+        """A forward does not name its author, so the original is fetched, if it is where the bot can see it."""
+        source = forward.reference
+        if not (source and source.message_id):
+            return False
+        channel = forward.channel if source.channel_id == forward.channel.id else None
+        if isinstance(place := channel or self._client.get_channel(source.channel_id), discord.abc.Messageable):
+            with suppress(discord.HTTPException, *CONNECTION_ERRORS):
+                async with asyncio.timeout_at(deadline):
+                    original = await place.fetch_message(source.message_id)
+                return original.author.id == forward.author.id and not original.message_snapshots
+        return False
+
+    async def _written_just_before(self, mention: discord.Message, deadline: float) -> discord.Message | None:
+        """The message above a bare mention, if the same person just wrote it and it has had no answer."""
+        with suppress(discord.HTTPException, *CONNECTION_ERRORS):
+            async with asyncio.timeout_at(deadline):
+                async for above in mention.channel.history(limit=1, before=mention):
+                    is_own = above.author.id == mention.author.id and is_from_a_person(above)
+                    is_recent = mention.created_at - above.created_at < _JUST_BEFORE
+                    if is_own and is_recent and not self.address(above, mention.channel).addressed:
+                        return above
+        return None
+
+
+def _mentioned(message: discord.Message) -> set[int]:
+    pinged = {user.id for user in message.mentions} | {role.id for role in message.role_mentions}
+    return {*message.raw_mentions, *message.raw_role_mentions, *pinged}
+
+
+def _is_withheld(message: discord.Message) -> bool:
+    """Without the content intent, a message in a server comes blank unless it pings the bot."""
+    return not (message.content or message.attachments or message.stickers or message.message_snapshots or message.poll)
 
 
 def _replied_to(message: discord.Message) -> discord.Message | None:
-    resolved = message.reference and message.reference.resolved
+    resolved = message.reference and not message.message_snapshots and message.reference.resolved
     return resolved if isinstance(resolved, discord.Message) else None
 
 
@@ -67,16 +144,8 @@ def _server_id(message: discord.Message) -> int | None:
 
 def _conversation(user: discord.abc.User, server_id: int | None, channel: Snowflake | None) -> Conversation:
     if server_id is None:
-        return Conversation(_PLATFORM, str(user.id))
+        return Conversation(PLATFORM, str(user.id))
     roles = frozenset(str(role.id) for role in user.roles) if isinstance(user, discord.Member) else frozenset()
     if isinstance(channel, discord.Thread):
-        return Conversation(_PLATFORM, str(user.id), str(server_id), str(channel.parent_id), str(channel.id), roles)
-    return Conversation(_PLATFORM, str(user.id), str(server_id), str(channel.id) if channel else None, roles=roles)
-
-
-def _plain_text(message: discord.Message, ours: set[int]) -> str:
-    """Names in place of the ids that Discord sends, which would mean nothing to the model."""
-    names = {user.id: user.display_name for user in message.mentions}
-    names |= {role.id: role.name for role in message.role_mentions} | dict.fromkeys(ours, "")
-    text = _MENTION.sub(lambda found: names.get(int(found[1]), "someone"), message.content)
-    return re.sub(r"^\s*[,:]\s", "", _CUSTOM_EMOJI.sub(r"\1", text)).strip()
+        return Conversation(PLATFORM, str(user.id), str(server_id), str(channel.parent_id), str(channel.id), roles)
+    return Conversation(PLATFORM, str(user.id), str(server_id), str(channel.id) if channel else None, roles=roles)

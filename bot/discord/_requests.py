@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from typing import TypeVar
 
 import discord
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_before_delay, wait_exponential
+from tenacity import AsyncRetrying, retry_if_exception, stop_before_delay, wait_exponential
 
 from emotone.bot._proxy import CONNECTION_ERRORS
 from emotone.engine._errors import EmotoneError
@@ -26,11 +26,15 @@ async def persist(request: Callable[[], Awaitable[Result]]) -> Result:
         return await request()
 
     return await AsyncRetrying(
-        retry=retry_if_exception_type((discord.DiscordServerError, *CONNECTION_ERRORS)),
+        retry=retry_if_exception(_may_pass),
         wait=wait_exponential(_FIRST_PAUSE_SECONDS),
         stop=stop_before_delay(_PATIENCE_SECONDS),
         reraise=True,
     )(attempt)
+
+
+def _may_pass(error: BaseException) -> bool:
+    return error.status >= 500 if isinstance(error, discord.HTTPException) else isinstance(error, CONNECTION_ERRORS)
 
 
 def no_permission(channel_id: int) -> EmotoneError:

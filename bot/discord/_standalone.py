@@ -48,6 +48,7 @@ class _Client(discord.Client):
         super().__init__(intents=intents, max_messages=None, **aiohttp_route(desk.config.discord.api_url), **shards)
         self.listener = Listener(desk, self)
         self.on_message = self.listener.on_message
+        self.on_raw_message_edit = self.listener.on_raw_message_edit
         self.on_interaction = self.listener.on_interaction
         self._report = connected
 

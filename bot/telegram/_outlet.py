@@ -23,7 +23,8 @@ _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 class ChatOutlet:
     is_interaction = False
 
-    def __init__(self, bot: Bot, origin: Origin, on_sent: Callable[[Message], None]) -> None:
+    def __init__(self, bot: Bot, origin: Origin, on_sent: Callable[[Message], None], how_to_reach: str) -> None:
+        self.how_to_reach = how_to_reach
         self._bot = bot
         self._origin = origin
         self._on_sent = on_sent

@@ -93,7 +93,7 @@ class Plugin:
             watching.cancel()
             self._jobs = None
         while not jobs.empty():
-            if job := jobs.get_nowait():
+            if (job := jobs.get_nowait()) and not job.screen_only:
                 await self._apologise(job)
 
     async def _end_with_the_host(self, jobs: Jobs) -> None:

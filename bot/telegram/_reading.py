@@ -1,19 +1,36 @@
-"""Reads what a Telegram message says, and to whom."""
+"""Reads a Telegram message of any kind as plain words, with whose they are, and finds the command in it."""
 
 import re
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from telegram import Message, MessageEntity, User
+from telegram import (
+    Document,
+    Message,
+    MessageEntity,
+    MessageOrigin,
+    MessageOriginChannel,
+    MessageOriginChat,
+    MessageOriginHiddenUser,
+    MessageOriginUser,
+    User,
+)
 
 from emotone.bot._answers import is_remove
+from emotone.bot._arrival import Content, TextFile, is_text_file, join_lines
 from emotone.bot.telegram._markup import actions_on, restore_mentions
 from emotone.bot.telegram._origin import sender_of
+from emotone.bot.telegram._retrying import persist
 
-_COMMAND = re.compile(r"/(\w+)(?:@(\w+))?[.!?]*(.*)", re.DOTALL | re.ASCII)
+_COMMAND = re.compile(r"/(\w{1,64})(?:@(\w+))?(?![\w/@])[.!?]*(.*)", re.DOTALL | re.ASCII)
 _BLOCK_OF_NOBODY = re.compile(r"((?:un)?block)(\s+(?:here|everywhere))?", re.IGNORECASE)
 # Not `effective_attachment`, which also counts a host's payments and games.
-_MEDIA = ("sticker", "photo", "voice", "video", "video_note", "animation", "audio", "document", "story")
-_SHARED = ("contact", "location", "poll", "dice")
+_MEDIA = frozenset(
+    {"animation", "audio", "live_photo", "paid_media", "photo", "sticker", "story", "video", "video_note", "voice"}
+    | {"contact", "dice", "giveaway", "giveaway_winners", "location", "voice_note"}
+)
+_QUOTE_ENTITIES = (MessageEntity.BLOCKQUOTE, MessageEntity.EXPANDABLE_BLOCKQUOTE)
+_QUOTE_BLOCKS = ("blockquote", "pullquote")
 
 
 class Typed(NamedTuple):
@@ -22,16 +39,31 @@ class Typed(NamedTuple):
     arguments: str
 
 
-def command_in(message: Message) -> Typed | None:
-    """A forwarded /forget is something to talk about, not an order."""
-    marked = any(entity.type == MessageEntity.BOT_COMMAND and entity.offset == 0 for entity in message.entities)
-    found = _COMMAND.fullmatch(message.text or "") if marked and not message.forward_origin else None
+def read(message: Message, me: User) -> tuple[Content, bool]:
+    """What the message holds, with what it replies to, and whether its sender mentions the bot."""
+    content, mentioned = _without_mention(_content(message, me), me)
+    replied, private = replied_to(message), message.chat.type == message.chat.PRIVATE
+    selection = Content(message.quote.text) if message.quote else None
+    if not (content or mentioned):  # A pin, a payment, and the like.
+        return content, False
+    if replied and replied.from_user != me:
+        above, heard = _without_mention(_content(replied, me), me)
+        own = sender_of(replied) == sender_of(message)
+        if selection:
+            above = selection.passed_on(own=_wrote(replied, replied.forward_origin))
+        content = content.in_reply_to(above, own=own, heard=heard or private)
+    elif message.external_reply and selection:
+        content = selection.passed_on(own=_wrote(message, message.external_reply.origin)) + content
+    return content, mentioned
+
+
+def command_in(content: Content) -> Typed | None:
+    """Not by Telegram's own marks, which a command in a code span or a rich message lacks."""
+    found = _COMMAND.fullmatch(content.typed)
     return Typed(found[1].lower(), found[2], found[3].strip()) if found else None
 
 
 def complete_arguments(name: str, arguments: str, message: Message) -> str:
-    if name == "start":
-        return ""  # An invite link adds a word of its own.
     block, replied = _BLOCK_OF_NOBODY.fullmatch(arguments), replied_to(message)
     if name == "settings" and block and replied and (member := sender_of(replied)):
         return f"{block[1]} {member}{block[2] or ''}"
@@ -49,18 +81,85 @@ def quote_of(own_message: Message) -> str | None:
     return restore_mentions(own_message.text or "") if any(map(is_remove, actions_on(own_message))) else None
 
 
-def mentions(message: Message, me: User) -> bool:
-    entities = {**message.parse_entities(), **message.parse_caption_entities()}
-    return any(
-        entity.user == me or (entity.type == MessageEntity.MENTION and text.lower() == me.name.lower())
-        for entity, text in entities.items()
-    )
+def _content(message: Message, me: User) -> Content:
+    fields = message.to_dict()  # The library keeps what is newer than itself, such as a rich message, only here.
+    content = _text(message, me) + _rich_block(fields.get("rich_message", {})) + Content(_listed(message))
+    content += _document(message.document) + Content(media=any(map(fields.get, _MEDIA)))
+    return content.passed_on(own=_wrote(message, message.forward_origin)) if message.forward_origin else content
 
 
-def words_of(message: Message, me: User) -> str:
-    mention = rf"(?<!\w){re.escape(me.name)}\b[,:]? ?"
-    return re.sub(mention, "", message.text or message.caption or "", flags=re.IGNORECASE).strip()
+def _wrote(message: Message, origin: MessageOrigin | None) -> bool:
+    """Whether the message's sender is the author of what it passes on."""
+    match origin:
+        case MessageOriginUser():
+            return origin.sender_user.id == sender_of(message)
+        case MessageOriginChat():
+            return origin.sender_chat.id == sender_of(message)
+        case MessageOriginChannel():
+            return origin.chat.id == sender_of(message)
+        case MessageOriginHiddenUser():
+            return message.from_user is not None and origin.sender_user_name == message.from_user.full_name
+    return origin is None
 
 
-def has_attachment(message: Message) -> bool:
-    return any(getattr(message, kind) for kind in (*_MEDIA, *_SHARED))
+def _without_mention(content: Content, me: User) -> tuple[Content, bool]:
+    typed, mentions = re.subn(rf"(?<!\w){re.escape(me.name)}\b[,:]? ?", "", content.typed, flags=re.IGNORECASE)
+    return replace(content, typed=typed.strip()), mentions > 0
+
+
+def _text(message: Message, me: User) -> Content:
+    """Every entity but a block quote, or a mention that hides the bot's name, is plain words as it stands."""
+    units = (message.text or message.caption or "").encode("utf-16-le", "surrogatepass")
+
+    def between(start: int, end: int) -> str:
+        return units[2 * start : 2 * end].decode("utf-16-le", "replace")
+
+    typed, quotes, position = [], [], 0
+    for entity in sorted(message.entities or message.caption_entities, key=lambda entity: entity.offset):
+        if entity.offset >= position and (entity.type in _QUOTE_ENTITIES or entity.user == me):
+            typed.append(between(position, entity.offset))
+            position = entity.offset + entity.length
+            if entity.user:
+                typed.append(me.name)
+            else:
+                quotes.append(between(entity.offset, position))
+    return Content("".join([*typed, between(position, len(units))]), quotation=join_lines(*quotes))
+
+
+def _listed(message: Message) -> str:
+    if poll := message.poll:
+        return join_lines(poll.question, poll.description, *(option.text for option in poll.options), poll.explanation)
+    if checklist := message.checklist:
+        return join_lines(checklist.title, *(task.text for task in checklist.tasks))
+    if added := message.checklist_tasks_added:
+        return join_lines(*(task.text for task in added.tasks))
+    return message.poll_option_added.option_text if message.poll_option_added else ""
+
+
+def _document(document: Document | None) -> Content:
+    if document is None or not document.file_size or not is_text_file(document.file_name):
+        return Content(media=document is not None)
+
+    async def download() -> bytearray:
+        return await (await document.get_file()).download_as_bytearray()
+
+    return Content(files=(TextFile(document.file_size, lambda: persist(download)),))
+
+
+def _rich_block(block: dict[str, Any]) -> Content:
+    """A block, a list's item, or the whole message. All kinds keep their words under the same few keys."""
+    rows = (" ".join(map(_rich_text, row)) for row in block.get("cells", ()))
+    inner = [_rich_block(child) for child in (*block.get("blocks", ()), *block.get("items", ()))]
+    heading, caption = _rich_text(block.get("summary")), _rich_text(block.get("caption"))
+    typed = join_lines(heading, _rich_text(block), *rows, *(child.typed for child in inner), caption)
+    media = any(map(block.get, _MEDIA)) or any(child.media for child in inner)
+    content = Content(typed, quotation=join_lines(*(child.quotation for child in inner)), media=media)
+    return content.passed_on(own=False) if block.get("type") in _QUOTE_BLOCKS else content
+
+
+def _rich_text(text: object) -> str:
+    if isinstance(text, dict):
+        return _rich_text(text.get("text") or text.get("alternative_text") or text.get("expression"))
+    if isinstance(text, list | tuple):
+        return "".join(map(_rich_text, text))
+    return text if isinstance(text, str) else ""

@@ -10,9 +10,10 @@ from telegram import Bot, CallbackQuery, Update
 from telegram.error import TelegramError
 
 from emotone.bot._answers import read_action
+from emotone.bot._arrival import Arrival, ArrivalOrder
 from emotone.bot._commands import COMMANDS
 from emotone.bot._desk import Desk
-from emotone.bot._outlet import Message
+from emotone.bot._outlet import BY_MENTION, Message
 from emotone.bot.telegram import _reading as reading
 from emotone.bot.telegram._markup import action_in, actions_on
 from emotone.bot.telegram._origin import PLATFORM, Origin, sender_of
@@ -20,7 +21,7 @@ from emotone.bot.telegram._outlet import ChatOutlet
 from emotone.engine._failures import log_failure
 from emotone.engine._rate import MAX_TRACKED
 
-UPDATE_KINDS = (Update.MESSAGE, Update.CALLBACK_QUERY)
+UPDATE_KINDS = (Update.MESSAGE, Update.EDITED_MESSAGE, Update.CALLBACK_QUERY)
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Job:
 
     origin: Origin
     work: Callable[[Desk], Awaitable[None]]
+    screen_only: bool = False
 
     async def run(self, desk: Desk) -> None:
         try:
@@ -43,6 +45,7 @@ class Router:
         self._bot = bot
         self._parent_command = parent_command
         self._sent = LRUCache[tuple[int, int], bool](MAX_TRACKED)
+        self._order = ArrivalOrder()
 
     @property
     def event_prefix(self) -> str:
@@ -53,23 +56,64 @@ class Router:
         return f"{self.event_prefix}{update.update_id}"
 
     def outlet(self, origin: Origin) -> ChatOutlet:
-        return ChatOutlet(self._bot, origin, lambda sent: self._sent.update({(sent.chat_id, sent.id): True}))
+        return ChatOutlet(self._bot, origin, self._remember, self._how_to_reach())
 
     def route(self, update: Update) -> Job | None:
         if update.callback_query:
             return self._press(update.callback_query, self.event_id(update))
-        if (message := update.message) is None:  # An edit, a channel's post, and the like.
+        if (message := update.message or update.edited_message) is None:  # A channel's post, and the like.
             return None
         if message.migrate_to_chat_id or message.migrate_from_chat_id:
             return _upgrade(message)
         if (sender := sender_of(message)) is None or message.is_automatic_forward:
             return None
-        origin, event = Origin.of(message, sender), self.event_id(update)
-        if typed := reading.command_in(message):
-            return self._command(typed, message, origin, event)
-        return self._message(message, origin, event)
+        origin = Origin.of(message, sender)
+        arrival = self._read(message, origin, self.event_id(update))
+        if arrival and update.edited_message:
+            arrival = replace(arrival, command=None, screen_only=True)
+        if arrival is None or (arrival.screen_only and not arrival.content.has_words):
+            return None
 
-    def _command(self, typed: reading.Typed, message: telegram.Message, origin: Origin, event: str) -> Job | None:
+        async def work(desk: Desk) -> None:
+            async with self._order.turn(sender) as deadline:
+                whole = await arrival.read(desk.config.limits.message_characters, deadline)
+            await whole.hand_to(desk, self.outlet(origin))
+
+        return Job(origin, work, arrival.screen_only)
+
+    def _remember(self, sent: telegram.Message) -> None:
+        self._sent[sent.chat_id, sent.id] = True
+
+    def _how_to_reach(self) -> str:
+        """In privacy mode, Telegram promises to deliver neither a mention nor a command without the bot's name."""
+        me = self._bot.bot
+        if me.can_read_all_group_messages:
+            return BY_MENTION
+        chat = f"/{self._parent_command}{me.name} chat" if self._parent_command else f"/chat{me.name}"
+        return f"Reply to me, or put my name in a command, as in {chat} hello."
+
+    def _read(self, message: telegram.Message, origin: Origin, event: str) -> Arrival | None:
+        """None for what is not addressed to the bot, which must not even enter the inbox."""
+        me, replied, answered = self._bot.bot, reading.replied_to(message), self._ours_answered_by(message)
+        content, mentioned = reading.read(message, me)
+        typed = reading.command_in(content)
+        command = typed and self._our_command(typed, message)
+        by_name = mentioned or bool(typed and (typed.addressee or "").lower() == self._bot.username.lower())
+        is_called = by_name or origin.conversation.private
+        is_known = bool(command and command[0] in COMMANDS)
+        if not (is_called or is_known or (replied and replied.from_user == me)):
+            return None
+        if not (content or mentioned):
+            return None
+        if message.media_group_id and not (message.caption or message.document):
+            event = f"album:{message.media_group_id}"  # Each picture is a message, and one answer does for all.
+        said = Message(origin.conversation, event, "", quoted=reading.quote_of(answered) if answered else None)
+        if command and (is_known or is_called):
+            return Arrival(said, content, command)
+        # Another bot's command, or a reply to one of the host's messages.
+        return Arrival(said, content, screen_only=bool(typed) or not (is_called or answered))
+
+    def _our_command(self, typed: reading.Typed, message: telegram.Message) -> tuple[str, str] | None:
         name, addressee, arguments = typed
         if addressee and addressee.lower() != self._bot.username.lower():
             return None
@@ -77,23 +121,7 @@ class Router:
             if name != self._parent_command:
                 return None
             name, arguments = [*(arguments or "help").split(maxsplit=1), ""][:2]
-        if name.lower() not in COMMANDS and not origin.conversation.private:
-            return None  # Probably another bot's, so it must not enter the inbox.
-        arguments = reading.complete_arguments(name.lower(), arguments, message)
-        outlet = self.outlet(origin)
-        return Job(origin, lambda desk: desk.command(origin.conversation, name, arguments, outlet, event=event))
-
-    def _message(self, message: telegram.Message, origin: Origin, event: str) -> Job | None:
-        me, attachment, answered = self._bot.bot, reading.has_attachment(message), self._ours_answered_by(message)
-        addressed = origin.conversation.private or answered or reading.mentions(message, me)
-        if not (addressed and (message.text or attachment)):
-            return None
-        text = reading.words_of(message, me)
-        if message.media_group_id and not text:
-            event = f"album:{message.media_group_id}"  # Each picture is a message, and one answer does for all.
-        quoted = reading.quote_of(answered) if answered else None
-        said = Message(origin.conversation, event, text, attachment=attachment, quoted=quoted)
-        return Job(origin, lambda desk: desk.message(said, self.outlet(origin)))
+        return name.lower(), reading.complete_arguments(name.lower(), arguments, message)
 
     def _ours_answered_by(self, message: telegram.Message) -> telegram.Message | None:
         replied = reading.replied_to(message)

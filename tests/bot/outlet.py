@@ -12,6 +12,7 @@ NEIGHBOUR = Conversation("test", "2", "50", "500")
 @dataclass
 class RecordingOutlet:
     is_interaction: bool = False
+    how_to_reach: str = "Mention me."
     admin: bool = False
     reachable: bool = True
     servers: frozenset = frozenset()

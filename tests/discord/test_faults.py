@@ -5,7 +5,7 @@ import pytest
 
 from emotone.engine import EmotoneError
 from tests.discord.reading import MENTION, problems, said
-from tests.support.discord_payloads import ADA, BOB, GENERAL, dm
+from tests.support.discord_payloads import ADA, ADMIN, BOB, GENERAL, READ_ONLY, dm
 from tests.support.responder import CRISIS
 from tests.support.waiting import until
 
@@ -101,20 +101,20 @@ async def test_an_expired_interaction_is_one_line(server, bot, caplog):
     assert "3 seconds" in line
 
 
-async def test_stopping_finishes_what_is_in_flight_and_takes_no_more(server, bot, responder, monkeypatch):
+async def test_stopping_finishes_what_is_in_flight_and_answers_what_comes_meanwhile(server, bot, responder):
     responder.hold()
     await server.say("message", ADA)
     await server.start_command("chat", BOB, text="command")
     await responder.asked(2)
-    draining, drain = asyncio.Event(), bot.desk.drain
-    monkeypatch.setattr(bot.desk, "drain", lambda: draining.set() or drain())
     stopping = asyncio.create_task(bot.stop())
-    await draining.wait()
-    await server.say("too late", BOB)
-    await server.suggestions("emotion", name="")  # By its answer, the message before it has arrived.
+    await until(lambda: bot.desk.engine.is_stopping("discord"))
+    assert "shutting down" in (await server.ask("too late", ADMIN))["content"]
+    assert "shutting down" in (await server.command("chat", ADMIN, text="too late"))["content"]
+    assert "988" in (await server.ask(CRISIS, ADMIN))["content"]
+    assert "Done" in (await server.command("forget", ADMIN))["content"]
     responder.release()
     await stopping
-    assert sorted(map(said, server.api.messages.values())) == ["content: command", "content: message"]
+    assert sorted([said(await server.next_message()) for _ in range(2)]) == ["content: command", "content: message"]
     assert len(responder.requests) == 2
     await until(lambda: server.gateway.socket is None)
 
@@ -202,3 +202,27 @@ async def test_every_connection_takes_the_proxy(server, proxy, idle_bot, monkeyp
     await idle_bot.stop()
     paths = {"/gateway", *(line.split()[1] for line in server.api.requests)}
     assert [path for path in paths if path.encode() not in proxy.carried] == []
+
+
+async def test_where_it_may_not_write_no_reply_is_made_but_help_and_erasure_come_privately(
+    server, bot, responder, caplog
+):
+    await server.say(f"{MENTION} hi", ADA, READ_ONLY)
+    assert await bot.has_no_more_to_say()
+    [line] = problems(caplog)
+    assert f"permission in Discord channel {READ_ONLY}" in line
+    assert not [request for request in server.api.requests if READ_ONLY in request]
+    for text, expected in ((CRISIS, "988"), ("/forget", "Done")):
+        answer = await server.ask(f"{MENTION} {text}", ADA, READ_ONLY)
+        assert (answer["channel_id"], expected in answer["content"]) == (dm(ADA), True)
+    assert not responder.requests
+
+
+async def test_resources_that_never_got_through_are_given_again(server, bot, monkeypatch, caplog):
+    monkeypatch.setattr("emotone.bot.discord._requests._PATIENCE_SECONDS", 0)
+    server.api.refuse(f"POST /channels/{dm(ADA)}/messages", 503)
+    await server.say(CRISIS)
+    await until(lambda: problems(caplog))
+    assert "HTTP 503" in problems(caplog)[0]
+    again = (await server.ask(CRISIS))["content"]
+    assert ("glad you told me" in again, "988" in again) == (True, True)

@@ -9,7 +9,7 @@ from telegram.ext import Application
 from emotone.bot.telegram import register
 from tests.discord.reading import MENTION, problems, said
 from tests.support.database import on_disk, query
-from tests.support.discord_payloads import ADA, GENERAL, TOKEN, UNSEEN_THREAD
+from tests.support.discord_payloads import ADA, GENERAL, TOKEN
 from tests.support.responder import CRISIS
 from tests.support.telegram_server import TelegramServer
 from tests.support.waiting import until
@@ -75,9 +75,11 @@ async def test_unloading_finishes_its_replies_and_leaves_nothing_behind(server, 
     await server.say("one")
     await responder.asked(1)
     unloading = asyncio.create_task(host.unload_extension(EXTENSION))
-    await until(lambda: not any(host.extra_events.values()))
+    await until(lambda: not host.cogs)
+    assert "shutting down" in (await server.ask("too late"))["content"]
     responder.release()
     await unloading
+    assert not any(host.extra_events.values())
     assert said(server.api.sent.get_nowait()) == "content: one"
     assert ([command.name for command in host.tree.get_commands()], host.cogs) == (["help"], {})
     assert not [task for task in asyncio.all_tasks() if "Engine" in task.get_coro().__qualname__]
@@ -134,13 +136,6 @@ async def test_a_crisis_that_the_host_takes_for_a_command_still_gets_help(server
     await host.load_extension(EXTENSION)
     await server.say(f"{MENTION} help me, {CRISIS}")
     await until(lambda: any("988" in message["content"] for message in server.api.messages.values()))
-
-
-async def test_a_hosts_command_that_is_not_screened_fetches_no_channel(server, host):
-    await host.load_extension(EXTENSION)
-    assert said(await server.ask(f"{MENTION} ping", ADA, UNSEEN_THREAD)) == "pong"
-    assert said(await server.ask(f"{MENTION} hi", ADA, UNSEEN_THREAD)) == "content: hi"
-    assert server.api.requests.count(f"GET /channels/{UNSEEN_THREAD}") == 1
 
 
 async def test_a_bare_forget_erases_but_a_bare_help_is_not_ours(server, host):

@@ -36,6 +36,10 @@ class Api:
         """The limits that the bot broke."""
         self.messages = {}
         """The bot's, by id, as they stand now."""
+        self.written = {}
+        """People's messages, by id, oldest first."""
+        self.uploads = {}
+        """The contents of people's files, by id."""
         self.sent = asyncio.Queue()
         self.interactions = {}
         """By token. Each gains its `callback` and its `original` message."""
@@ -50,6 +54,9 @@ class Api:
             r"PUT /applications/\d+/commands": self._sync,
             "POST /users/@me/channels": lambda body: payloads.channel(payloads.dm(str(body["recipient_id"]))),
             r"GET /channels/(\d+)": lambda body, channel_id: payloads.channel(channel_id),
+            r"GET /channels/(\d+)/messages": self._history,
+            r"GET /channels/\d+/messages/(\d+)": lambda body, message_id: self._find(message_id, self.written),
+            r"GET /attachments/(\d+)": lambda body, file_id: self.uploads[file_id],
             r"POST /channels/\d+/typing": lambda body: {},
             r"POST /channels/(\d+)/messages": self._send,
             r"PATCH /channels/\d+/messages/(\d+)": lambda body, message_id: self._write(self._find(message_id), body),
@@ -76,14 +83,14 @@ class Api:
                     if line in self.cut_off:
                         self.cut_off.remove(line)
                         request.transport.abort()
-                    return _json(result)
+                    return web.Response(body=result) if isinstance(result, bytes) else _json(result)
             self._enforce([f"no such route: {line}"])
         except RefusedError as refusal:
             status, code = refusal.args
             return _json({"message": f"Refused: {body}", "code": code, "retry_after": 0.01}, status)
 
     async def _admit(self, line, authorization):
-        if not re.search(" /(interactions|webhooks)/", line) and authorization != f"Bot {payloads.TOKEN}":
+        if not re.search(" /(attachments|interactions|webhooks)/", line) and authorization != f"Bot {payloads.TOKEN}":
             raise RefusedError(401, 0)
         if re.search(f"/channels/({'|'.join(payloads.USER_INSTALL_PLACES)})", line):
             raise RefusedError(403, 50001)
@@ -107,7 +114,14 @@ class Api:
         self.syncs += 1
         return self.commands
 
+    def _history(self, query, channel_id):
+        here = [message for message in (self.written | self.messages).values() if message["channel_id"] == channel_id]
+        earlier = [message for message in here if message["id"] < query["before"]]
+        return sorted(earlier, key=lambda message: message["id"], reverse=True)[: int(query["limit"])]
+
     async def _send(self, body, channel_id):
+        if channel_id == payloads.READ_ONLY:
+            raise RefusedError(403, 50013)
         if body.get("enforce_nonce") and body["nonce"] in self._nonces:
             self._enforce(f"{name} is empty" for name, content in body.get("files", {}).items() if not content)
             return self._nonces[body["nonce"]]
@@ -146,10 +160,10 @@ class Api:
         original = self._acknowledged(token)["original"]
         return self._find(original["id"] if message_id == "@original" else message_id)
 
-    def _find(self, message_id):
-        if message_id not in self.messages:
+    def _find(self, message_id, among=None):
+        if not (message := (self.messages if among is None else among).get(message_id)):
             raise RefusedError(404, 10008)
-        return self.messages[message_id]
+        return message
 
     def _draft(self, channel_id, flags, interaction=None):
         message = payloads.message(next(self.ids), BOT, channel_id) | {"flags": flags}
@@ -169,6 +183,6 @@ class Api:
 async def _read(request):
     """A message's `files` are their contents by name, as Latin-1 so that they fit in JSON."""
     if request.content_type != "multipart/form-data":
-        return await request.json() if request.can_read_body else {}
+        return await request.json() if request.can_read_body else dict(request.query)
     parts = {part.filename: (await part.read()).decode("latin-1") async for part in await request.multipart()}
     return {**json.loads(parts.pop(None).encode("latin-1")), "files": parts}

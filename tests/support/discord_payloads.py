@@ -19,11 +19,14 @@ UNSEEN_THREAD = next(_snowflakes)
 FOREIGN_CHANNEL, GROUP_DM, FRIENDS_DM = _ids(3)
 """Places that the bot is not in, reached by a user install. Ada owns the group."""
 USER_INSTALL_PLACES = (FOREIGN_CHANNEL, GROUP_DM, FRIENDS_DM)
+READ_ONLY, HIDDEN = _ids(2)
+"""Nobody may write in the first, or see the second."""
 EPHEMERAL, LOADING = 1 << 6, 1 << 7
 
 _NAMES = {BOT: "Emotone", ADA: "Ada", BOB: "Bob", MODERATOR: "Mo", ADMIN: "Adi", OTHER_BOT: "Other"}
 _ROLES = {BOB: BOB_ROLE, BOT: BOT_ROLE, MODERATOR: MODERATOR_ROLE, ADMIN: ADMIN_ROLE}
-_PERMISSIONS = {MODERATOR_ROLE: 1 << 13, ADMIN_ROLE: 1 << 5}
+_VIEW, _SEND, _SEND_IN_THREADS = 1 << 10, 1 << 11, 1 << 38
+_PERMISSIONS = {SERVER: _VIEW | _SEND | _SEND_IN_THREADS, MODERATOR_ROLE: 1 << 13, ADMIN_ROLE: 1 << 5}
 _TIME = "2026-01-01T00:00:00+00:00"
 
 
@@ -37,7 +40,7 @@ def is_dm(channel_id):
 
 
 def server_of(channel_id):
-    if channel_id in (GENERAL, RANDOM, THREAD, UNSEEN_THREAD):
+    if channel_id in (GENERAL, RANDOM, THREAD, UNSEEN_THREAD, READ_ONLY, HIDDEN):
         return SERVER
     return FOREIGN_SERVER if channel_id == FOREIGN_CHANNEL else None
 
@@ -64,9 +67,10 @@ def channel(channel_id):
         return {"id": channel_id, "type": 3, "owner_id": ADA}
     if not (server_id := server_of(channel_id)):
         return {"id": channel_id, "type": 1, "recipients": [user(f"1{channel_id[1:]}" if is_dm(channel_id) else BOB)]}
-    text = {"id": channel_id, "type": 0, "guild_id": server_id, "name": "channel", "position": 0}
+    text = {"id": channel_id, "type": 0, "guild_id": server_id, "name": "lounge", "position": 0}
     if channel_id not in (THREAD, UNSEEN_THREAD):
-        return text
+        denied = {READ_ONLY: _SEND, HIDDEN: _VIEW}.get(channel_id, 0)
+        return text | {"permission_overwrites": [{"id": SERVER, "type": 0, "allow": "0", "deny": str(denied)}]}
     metadata = {"archived": False, "auto_archive_duration": 60, "archive_timestamp": _TIME}
     counts = {"message_count": 0, "member_count": 1}
     return {**text, **counts, "type": 11, "parent_id": GENERAL, "owner_id": ADA, "thread_metadata": metadata}
@@ -78,7 +82,7 @@ def guild():
         | ({"managed": True, "tags": {"bot_id": BOT}} if role == BOT_ROLE else {})
         for role in (SERVER, *_ROLES.values())
     ]
-    places = {"channels": [channel(GENERAL), channel(RANDOM)], "threads": [channel(THREAD)]}
+    places = {"channels": list(map(channel, (GENERAL, RANDOM, READ_ONLY, HIDDEN))), "threads": [channel(THREAD)]}
     return {"id": SERVER, "name": "Server", "unavailable": False, "roles": roles, "members": [member(BOT)], **places}
 
 

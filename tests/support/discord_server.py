@@ -68,7 +68,7 @@ class DiscordServer:
             reference = {"message_id": reply_to["id"], "channel_id": reply_to["channel_id"]}
             message |= {"type": 19, "message_reference": reference, "referenced_message": reply_to}
             mentioned += [reply_to["author"]["id"]] if ping else []
-            readable = readable or (BOT in mentioned and not reply_to["answers"])
+            readable = readable or (BOT in mentioned and not reply_to.get("answers"))
         message |= {
             "content": text if readable else "",
             "mentions": [payloads.user(user_id) for user_id in mentioned],
@@ -76,8 +76,23 @@ class DiscordServer:
             "mention_everyone": "@everyone" in text,
             **fields,
         }
+        self.api.written[message["id"]] = message
         await self.gateway.dispatch("MESSAGE_CREATE", message)
         return message
+
+    def upload(self, content, name="message.txt"):
+        """A file for a message's `attachments`."""
+        file_id = next(self.api.ids)
+        self.api.uploads[file_id] = content
+        url = f"{self.config['api_url']}/attachments/{file_id}"
+        return {"id": file_id, "filename": name, "size": len(content), "url": url, "proxy_url": url}
+
+    async def forward(self, original, user=ADA, channel=None):
+        """A snapshot has no author."""
+        kept = ("type", "content", "attachments", "components", "embeds", "timestamp")
+        snapshot = {"embeds": [], "edited_timestamp": None} | {key: original[key] for key in kept if key in original}
+        source = {"type": 1, "message_id": original["id"], "channel_id": original["channel_id"]}
+        return await self.say("", user, channel, message_reference=source, message_snapshots=[{"message": snapshot}])
 
     async def command(self, command, user=ADA, channel=None, **options):
         """Use a slash command, such as `emotion` or `emotone emotion`, and return its answer."""

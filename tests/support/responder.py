@@ -38,6 +38,11 @@ class ScriptedResponder:
         """The texts of the last request's turns."""
         return [turn.text for turn in self.requests[-1].turns]
 
+    @property
+    def heard(self):
+        """The user's own words in the last request, and the quotation beside them."""
+        return self.seen[-1], self.requests[-1].quotation
+
     async def respond(self, request):
         async with self._asked:
             self.requests.append(request)

@@ -73,6 +73,7 @@ class TelegramServer:
         self.admins = {OWNER: "creator"}
         """In every group. `administrator` may not delete messages, and `moderator` is one who may."""
         self.upgraded = {}
+        self._uploads = []
         self.webhook = None
         self.privacy_mode = False
         """Only what getMe reports: every message is delivered all the same."""
@@ -90,6 +91,7 @@ class TelegramServer:
         application = web.Application(client_max_size=50 * 2**20)
         application.router.add_post("/bot{token}/{method}", self._handle)
         application.router.add_get("/bot{token}/{method}", self._handle)
+        application.router.add_get("/file/bot{token}/{number}", self._download)
         self._runner = web.AppRunner(application, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
         await web.TCPSite(self._runner, "127.0.0.1", 0).start()
@@ -120,8 +122,13 @@ class TelegramServer:
             created = {"forum_topic_created": {"name": "Topic", "icon_color": 0}}
             fields["reply_to_message"] = _message(topic, _user(BOB), chat or user, topic, None) | created
         if "caption" in fields:
-            fields["caption_entities"] = _entities(fields["caption"])
+            fields.setdefault("caption_entities", _entities(fields["caption"]))
         return _message(next(self._message_ids), sender, chat or user, topic, text) | fields
+
+    def upload(self, content, name="message.txt"):
+        """A file for a message's `document`."""
+        self._uploads.append(content)
+        return self._api_getfile(str(len(self._uploads) - 1)) | {"file_name": name}
 
     def push(self, **update):
         """Queue an update. Pass an earlier one's fields to deliver it again."""
@@ -224,6 +231,13 @@ class TelegramServer:
 
     def _api_getme(self):
         return BOT | {"can_read_all_group_messages": not self.privacy_mode}
+
+    def _api_getfile(self, file_id):
+        size = len(self._uploads[int(file_id)])
+        return {"file_id": file_id, "file_unique_id": file_id, "file_size": size, "file_path": file_id}
+
+    async def _download(self, request):
+        return web.Response(body=self._uploads[int(request.match_info["number"])])
 
     def _api_deletewebhook(self, **_):
         self.webhook = None

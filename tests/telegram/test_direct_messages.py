@@ -65,11 +65,6 @@ async def test_retry_edits_the_reply_unless_it_is_gone(telegram, bot):
     assert (await telegram.ask("/retry sad")).text == "sad: hi"
 
 
-async def test_a_forwarded_command_is_not_obeyed(telegram):
-    origin = {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}
-    assert (await telegram.ask("/forget", forward_origin=origin)).body == "content: /forget"
-
-
 @pytest.mark.parametrize("media", [{"sticker": STICKER}, {"photo": PHOTO}, {"voice": FILE | {"duration": 1}}])
 async def test_media_gets_a_short_answer(telegram, responder, media):
     assert "only read words" in (await telegram.ask(**media)).text

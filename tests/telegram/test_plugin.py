@@ -146,3 +146,21 @@ async def test_the_host_may_have_a_config_toml_of_its_own(telegram, host, home, 
     (home / "config.toml").write_text("[plugin]\ngroup = 'feel'")
     register(host)
     assert "/feel forget" in (await telegram.ask("/feel")).text
+
+
+@pytest.mark.parametrize("chat", [None, GROUP])
+async def test_a_disclosure_in_one_of_the_hosts_commands_gets_help(telegram, host, responder, chat):
+    register(host)
+    telegram.say(f"/start@EmotoneBot {CRISIS}", chat=chat)
+    await until(lambda: any("988" in post.text for post in telegram.posts))
+    assert not responder.requests
+
+
+async def test_help_under_privacy_mode_names_the_parent_command(telegram, home, responder):
+    telegram.privacy_mode = True
+    async with Application.builder().token(TOKEN).base_url(f"{telegram.url}/bot").build() as application:
+        register(application)
+        await application.updater.start_polling()
+        await application.start()
+        assert "/emotone@EmotoneBot chat" in (await telegram.ask("@EmotoneBot /emotone", chat=GROUP)).text
+        await stop(application)
