@@ -9,15 +9,19 @@ from importlib import metadata
 from pathlib import Path
 
 from emotone.bot._accounts import TOKEN_HELP, check_discord, check_telegram
-from emotone.bot._assembly import open_configured_store
 from emotone.bot._cluster import open_workers
-from emotone.bot._config import Config
+from emotone.bot._config import Config, reveal
 from emotone.bot._config_loading import TOKEN_VARIABLES
 from emotone.engine._errors import EmotoneError, ModelError, StoreError
 from emotone.engine._failures import describe
-from emotone.engine._store import DATABASE_NAME
+from emotone.engine._store import DATABASE_NAME, check_store
 
 _MIN_FREE_BYTES = 50_000_000
+_STORE_STATES = {
+    "blank": "has no data yet. The first run sets it up.",
+    "older": "takes writes, and the key fits. Its format is older: the next start upgrades it.",
+    "current": "is whole and takes writes, and the key fits.",
+}
 
 
 async def diagnose(config: Config) -> bool:
@@ -40,20 +44,18 @@ async def diagnose(config: Config) -> bool:
 
 
 async def _store(config: Config) -> list[str]:
-    database = config.home / DATABASE_NAME
-    if config.store.url:
-        async with open_configured_store(config) as store:
-            await store.check()
-        unused = [f"{database} is not in use. `emotone copy-store` copies it."] if database.exists() else []
-        return ["PostgreSQL takes writes, and the key fits.", *unused]
-    _check_writable(config.home)
-    if not database.exists():
-        return [f"The first run will create {database}."]
-    async with open_configured_store(config) as store:
-        await store.check()
-    if shutil.disk_usage(config.home).free < _MIN_FREE_BYTES:
-        raise StoreError(f"The disk that holds {database} is nearly full. Free some space.")
-    return [f"{database} is whole, and the key fits."]
+    database, url = config.home / DATABASE_NAME, reveal(config.store.url)
+    if not url:
+        _check_writable(config.home)
+        # Before it is opened: SQLite would leave side files beside a read-only database, as read-only as it is.
+        for file in sorted(config.home.glob(f"{DATABASE_NAME}*")):
+            if file.suffix in (".db", ".db-wal", ".db-shm", ".lock") and not os.access(file, os.R_OK | os.W_OK):
+                raise StoreError(f"{file} is read-only to you. Make the bot's user its owner, and let it write.")
+        if database.exists() and shutil.disk_usage(config.home).free < _MIN_FREE_BYTES:
+            raise StoreError(f"The disk that holds {database} is nearly full. Free some space.")
+    state = await check_store(config.home, config.key_file, reveal(config.store.key), url)
+    unused = [f"{database} is not in use. `emotone copy-store` copies it."] if url and database.exists() else []
+    return [f"{'PostgreSQL' if url else database} {_STORE_STATES[state]}", *unused]
 
 
 def _check_writable(home: Path) -> None:

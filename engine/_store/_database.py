@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, inspect
 from sqlalchemy.ext.asyncio import AsyncEngine
 
 Result = TypeVar("Result")
@@ -51,9 +51,18 @@ class Database(ABC):
     async def scrub(self, *, patient: bool = True) -> None:
         """Remove what lingers of erased rows, as far as a client can. If `patient`, wait for other programs."""
 
-    @abstractmethod
     async def check(self) -> None:
-        """Raise StoreError if the database is damaged."""
+        """Raise StoreError if the database is damaged or takes no writes, like a read-only file or a replica."""
+
+        def write_and_undo(connection: Connection) -> None:
+            blank = not inspect(connection).has_table("notes")
+            with connection.begin_nested() as trial:
+                connection.exec_driver_sql(
+                    "CREATE TABLE notes (name TEXT)" if blank else "DELETE FROM notes WHERE 0 = 1"
+                )
+                trial.rollback()
+
+        await self.transact(write_and_undo, HOUSEKEEPING)
 
     @abstractmethod
     async def _transact(self, work: Callable[[Connection], Result], subject: str | None) -> Result: ...

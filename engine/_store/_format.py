@@ -23,14 +23,18 @@ def prepare(connection: Connection, cipher: Cipher) -> None:
     if is_blank(connection):
         _migrate(connection)
         connection.execute(insert(notes).values(name=_KEY_CHECK, value=cipher.seal(_KEY_CHECK)))
-        return
+    elif stored_format(connection, cipher) < FORMAT:
+        _migrate(connection)
+
+
+def stored_format(connection: Connection, cipher: Cipher) -> int:
+    """Raises StoreError if it is too new, or the key does not fit."""
     found = int(connection.execute(text("SELECT version_num FROM alembic_version")).scalar_one())
     if found > FORMAT:
         raise StoreError(f"The database has format {found}, and this Emotone reads up to {FORMAT}. Upgrade Emotone.")
     if not _key_fits(connection, cipher):
         raise StoreError(WRONG_KEY)
-    if found < FORMAT:
-        _migrate(connection)
+    return found
 
 
 def _key_fits(connection: Connection, cipher: Cipher) -> bool:

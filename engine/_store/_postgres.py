@@ -66,10 +66,6 @@ class Postgres(Database):
     async def scrub(self, *, patient: bool = True) -> None:
         """Only the server's own vacuum and checkpoints can."""
 
-    async def check(self) -> None:
-        """A server that is only a replica would pass a read."""
-        await self.transact(lambda connection: connection.execute(text("DELETE FROM notes WHERE false")).close())
-
     async def persist(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
         clashes = count(1)
         while True:

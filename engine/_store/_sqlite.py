@@ -27,6 +27,10 @@ class Sqlite(Database):
     async def read(self, work: Callable[[Connection], Result]) -> Result:
         return await asyncio.shield(self.start(self._reader.run(work)))
 
+    async def use_write_ahead_log(self) -> None:
+        """The file remembers this."""
+        await self._pragma("journal_mode = WAL")
+
     async def scrub(self, *, patient: bool = True) -> None:
         """Empty the write-ahead log, where erased rows would linger."""
         if await self._pragma("wal_checkpoint(TRUNCATE)", patient=patient):
@@ -35,6 +39,7 @@ class Sqlite(Database):
     async def check(self) -> None:
         if await self._pragma("quick_check") != "ok":
             raise StoreError(f"The database {self._path} is damaged. Restore it from a backup, or move it away.")
+        await super().check()
 
     async def settled(self) -> None:
         """Wait for the transactions that have been asked for so far."""
@@ -94,6 +99,6 @@ class _Session:
 
 def _configure(connection: Any, _: object) -> None:
     cursor = connection.cursor()
-    for pragma in ("journal_mode = WAL", "secure_delete = ON", "foreign_keys = ON"):
+    for pragma in ("secure_delete = ON", "foreign_keys = ON"):
         cursor.execute(f"PRAGMA {pragma}")
     cursor.close()

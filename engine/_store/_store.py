@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
 from filelock import AsyncFileLock
 from sqlalchemy import Connection, select
@@ -14,7 +15,7 @@ from emotone.engine._rate import Clock
 from emotone.engine._records import Retention
 from emotone.engine._store._cipher import Cipher, ensure_key
 from emotone.engine._store._database import HOUSEKEEPING, Database
-from emotone.engine._store._format import is_blank, prepare
+from emotone.engine._store._format import FORMAT, is_blank, prepare, stored_format
 from emotone.engine._store._history import History
 from emotone.engine._store._inbox import Inbox
 from emotone.engine._store._notes import Notes
@@ -25,6 +26,9 @@ from emotone.engine._store._places import Places
 from emotone.engine._store._sqlite import Sqlite
 from emotone.engine._store._sqlite_peers import SqlitePeers
 from emotone.engine._store._tables import SEALED
+
+if TYPE_CHECKING:
+    from emotone.engine._store._postgres import Postgres
 
 DATABASE_NAME = "emotone.db"
 
@@ -45,23 +49,8 @@ class Store:
 
     async def check(self) -> None:
         """Raise StoreError if the database is damaged, or any encrypted value in it."""
-
-        def find_damage(connection: Connection) -> list[str]:
-            return [
-                name_row(column.table, row)
-                for column in SEALED
-                for row in connection.execute(
-                    select(column, *column.table.primary_key)
-                    .where(column.is_not(None))
-                    .execution_options(yield_per=1000)
-                )
-                if not self._cipher.fits(row[0])
-            ]
-
         await self._database.check()
-        if damaged := await self._database.transact(find_damage, HOUSEKEEPING):
-            others = f" So are {len(damaged) - 1:,} more values." if damaged[1:] else ""
-            raise StoreError(f"{damaged[0]} is damaged, and is skipped. {DAMAGE_REMEDY}{others}")
+        await _check_rows(self._database, self._cipher)
 
 
 def open_store(
@@ -71,6 +60,24 @@ def open_store(
     return _open_postgres(url, key_file, key, clock) if url else _open_sqlite(home, key_file, key, clock)
 
 
+async def check_store(
+    home: Path, key_file: Path, key: str | None = None, url: str | None = None
+) -> Literal["blank", "older", "current"]:
+    """Raise StoreError if the store could not be used, or is damaged. It neither creates nor upgrades anything."""
+    path = home / DATABASE_NAME
+    if not url and not (path.exists() and path.stat().st_size):
+        return "blank"
+    async with aclosing(_postgres(url) if url else Sqlite(path)) as database:
+        await database.check()
+        if await database.transact(is_blank):
+            return "blank"
+        cipher = Cipher(key or ensure_key(key_file, may_create=False))
+        if await database.transact(lambda connection: stored_format(connection, cipher)) < FORMAT:
+            return "older"
+        await _check_rows(database, cipher)
+        return "current"
+
+
 @asynccontextmanager
 async def _open_sqlite(home: Path, key_file: Path, key: str | None, clock: Clock) -> AsyncIterator[Store]:
     async with aclosing(Sqlite(home / DATABASE_NAME)) as database, AsyncExitStack() as stack:
@@ -78,6 +85,7 @@ async def _open_sqlite(home: Path, key_file: Path, key: str | None, clock: Clock
             await asyncio.to_thread(home.mkdir, mode=0o700, parents=True, exist_ok=True)
             # Of two first runs at once, only one may switch the journal's mode.
             async with AsyncFileLock(home / f"{DATABASE_NAME}.lock"):
+                await database.use_write_ahead_log()
                 cipher = await _unlock(database, key_file, key)
                 peers = await stack.enter_async_context(SqlitePeers(home, database, cipher))
         except OSError as error:
@@ -90,17 +98,38 @@ async def _open_sqlite(home: Path, key_file: Path, key: str | None, clock: Clock
 
 @asynccontextmanager
 async def _open_postgres(url: str, key_file: Path, key: str | None, clock: Clock) -> AsyncIterator[Store]:
-    require_cluster_extra("asyncpg", "store.url")
-    from emotone.engine._store._postgres import Postgres
-    from emotone.engine._store._postgres_peers import PostgresPeers
+    async with aclosing(_postgres(url)) as database:
+        from emotone.engine._store._postgres_peers import PostgresPeers
 
-    async with aclosing(Postgres(url)) as database:
         cipher = await _unlock(database, key_file, key)
         async with PostgresPeers(database, cipher) as peers:
             yield Store(database, cipher, clock, peers)
+
+
+def _postgres(url: str) -> "Postgres":
+    require_cluster_extra("asyncpg", "store.url")
+    from emotone.engine._store._postgres import Postgres
+
+    return Postgres(url)
 
 
 async def _unlock(database: Database, key_file: Path, key: str | None) -> Cipher:
     cipher = Cipher(key or ensure_key(key_file, may_create=await database.transact(is_blank)))
     await database.transact(lambda connection: prepare(connection, cipher), HOUSEKEEPING)
     return cipher
+
+
+async def _check_rows(database: Database, cipher: Cipher) -> None:
+    def find_damage(connection: Connection) -> list[str]:
+        return [
+            name_row(column.table, row)
+            for column in SEALED
+            for row in connection.execute(
+                select(column, *column.table.primary_key).where(column.is_not(None)).execution_options(yield_per=1000)
+            )
+            if not cipher.fits(row[0])
+        ]
+
+    if damaged := await database.transact(find_damage, HOUSEKEEPING):
+        others = f" So are {len(damaged) - 1:,} more values." if damaged[1:] else ""
+        raise StoreError(f"{damaged[0]} is damaged, and is skipped. {DAMAGE_REMEDY}{others}")

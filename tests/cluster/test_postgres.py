@@ -1,6 +1,7 @@
 """Moving to PostgreSQL, and what its failures do."""
 
 import asyncio
+import os
 import re
 import sqlite3
 from contextlib import closing
@@ -37,6 +38,18 @@ async def test_a_released_store_is_copied_once_and_goes_on(home, clock, responde
     with pytest.raises(EmotoneError, match="in use already"):
         await copy_store(load_config())
     assert query(home, "SELECT * FROM exchanges") == before
+
+
+async def test_the_doctor_leaves_a_blank_database_blank_and_fails_one_that_takes_no_writes(home, capsys, monkeypatch):
+    await diagnose(load_config())
+    assert "ok    store: PostgreSQL has no data yet" in capsys.readouterr().out
+    assert (query(home, "SELECT * FROM pg_tables WHERE schemaname = 'public'"), home.exists()) == ([], False)
+    async with open_test_store(home):
+        pass
+    url = os.environ["EMOTONE_STORE__URL"]
+    monkeypatch.setenv("EMOTONE_STORE__URL", f"{url}{'&' if '?' in url else '?'}default_transaction_read_only=on")
+    await diagnose(load_config())
+    assert re.search("FAIL  store: .*read-only", capsys.readouterr().out)
 
 
 async def test_a_copy_that_is_damaged_or_incomplete_is_undone(home, monkeypatch):
