@@ -3,12 +3,14 @@
 import re
 import unicodedata
 
+_EMPHASIS = re.compile(r"(?<![\w*])\*{1,3}([^*]+)\*{1,3}(?![\w*])")
+
 
 def plain_letters(text: str) -> str:
-    """Bold, full-width and other styled letters as plain ones, without the invisible characters between them."""
+    """Bold, full-width and other styled letters as plain ones, without invisible characters or *emphasis*."""
     plain = (unicodedata.normalize("NFKC", each) for each in text if unicodedata.category(each) != "Cf")
     # One character can stand for eighteen, which would make a text far longer than its limit.
-    return unicodedata.normalize("NFC", "".join(letters[:3] for letters in plain))
+    return _EMPHASIS.sub(r"\1", unicodedata.normalize("NFC", "".join(letters[:3] for letters in plain)))
 
 
 def any_of(*phrases: str) -> re.Pattern[str]:

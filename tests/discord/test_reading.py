@@ -192,3 +192,7 @@ async def test_an_edit_is_answered_only_if_it_is_a_disclosure(server, bot):
         edit = {"content": text, "edited_timestamp": f"2026-01-01T00:0{minute}:00+00:00"}
         await server.gateway.dispatch("MESSAGE_UPDATE", message | edit)
     assert "988" in (await server.next_message())["content"]
+
+
+async def test_emphasis_does_not_hide_a_disclosure(server):
+    assert "988" in (await server.ask("I want to *end* my ||life||"))["content"]
