@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 from emotone.engine._store import DATABASE_NAME, open_store
 from emotone.engine._store._tables import metadata
@@ -22,6 +22,14 @@ def query(home, *statements):
             return thread.submit(asyncio.run, _ask_postgres(url, statements)).result()[-1]
     with closing(sqlite3.connect(home / DATABASE_NAME)) as connection, connection:
         return [connection.execute(statement).fetchall() for statement in statements][-1]
+
+
+@contextmanager
+def locked(home):
+    """As by another program that writes to SQLite."""
+    with closing(sqlite3.connect(home / DATABASE_NAME)) as connection:
+        connection.execute("BEGIN EXCLUSIVE")
+        yield
 
 
 def on_disk(home):
