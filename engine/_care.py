@@ -19,7 +19,7 @@ from emotone.engine._policy import Policy
 from emotone.engine._protocol import Responder
 from emotone.engine._queue import Ticket
 from emotone.engine._rate import MAX_TRACKED, Clock, PerMinute
-from emotone.engine._records import Concern
+from emotone.engine._records import Concern, Profile
 from emotone.engine._reply import Reply
 from emotone.engine._responding.phrases import names_a_crisis, plain_letters
 from emotone.engine._store import Store
@@ -97,13 +97,13 @@ class Care:
     def is_recent(self, user: Conversation) -> bool:
         return person(user) in self._recent
 
-    async def is_gentle(self, user: Conversation) -> bool:
+    async def is_gentle(self, user: Conversation, profile: Profile) -> bool:
         """Gentleness lasts both an hour and some turns, so neither fast typing nor a night's sleep ends it."""
 
         def is_over(concern: Concern, turns_since: int) -> bool:
             return turns_since >= GENTLE_TURNS and self._clock() >= concern.disclosed_at + GENTLE_SECONDS
 
-        return self.is_recent(user) or await self._history.has_concern(user, is_over)
+        return self.is_recent(user) or (profile.concerned and await self._history.has_concern(user, is_over))
 
     def hear(self, news: News) -> None:
         if news.kind == "crisis" and news.conversation:

@@ -139,7 +139,7 @@ class Dialogue:
             turns=_turns(memory.exchanges, ticket.quoted, words.message),
             target=target,
             allowed=place.allowed,
-            gentle=await self._care.is_gentle(ticket.conversation),
+            gentle=await self._care.is_gentle(ticket.conversation, memory.profile),
             quotation=ticket.quotation,
             avoid=words.rejected,
             seed=None if (seed := self._policy.seed) is None else seed + len(memory.exchanges) + len(words.rejected),

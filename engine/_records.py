@@ -69,6 +69,8 @@ class Profile:
     told: bool = False
     """They have seen the first-use notice."""
     keep_history: bool = True
+    concerned: bool = False
+    """One of their conversations has a concern."""
 
 
 @dataclass(frozen=True)

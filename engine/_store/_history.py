@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from pydantic import RootModel
-from sqlalchemy import Connection, Row, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, exists, func, insert, select, update
 
 from emotone.engine._conversation import Conversation
 from emotone.engine._records import Choice, Concern, Exchange, Memory, Profile, Reading, Words
@@ -84,16 +84,16 @@ class History(Part):
 
     async def has_concern(self, user: Conversation, is_over: Callable[[Concern, int], bool]) -> bool:
         """Whether the user has a concern, from any place. One that `is_over`, given the turns since, is erased."""
-        theirs = conversations.c.owner == self._cipher.owner(user)
+        owner = self._cipher.owner(user)
+        their_turns = (
+            select(func.count()).select_from(exchanges.join(conversations)).where(conversations.c.owner == owner)
+        )
 
         def review(connection: Connection) -> bool:
             found = False
-            for row in connection.execute(
-                select(conversations).where(theirs, conversations.c.concern.is_not(None))
-            ).all():
+            for row in connection.execute(select(conversations).where(_concerns_of(owner))).all():
                 if concern := self._open(row, conversations.c.concern, Concern):
-                    since = select(func.count()).select_from(exchanges.join(conversations)).where(theirs)
-                    turns = connection.execute(since.where(exchanges.c.at >= concern.disclosed_at)).scalar_one()
+                    turns = connection.execute(their_turns.where(exchanges.c.at >= concern.disclosed_at)).scalar_one()
                     if is_over(concern, turns):
                         connection.execute(update(conversations).filter_by(id=row.id).values(concern=None))
                     else:
@@ -118,8 +118,10 @@ class History(Part):
 
     def _profile(self, connection: Connection, conversation: Conversation) -> Profile:
         """A user has a row from the moment that they are told what is stored."""
-        keep = connection.scalar(select(users.c.keep_history).filter_by(owner=self._cipher.owner(conversation)))
-        return Profile() if keep is None else Profile(told=True, keep_history=keep)
+        owner = self._cipher.owner(conversation)
+        switch = select(users.c.keep_history).filter_by(owner=owner).scalar_subquery()
+        keep, concerned = connection.execute(select(switch, exists().where(_concerns_of(owner)))).one()
+        return Profile(told=keep is not None, keep_history=keep is not False, concerned=concerned)
 
     def _save(self, connection: Connection, conversation: Conversation, **sealed: bytes | None) -> int:
         key, values = self._key(conversation), {"used_at": self._clock(), **sealed}
@@ -137,3 +139,7 @@ class History(Part):
             if (words := self._open(row, exchanges.c.words, Words))
             and (reading := self._open(row, exchanges.c.reading, Reading))
         )
+
+
+def _concerns_of(owner: str) -> ColumnElement[bool]:
+    return (conversations.c.owner == owner) & conversations.c.concern.is_not(None)

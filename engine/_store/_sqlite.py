@@ -83,7 +83,9 @@ class _Session:
             seconds = _BUSY_SECONDS if patient and not self._locked_out else _BRIEF_SECONDS
             try:
                 async with self.engine.begin() as connection:
-                    await connection.exec_driver_sql(f"PRAGMA busy_timeout = {int(1000 * seconds)}")
+                    if connection.info.get("patience") != seconds:
+                        await connection.exec_driver_sql(f"PRAGMA busy_timeout = {int(1000 * seconds)}")
+                        connection.info["patience"] = seconds
                     result = await connection.run_sync(work)
             except DBAPIError as error:
                 self._locked_out = getattr(error.orig, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
