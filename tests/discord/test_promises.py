@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from emotone.engine import Conversation
+from emotone.engine import Conversation, _care
+from emotone.engine._store import _sqlite
 from tests.discord.reading import said
 from tests.support.database import locked
 from tests.support.discord_payloads import ADA, ADMIN, BOB, BOT, GENERAL, RANDOM, SERVER, THREAD, dm
@@ -82,9 +83,13 @@ async def test_with_allowed_servers_only_their_members_may_write_directly(server
     assert "hasn't opened me" in (await server.command("chat", BOB, text="hi"))["content"]
 
 
-async def test_with_the_database_locked_access_still_holds_and_resources_still_come(server, idle_bot, home):
+async def test_with_the_database_locked_access_still_holds_and_resources_still_come(
+    server, idle_bot, home, monkeypatch
+):
+    monkeypatch.setattr(_sqlite, "_BUSY_SECONDS", 1000)
     await idle_bot.start(allowed_channels=[GENERAL])
     await server.command("settings", ADMIN, GENERAL, setting="block", value=BOB)
+    monkeypatch.setattr(_care, "_WAIT_SECONDS", 0.1)
     with locked(home):
         await server.say(f"{MENTION} hi", BOB, GENERAL)
         await server.say(f"{MENTION} hi", ADMIN, RANDOM)

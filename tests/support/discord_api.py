@@ -28,6 +28,8 @@ class Api:
         """The switch in the developer portal."""
         self.commands = []
         self.syncs = 0
+        self.strangers = set()
+        """The users who are in no server."""
         self.requests = []
         """Each as `POST /channels/ID/typing`."""
         self.cut_off = []
@@ -57,6 +59,7 @@ class Api:
             r"GET /channels/(\d+)/messages": self._history,
             r"GET /channels/\d+/messages/(\d+)": lambda body, message_id: self._find(message_id, self.written),
             r"GET /attachments/(\d+)": lambda body, file_id: self.uploads[file_id],
+            r"GET /guilds/\d+/members/(\d+)": self._member,
             r"POST /channels/\d+/typing": lambda body: {},
             r"POST /channels/(\d+)/messages": self._send,
             r"PATCH /channels/\d+/messages/(\d+)": lambda body, message_id: self._write(self._find(message_id), body),
@@ -105,6 +108,11 @@ class Api:
         if faults := list(faults):
             self.faults += faults
             raise RefusedError(400, 50035)
+
+    def _member(self, body, user_id):
+        if user_id in self.strangers:
+            raise RefusedError(404, 10007)
+        return payloads.member(user_id)
 
     def _sync(self, commands):
         self._enforce(limits.check_commands(commands))

@@ -72,6 +72,8 @@ class TelegramServer:
         self.unconfirmed = []
         self.admins = {OWNER: "creator"}
         """In every group. `administrator` may not delete messages, and `moderator` is one who may."""
+        self.strangers = set()
+        """The users who are in no group."""
         self.upgraded = {}
         self._uploads = []
         self.webhook = None
@@ -288,6 +290,9 @@ class TelegramServer:
         _require(len(text or "") <= 200, "Bad Request: MESSAGE_TOO_LONG")
         self._query_answers[callback_query_id] = text
         return True
+
+    def _api_getchatmember(self, chat_id, user_id):
+        return {"user": _user(int(user_id)), "status": "left" if int(user_id) in self.strangers else "member"}
 
     def _api_getchatadministrators(self, chat_id):
         _require(chat_id < 0, "Bad Request: there are no administrators in the private chat")
