@@ -28,9 +28,9 @@ class Database(ABC):
         """
         return await asyncio.shield(self.start(self._transact(work, subject)))
 
-    async def read(self, work: Callable[[Connection], Result]) -> Result:
+    async def read(self, work: Callable[[Connection], Result], subject: str | None = None) -> Result:
         """Run `work`, which changes nothing, without waiting for anyone's writes."""
-        return await self.transact(work)
+        return await self.transact(work, subject)
 
     def start(self, work: Coroutine[None, None, Result]) -> asyncio.Task[Result]:
         """A task that `aclose` waits for."""

@@ -24,7 +24,7 @@ class Sqlite(Database):
         self._writer, self._reader = _Session(path), _Session(path)
         super().__init__(self._writer.engine)
 
-    async def read(self, work: Callable[[Connection], Result]) -> Result:
+    async def read(self, work: Callable[[Connection], Result], subject: str | None = None) -> Result:
         return await asyncio.shield(self.start(self._reader.run(work)))
 
     async def use_write_ahead_log(self) -> None:

@@ -130,6 +130,6 @@ async def _check_rows(database: Database, cipher: Cipher) -> None:
             if not cipher.fits(row[0])
         ]
 
-    if damaged := await database.transact(find_damage, HOUSEKEEPING):
+    if damaged := await database.read(find_damage, HOUSEKEEPING):
         others = f" So are {len(damaged) - 1:,} more values." if damaged[1:] else ""
         raise StoreError(f"{damaged[0]} is damaged, and is skipped. {DAMAGE_REMEDY}{others}")

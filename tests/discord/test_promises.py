@@ -90,7 +90,7 @@ async def test_with_the_database_locked_access_still_holds_and_resources_still_c
     await idle_bot.start(allowed_channels=[GENERAL])
     await server.command("settings", ADMIN, GENERAL, setting="block", value=BOB)
     monkeypatch.setattr(_care, "_WAIT_SECONDS", 0.1)
-    with locked(home):
+    async with locked(home):
         await server.say(f"{MENTION} hi", BOB, GENERAL)
         await server.say(f"{MENTION} hi", ADMIN, RANDOM)
         await server.say("hi")

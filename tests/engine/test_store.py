@@ -10,6 +10,8 @@ from alembic.migration import MigrationContext
 from cryptography.fernet import Fernet
 from sqlalchemy import select, update
 
+from emotone.bot import _doctor
+from emotone.bot._config_loading import load_config
 from emotone.engine import _notices as notices
 from emotone.engine._engine import Engine
 from emotone.engine._errors import StoreError
@@ -227,7 +229,7 @@ async def test_a_flipped_bit_costs_one_row_which_is_named(engine, store, respond
     named = f"of {column.table.name} is damaged"
     async with open_test_store(home, clock) as reopened, Engine(responder, reopened, Policy(), clock) as engine:
         with pytest.raises(StoreError, match=f"Row .+ {named}"):
-            await reopened.check()
+            await _doctor._store(load_config())
         assert (await engine.reply(ANN_IN_PUBLIC, "three")).kind == "reply"
         assert "two" in responder.seen
         assert "two" in str(await engine.export(ANN))

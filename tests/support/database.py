@@ -5,7 +5,7 @@ import os
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import asynccontextmanager, closing
 
 from emotone.engine._store import DATABASE_NAME, open_store
 from emotone.engine._store._tables import metadata
@@ -24,11 +24,11 @@ def query(home, *statements):
         return [connection.execute(statement).fetchall() for statement in statements][-1]
 
 
-@contextmanager
-def locked(home):
+@asynccontextmanager
+async def locked(home):
     """As by another program that writes to SQLite."""
-    with closing(sqlite3.connect(home / DATABASE_NAME)) as connection:
-        connection.execute("BEGIN EXCLUSIVE")
+    with closing(sqlite3.connect(home / DATABASE_NAME, check_same_thread=False)) as connection:
+        await asyncio.to_thread(connection.execute, "BEGIN EXCLUSIVE")
         yield
 
 

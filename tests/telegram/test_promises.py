@@ -27,7 +27,7 @@ async def test_a_disclosure_does_not_wait_for_a_locked_database(telegram, bot, h
     monkeypatch.setattr(_sqlite, "_BUSY_SECONDS", 1000)
     monkeypatch.setattr(_intake, "_COMMIT_SECONDS", 0)
     monkeypatch.setattr(_care, "_WAIT_SECONDS", 0.1)
-    with locked(home):
+    async with locked(home):
         assert "988" in (await telegram.ask(CRISIS)).text
     await bot.settle()
     assert len(telegram.posts) == 1
@@ -36,11 +36,10 @@ async def test_a_disclosure_does_not_wait_for_a_locked_database(telegram, bot, h
 async def test_a_locked_database_is_waited_for_once_and_tells_no_one_who_is_kept_out(
     telegram, start_bot, home, monkeypatch
 ):
+    monkeypatch.setattr(_sqlite, "_BUSY_SECONDS", 0.1)
     bot = await start_bot(allowed_servers=[GROUP])
     await telegram.ask(f"/settings block {BOB}", chat=GROUP, user=OWNER)
-    await bot.settle()
-    monkeypatch.setattr(_sqlite, "_BUSY_SECONDS", 0.1)
-    with locked(home):
+    async with locked(home):
         assert (await telegram.ask("@EmotoneBot hi", chat=GROUP, user=OWNER)).text.startswith("Sorry")
         monkeypatch.setattr(_sqlite, "_BUSY_SECONDS", 1000)
         telegram.say("@EmotoneBot hi", chat=GROUP, user=BOB)
