@@ -27,6 +27,9 @@ def evaluate(
         int | None, typer.Option(min=2, help="How many to sample. Unset: 500, or for a sheet every held-out message.")
     ] = None,
     sheet: Annotated[bool, typer.Option("--sheet", help="Write a sheet for blind rating, not a report.")] = False,
+    development: Annotated[
+        bool, typer.Option("--development", help="For a sheet: the messages to tune on, not the test's.")
+    ] = False,
     score: Annotated[Path | None, typer.Option(help="Score this filled sheet, by the key in --out.")] = None,
     config_file: Annotated[Path | None, typer.Option("--config", help="The config that the model runs under.")] = None,
 ) -> None:
@@ -47,7 +50,7 @@ def evaluate(
     config = load_config(config_file)
     configure_logging(config.log.level, config.secrets)
     if sheet:
-        return asyncio.run(_sheet(models, config, out, contexts, quick))
+        return asyncio.run(_sheet(models, config, out, contexts, quick, development))
     return asyncio.run(_report(models[0], config, out, data, contexts, quick))
 
 
@@ -71,16 +74,20 @@ async def _report(name: str, config: "Config", out: Path, data: Path | None, con
     typer.echo(f"The notes, the plot and the samples are in {out / 'report.html'}")
 
 
-async def _sheet(names: list[str], config: "Config", out: Path, contexts: int | None, quick: bool) -> None:
+async def _sheet(
+    names: list[str], config: "Config", out: Path, contexts: int | None, quick: bool, development: bool
+) -> None:
     from emotone.engine._responding.responder import ModelResponder
     from emotone.train._evaluation import sheet
+    from emotone.train._evaluation.held_out import sheet_trials
     from emotone.train._evaluation.ratings import RATINGS
     from emotone.train._evaluation.sizes import QUICK_CONTEXTS
 
     for name in names:
         _check(name, config)
     sheet.check_unused(out)
-    trials, entries = sheet.held_out_trials(contexts or (QUICK_CONTEXTS if quick else None)), []
+    trials = sheet_trials("development" if development else "test", contexts or (QUICK_CONTEXTS if quick else None))
+    entries = []
     for name in names:
         async with _open(name, config) as model:
             responder = ModelResponder(model.reader, model.generator, config.model.candidates)

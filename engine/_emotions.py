@@ -48,6 +48,8 @@ LABELS = (*EMOTIONS, NEUTRAL)
 
 INTENSITIES = range(1, 6)
 DEFAULT_INTENSITY = 3
+NATURAL_INTENSITY = 2
+"""Of a reply whose emotion nobody chose."""
 MAX_BLEND = 3
 
 

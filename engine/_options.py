@@ -13,7 +13,7 @@ class InferenceOptions:
     threads: int | None = None
     """Unset, as many as the machine or its container allows."""
     candidates: int = 4
-    context_tokens: int = 384
+    context_tokens: int = 1024
     prefix_cache_mb: int = 512
     graph: Path | None = None
     """The folder that `emotone graph grow` writes."""

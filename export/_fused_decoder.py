@@ -1,15 +1,15 @@
 """Writes a Llama decoder with onnxruntime's fused operators, straight from safetensors.
 
-(ids, added embeddings, cache) -> (last logits, hidden states, the middle layer's states, cache)
+(ids, added vectors, the dial's strength, cache) -> (last logits, hidden states, the middle layer's states, cache)
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from emotone.engine._inference.bundle import DecoderShape, Precision, decoder_files
-from emotone.engine._inference.llama import POSITIONS, Llama
+from emotone.engine._inference.llama import Llama
 from emotone.engine._inference.probes import middle_layer
 from emotone.export._graph import FUSED, GraphWriter, onnx_type
 from emotone.export._int8 import Int8Input
@@ -23,7 +23,7 @@ def decoder_shape(weights: Weights) -> DecoderShape:
         hidden=llama.hidden_size,
         key_value_heads=llama.key_value_heads,
         head_size=llama.head_size,
-        positions=POSITIONS,
+        positions=llama.positions,
     )
 
 
@@ -47,15 +47,20 @@ class _FusedDecoder:
         embeddings = self._weights["backbone.embed_tokens.weight"]
         ids = graph.input("ids", np.int64, ["rows", "tokens"])
         residual = self._cast(graph.node("Gather", [graph.constant(embeddings.astype(np.float16)), ids]))
-        update = self._cast(graph.input("added", np.float32, ["rows", "tokens", width]))
+        added = self._cast(graph.input("added", np.float32, ["rows", "tokens", width]))
+        update = graph.node("Sub", [added, added])
+        if self._weights.has_dial:
+            self._strength = self._cast(graph.input("strength", np.float32, ["rows", 1, 1]))
         lengths = [graph.input("last_positions", np.int32, ["rows"]), graph.input("longest", np.int32, [])]
         rotations = self._rotations()
         results = {}
 
         for layer in range(self._llama.num_hidden_layers):
             name = f"backbone.layers.{layer}"
+            if layer == self._weights.provenance.recipe.get("first_adapted_layer", 0):
+                update = graph.node("Add", [update, added])
             normed, residual = self._add_and_norm(residual, update, f"{name}.input_layernorm")
-            update = self._attention(normed, layer, [*lengths, *rotations])
+            update = self._attention(normed, layer, [*lengths, *rotations] if self._llama.rotates(layer) else lengths)
             normed, residual = self._add_and_norm(residual, update, f"{name}.post_attention_layernorm")
             update = self._feed_forward(normed, f"{name}.mlp")
             if layer + 1 == middle_layer(self._llama.num_hidden_layers):
@@ -88,7 +93,7 @@ class _FusedDecoder:
             domain=FUSED,
             num_heads=llama.num_attention_heads,
             kv_num_heads=llama.key_value_heads,
-            do_rotary=1,
+            do_rotary=int(llama.rotates(layer)),
         )
         return self._linear(attended, f"{name}.o_proj")
 
@@ -115,10 +120,20 @@ class _FusedDecoder:
     def _linear(self, states: str, *layers: str) -> str:
         """Several layers side by side."""
         product = self._project(states, np.concatenate([self._weights[f"{layer}.weight"] for layer in layers]))
+        if self._weights.has_dial and any(map(self._weights.adapts, layers)):
+            product = self._graph.node("Add", [product, self._side_branch(states, layers)])
         if f"{layers[0]}.bias" not in self._weights:
             return product
         bias = np.concatenate([self._weights[f"{layer}.bias"] for layer in layers])
         return self._graph.node("Add", [product, self._graph.constant(bias.astype(self._dtype))])
+
+    def _side_branch(self, states: str, layers: Sequence[str]) -> str:
+        """The adapter's change to those layers, at each row's strength."""
+        graph = self._graph
+        downs, ups = zip(*map(self._weights.adapter, layers), strict=True)
+        diagonal = [[up if up is own else np.zeros((len(own), up.shape[1])) for up in ups] for own in ups]
+        down, up = (graph.constant(half.T.astype(self._dtype)) for half in (np.concatenate(downs), np.block(diagonal)))
+        return graph.node("MatMul", [graph.node("Mul", [graph.node("MatMul", [states, down]), self._strength]), up])
 
     def _project(self, states: str, matrix: Floats) -> str:
         graph = self._graph
@@ -129,7 +144,7 @@ class _FusedDecoder:
         return self._quantised[states].times(matrix)
 
     def _rotations(self) -> list[str]:
-        angles = np.outer(np.arange(POSITIONS), self._llama.frequencies())
+        angles = np.outer(np.arange(self._llama.positions), self._llama.frequencies())
         return [self._graph.constant(table(angles).astype(self._dtype)) for table in (np.cos, np.sin)]
 
     def _cast(self, value: str) -> str:

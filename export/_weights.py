@@ -1,4 +1,4 @@
-"""A trained network's tensors, one at a time and without PyTorch: the backbone's, with the adapter merged in."""
+"""A trained network's tensors, one at a time and without PyTorch: the backbone's, and the adapter's."""
 
 import re
 from pathlib import Path
@@ -30,6 +30,8 @@ class Weights:
                 f"{single.resolve() if single.exists() else self.backbone} is not the backbone that these weights were "
                 "trained on. Delete it and try again, to download it afresh."
             )
+        self.has_dial = bool(self.provenance.recipe.get("dial"))
+        """A dial stays beside the backbone's weights. Any other adapter is merged into them."""
         self._trained = load_file(run / WEIGHTS_FILE)
         self.config: dict[str, Any] = read_json(self.backbone / "config.json")
         self._pretrained = {_as_in_training(key): (path, key) for key, path in tensor_files(self.backbone).items()}
@@ -45,11 +47,21 @@ class Weights:
         path, key = self._pretrained[name.removeprefix("backbone.")]
         with safe_open(path, "np") as file:
             tensor: Floats = file.get_tensor(key).astype(np.float32)
-        down, up = (f"{name.removesuffix('.weight')}.lora_{half}.default.weight" for half in "AB")
-        if down in self._trained:
-            change = (self.provenance.adapter_scale * self[up]) @ self[down]
-            tensor += change.T if self.config["model_type"] == "openai-gpt" else change
+        if not self.has_dial and self.adapts(layer := name.removesuffix(".weight")):
+            down, up = self.adapter(layer)
+            tensor += (up @ down).T if self.config["model_type"] == "openai-gpt" else up @ down
         return tensor
+
+    def adapts(self, layer: str) -> bool:
+        return f"{layer}.lora_A.default.weight" in self._trained
+
+    def adapter(self, layer: str) -> tuple[Floats, Floats]:
+        """The two halves of a layer's change, down and then up. Where it has none, their rank is 0."""
+        if not self.adapts(layer):
+            weight = self[f"{layer}.weight"]
+            return weight[:0], weight[:, :0]
+        down, up = (self[f"{layer}.lora_{half}.default.weight"] for half in "AB")
+        return down, self.provenance.adapter_scale * up
 
 
 def _as_in_training(key: str) -> str:

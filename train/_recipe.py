@@ -7,11 +7,10 @@ from typing import ClassVar, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from emotone.engine._errors import TrainingError
+from emotone.engine._inference.prompt import Style
 
 _NAMED = Path(__file__).parent / "recipes"
-_STEERING_DIALOGUES = [
-    "chats", "everyday", "feelings", "follow_ups", "good_news", "grief", "people", "setbacks", "small_talk",
-]  # fmt: skip
+_STEERING_DIALOGUES = ["chatter", "news", "requests"]
 
 
 class BaseRecipe(BaseModel):
@@ -90,7 +89,7 @@ class SystemRecipe(BaseRecipe):
     validation_replies: PositiveInt = 200
     width: PositiveInt = Field(96, multiple_of=4)
     latent: PositiveInt = 128
-    emotion_dropout: float = Field(0.15, ge=0, lt=1)
+    emotion_dropout: float = Field(0, ge=0, lt=1)
     kl_annealing: float = Field(0.3, gt=0, le=1)
     noise_annealing: float = Field(0, ge=0, le=1)
     normalise: bool = False
@@ -98,13 +97,19 @@ class SystemRecipe(BaseRecipe):
     bag_of_words_weight: float = Field(0.2, ge=0)
 
 
-class GeneratorRecipe(SystemRecipe):
+class DecoderRecipe(SystemRecipe, Style):
+    """A system on a pretrained decoder, which has a prompt."""
+
+    first_adapted_layer: NonNegativeInt = 0
+    """The adapter starts here, and so do the slot's vectors. No gradient need pass through the layers below."""
+
+
+class GeneratorRecipe(DecoderRecipe):
     network: Literal["generator"]
     warm_up_dialogues: list[str] = []
     corpus_replies: NonNegativeInt = 0
     corpus_only: bool = False
     latent_replies: NonNegativeInt = 0
-    preference_weight: float = Field(0, ge=0)
     probe_messages: int | None = Field(None, ge=60)
 
 
@@ -113,10 +118,9 @@ class Seq2SeqRecipe(SystemRecipe):
     adapter_modules: list[str] = Field([], max_length=0)
     """Every weight is trained."""
     layers: PositiveInt = 6
-    emotion_dropout: float = Field(0, ge=0, lt=1)
 
 
-class VoiceRecipe(SystemRecipe):
+class VoiceRecipe(DecoderRecipe):
     """Its defaults are the whole recipe, so that an owner's copy holds only what they change."""
 
     clock_delay: ClassVar[float] = 0.5

@@ -64,9 +64,9 @@ def restore_classifier(run: Path) -> Classifier:
     return classifier.eval()
 
 
-def _generator_recipe(provenance: Provenance) -> recipes.SystemRecipe:
-    kind = recipes.VoiceRecipe if provenance.network == "voice" else recipes.GeneratorRecipe
-    return kind.model_validate(provenance.recipe)
+def _generator_recipe(provenance: Provenance) -> recipes.DecoderRecipe:
+    """Only the keys that shape the network. The others say how it was trained."""
+    return recipes.DecoderRecipe.model_validate(provenance.recipe, extra="ignore")
 
 
 def _backbone(provenance: Provenance) -> Path:

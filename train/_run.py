@@ -16,7 +16,7 @@ from emotone.engine._inference.provenance import PROVENANCE_FILE, WEIGHTS_FILE, 
 
 _CHECKPOINT_FILE = "checkpoint.safetensors"
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
-_MAY_CHANGE_ON_RESUME = ("minutes", "device")
+_MAY_CHANGE_ON_RESUME = {"minutes", "device", "probe_messages", "request_strength"}
 
 
 class RunState(BaseModel):
@@ -64,9 +64,8 @@ class Run:
             raise TrainingError(
                 f"{self._checkpoint} is damaged or from a newer Emotone. Upgrade Emotone, or choose another --out."
             ) from None
-        if changed := [
-            key for key in state.recipe if state.recipe[key] != now.recipe.get(key) and key not in _MAY_CHANGE_ON_RESUME
-        ]:
+        compared = sorted(state.recipe.keys() & now.recipe.keys() - _MAY_CHANGE_ON_RESUME)
+        if changed := [key for key in compared if state.recipe[key] != now.recipe[key]]:
             raise TrainingError(
                 f"This run began with another {', '.join(changed)}. Restore that, or choose another --out."
             )

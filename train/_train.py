@@ -31,7 +31,6 @@ from emotone.train._tasks.epbot import EpBotTask
 from emotone.train._tasks.generator import GeneratorTask
 from emotone.train._tasks.guard_heads import is_refitted, refit_guards
 from emotone.train._tasks.latent import prime_latent
-from emotone.train._tasks.preference import PreferenceTask
 from emotone.train._tasks.probes import fit_probes
 from emotone.train._tasks.reader import ReaderTask
 from emotone.train._tasks.seq2seq import Seq2SeqTask
@@ -71,13 +70,11 @@ def train(
             task = GeneratorTask(recipe, materials, curricula.corpus_alone(recipe, materials))
         case recipes.GeneratorRecipe():
             task = GeneratorTask(recipe, materials, curricula.written_dialogues(recipe, materials))
-            if recipe.preference_weight:
-                task = PreferenceTask(recipe, task)
     if recipe.start_from:
         start = shipped.get(recipe.start_from, Path(recipe.start_from))
         load_weights(task.model, start, may_lack=isinstance(recipe, recipes.ReaderRecipe))
     # An encoder's layers are too narrow for 8 bits to beat bfloat16.
-    gains = isinstance(task, GeneratorTask | PreferenceTask) or fastest_dtype(device) == torch.float32
+    gains = isinstance(task, GeneratorTask) or fastest_dtype(device) == torch.float32
     if recipe.adapter_modules and gains and device.type == "cpu" and torch.cpu._is_avx2_supported():
         quantise_frozen_layers(task.model.get_submodule("backbone"))
     if isinstance(recipe, recipes.GeneratorRecipe) and recipe.latent_replies:
@@ -99,10 +96,10 @@ def _fetch(recipe: Recipe) -> Path:
     """The backbone's folder. One that could not be served is refused first, before its weights are downloaded."""
     name, revision = recipe.backbone, recipe.revision
     config = read_json(fetch_file(name, revision, "config.json"))
-    if isinstance(recipe, recipes.GeneratorRecipe | recipes.VoiceRecipe):
+    if isinstance(recipe, recipes.DecoderRecipe):
         Llama.of(name, config)
         read_json(tokenizer := fetch_file(name, revision, "tokenizer.json"))
-        PromptFormat(tokenizer)
+        PromptFormat(tokenizer, recipe)
     elif isinstance(recipe, recipes.Seq2SeqRecipe | recipes.ClassifierRecipe) and config.get("model_type") != "roberta":
         raise TrainingError(f"{name} is not a RoBERTa, which a {recipe.network} starts from. Choose one that is.")
     folder = fetch_backbone(name, revision)

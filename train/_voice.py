@@ -13,13 +13,14 @@ from emotone.train._corpora.voice import UNLABELLED, Chat
 from emotone.train._recipe import VoiceRecipe
 
 _ADAPTABLE = ("small", "default")
-_INHERITED = ("backbone", "revision", "adapter_rank", "adapter_modules", "system", "width", "latent", "normalise")
+_INHERITED = (
+    "backbone", "revision", "adapter_rank", "adapter_modules", "first_adapted_layer", "dial", "system_prompt",
+    "persona", "system", "width", "latent", "normalise",
+)  # fmt: skip
 _REMEDY = "Set model.name to small or default, or name a run as start_from in the recipe."
-_LONG_REPLY_WORDS = 35
+_LONG_REPLY_WORDS = 90
 _FAULTS = {
-    "claims a life": "speak of a human life of the bot's own",
     "markup": "hold a link, a mention or markup",
-    "invents a fact": "bring up a number, a relative or a pet that the user did not",
     "turns on the user": "turn on the user",
     "long": f"run past {_LONG_REPLY_WORDS} words",
 }
@@ -67,7 +68,7 @@ def describe(chats: Sequence[Chat]) -> Iterator[str]:
         f"{len(replies) - unlabelled} with your emotion labels, and {unlabelled} for the reader to label."
     )
     faults = Counter(
-        "long" if len(text.split()) > _LONG_REPLY_WORDS else find_fault(text, Request(turns), bad_news=False)
+        "long" if len(text.split()) > _LONG_REPLY_WORDS else find_fault(text, Request(turns))
         for turns, _, text in replies
     )
     for fault, description in _FAULTS.items():

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from emotone.engine._errors import ModelError
 from emotone.engine._inference.provenance import Provenance
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 READER_GRAPH, READER_TOKENIZER = "reader.onnx", "reader_tokenizer.json"
 CONDITION_GRAPH, TOKENIZER = "condition.onnx", "tokenizer.json"

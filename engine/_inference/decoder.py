@@ -19,27 +19,39 @@ class Decoder:
         self._cache = cache
         self.hidden_size = bundle.manifest.decoder.hidden
         self.vocabulary: int = next(out.shape[1] for out in self._session.get_outputs() if out.name == "logits")
+        self._has_dial = any(given.name == "strength" for given in self._session.get_inputs())
 
-    def prefill(self, row: int, ids: Sequence[int], past: int) -> Floats:
-        """Append tokens to a row that holds `past` of them, and return their hidden states."""
-        nothing_added = np.zeros((1, len(ids), self.hidden_size), np.float32)
-        (hidden,) = self._run(["hidden"], row, np.array([ids], np.int64), nothing_added, [past])
+    def prefill(
+        self, row: int, ids: Sequence[int], past: int, added: Floats | None = None, strength: float = 0
+    ) -> Floats:
+        """Append tokens to a row that holds `past` of them, with a vector added to the last. Return their states."""
+        vectors = np.zeros((1, len(ids), self.hidden_size), np.float32)
+        if added is not None:
+            vectors[0, -1] = added
+        (hidden,) = self._run(["hidden"], row, np.array([ids], np.int64), vectors, [strength], [past])
         return np.array(hidden.numpy()[0])
 
-    def step(self, ids: Sequence[int], added: Floats, pasts: Sequence[int]) -> OrtValue:
-        """Append one token, with an embedding added to its own, to each of the first rows. Return their logits."""
-        return self._run(["logits"], 0, np.array(ids, np.int64)[:, None], added[:, None], pasts)[0]
-
-    def probed_step(self, ids: Sequence[int], added: Floats, pasts: Sequence[int]) -> tuple[OrtValue, Floats]:
-        """The same, with the middle layer's states. Only the decoder of a bundle with probes is sure to have them."""
-        logits, middle = self._run(["logits", "middle"], 0, np.array(ids, np.int64)[:, None], added[:, None], pasts)
-        return logits, np.array(middle.numpy()[:, 0])
+    def step(
+        self, ids: Sequence[int], added: Floats, strengths: Sequence[float], pasts: Sequence[int], *, middle: bool
+    ) -> tuple[OrtValue, Floats | None]:
+        """Append one token, and a vector, to each of the first rows. Return their logits, and their middle states."""
+        outputs = ["logits", "middle"] if middle else ["logits"]
+        logits, *states = self._run(outputs, 0, np.array(ids, np.int64)[:, None], added[:, None], strengths, pasts)
+        return logits, np.array(states[0].numpy()[:, 0]) if middle else None
 
     def _run(
-        self, outputs: Sequence[str], first_row: int, ids: NDArray[np.int64], added: Floats, pasts: Sequence[int]
+        self,
+        outputs: Sequence[str],
+        first_row: int,
+        ids: NDArray[np.int64],
+        added: Floats,
+        strengths: Sequence[float],
+        pasts: Sequence[int],
     ) -> list[OrtValue]:
         lengths = np.array(pasts, np.int32) + ids.shape[1]
         inputs = {"ids": ids, "added": added, "last_positions": lengths - 1, "longest": np.array(lengths.max())}
+        if self._has_dial:
+            inputs["strength"] = np.array(strengths, np.float32)[:, None, None]
         binding = self._session.io_binding()
         for name, value in inputs.items():
             binding.bind_cpu_input(name, value)

@@ -12,8 +12,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from emotone.engine._inference.job import Candidate, Draft, GenerationRequest, Job
+from emotone.engine._inference.family import Candidate, Steering
+from emotone.engine._inference.job import Draft, Job
 from emotone.engine._inference.sampling import Shortlist
+from emotone.engine._protocol import Request
 
 
 @dataclass(eq=False)
@@ -26,7 +28,7 @@ class Dictation(Job):
 
     @property
     def fewest_candidates(self) -> int:
-        return self.request.candidates  # Or the estimate would depend on the crowd.
+        return self.candidates  # Or the estimate would depend on the crowd.
 
     @property
     def most_tokens(self) -> int:
@@ -39,12 +41,11 @@ class Dictation(Job):
         return self.asked_token(draft), shortlist.asked_score
 
 
-def dictations(request: GenerationRequest, reply: Sequence[int], max_rows: int) -> Iterator[Dictation]:
-    """A draw for each of the request's candidates, in jobs that fit the batch."""
-    for done in range(0, request.candidates, max_rows):
-        seed = None if request.seed is None else request.seed + done
-        draws = min(max_rows, request.candidates - done)
-        yield Dictation(replace(request, guidance=0, candidates=draws, seed=seed), reply=reply)
+def dictations(request: Request, reply: Sequence[int], draws: int, max_rows: int) -> Iterator[Dictation]:
+    """That many draws, in jobs that fit the batch."""
+    for done in range(0, draws, max_rows):
+        seeded = request if request.seed is None else replace(request, seed=request.seed + done)
+        yield Dictation(seeded, min(max_rows, draws - done), Steering(request.target), reply=reply)
 
 
 def mean_likelihood(draws: Sequence[Candidate]) -> float:

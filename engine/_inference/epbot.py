@@ -3,8 +3,9 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -15,20 +16,22 @@ from emotone.engine._daily_labels import DAILY_EMOTION_OF, DAILY_EMOTIONS
 from emotone.engine._emotions import NEUTRAL
 from emotone.engine._inference.bundle import EPBOT_GRAPH, TOKENIZER, Bundle
 from emotone.engine._inference.epbot_input import Branch, EpBotFormat, Line
-from emotone.engine._inference.family import Likelihood
-from emotone.engine._inference.job import Candidate, GenerationRequest
+from emotone.engine._inference.family import Candidate, Likelihood, Prefill, Steering
 from emotone.engine._inference.reader import Reader, likeliest
 from emotone.engine._inference.reader_input import Passage
 from emotone.engine._inference.runtime import Processor, open_session
-from emotone.engine._inference.sampling import Floats, log_softmax, sample
+from emotone.engine._inference.sampling import Floats, Sampler, Shortlist, log_softmax
 from emotone.engine._options import InferenceOptions
-from emotone.engine._protocol import Turn
+from emotone.engine._protocol import Request, Turn
 
 Result = TypeVar("Result")
 
 CONTEXT_TURNS = 3
 _REPLY_TOKENS = 32
 _GUIDED_TOKENS = 8
+_GUIDANCE = {1: 0, 2: 0, 3: 0.3, 4: 0.8, 5: 1.5}
+"""At each intensity, how far the first tokens are pushed away from those of a neutral reply."""
+_SAMPLER = Sampler(temperature=0.4, loop_length=3, echo_length=3)
 _SCORED_TOKENS = 300
 
 
@@ -49,18 +52,24 @@ class EpBot:
         self._session = open_session(bundle.file(EPBOT_GRAPH), processor, options.threads)
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="emotone-decoder")
 
-    async def generate(self, request: GenerationRequest) -> list[Candidate]:
+    @asynccontextmanager
+    async def read(self, request: Request, candidates: int) -> AsyncIterator[Prefill]:
         lines = await self._off_the_loop(lambda: self._detected(request.turns))
-        emotion = _daily_mix(request.emotion) or await self.next_emotion(lines)
-        return await self.continue_from(lines, emotion, request)
+
+        async def write(steering: Steering) -> list[Candidate]:
+            emotion = _daily_mix(steering.mix) or await self.next_emotion(lines)
+            guidance = _GUIDANCE[steering.target.intensity] if steering.target else 0
+            return await self.continue_from(lines, emotion, candidates, request.seed, guidance)
+
+        yield Prefill(None, write)
 
     async def continue_from(
-        self, lines: Sequence[Line], emotion: Mapping[str, float], request: GenerationRequest
+        self, lines: Sequence[Line], emotion: Mapping[str, float], count: int, seed: int | None, guidance: float = 0
     ) -> list[Candidate]:
-        drafts = [_Draft(rng) for rng in np.random.default_rng(request.seed).spawn(request.candidates)]
+        drafts = [_Draft(rng) for rng in np.random.default_rng(seed).spawn(count)]
         while live := [draft for draft in drafts if not draft.finished and len(draft.ids) < _REPLY_TOKENS]:
-            guidance = request.guidance if len(live[0].ids) < _GUIDED_TOKENS else 0
-            await self._off_the_loop(partial(self._step, lines, emotion, guidance, live))
+            push = guidance if len(live[0].ids) < _GUIDED_TOKENS else 0
+            await self._off_the_loop(partial(self._step, lines, emotion, push, live))
         return [Candidate(self.format.decode(draft.ids), draft.log_probability, draft.finished) for draft in drafts]
 
     async def next_emotion(self, lines: Sequence[Line]) -> dict[str, float]:
@@ -73,9 +82,9 @@ class EpBot:
         logits, spans = await self._off_the_loop(lambda: self._run("next_sentence", lines, replies))
         return [float(logits[span[-1]]) for span in spans]
 
-    async def likelihood(self, request: GenerationRequest, reply: str) -> Likelihood:
+    async def likelihood(self, request: Request, reply: str, draws: int) -> Likelihood:
         lines = await self._off_the_loop(lambda: self._detected(request.turns))
-        emotion = _daily_mix(request.emotion) or await self.next_emotion(lines)
+        emotion = _daily_mix(Steering(request.target).mix) or await self.next_emotion(lines)
         return await self.likelihood_after(
             lines, Line(self.format.quoted(reply, _SCORED_TOKENS), len(lines) % 2, emotion)
         )
@@ -109,9 +118,8 @@ class EpBot:
         logits, _ = self._run("words", lines, replies)
         said_before = [token.id for line in lines for token in line.tokens]
         for draft, (felt, *neutral) in zip(drafts, logits.reshape(len(drafts), len(emotions), -1), strict=True):
-            token, log_probability = sample(
-                felt, next(iter(neutral), None), guidance, draft.ids, said_before, draft.rng
-            )
+            bonus = guidance * (felt - neutral[0]) if neutral else None
+            token, log_probability = _SAMPLER.pick(Shortlist.of(felt), draft.ids, said_before, draft.rng, bonus)
             draft.log_probability += log_probability
             draft.finished = token == self.format.mark.id
             draft.ids += [] if draft.finished else [token]

@@ -1,107 +1,70 @@
-"""One request for candidates, and its state while it is decoded."""
+"""One request for candidates, and its state while it is decoded: waiting, read, steered, done."""
 
-from collections.abc import Callable, Mapping
-from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
-from typing import ClassVar, NamedTuple
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
+from emotone.engine._inference.family import Candidate, Steering
 from emotone.engine._inference.reader import Reading
-from emotone.engine._inference.sampling import Floats, Shortlist, pick
-from emotone.engine._protocol import Turn
+from emotone.engine._inference.sampling import Floats, Sampler, Shortlist
+from emotone.engine._protocol import Request
 
-REPLY_TOKENS = 48
+REPLY_TOKENS = 128
 _FEWEST_CANDIDATES = 2
-
-
-class Steering(NamedTuple):
-    emotion: Mapping[str, float]
-    guidance: float
-
-
-@dataclass(frozen=True)
-class GenerationRequest:
-    turns: tuple[Turn, ...]
-    emotion: Mapping[str, float]
-    """The weight of each label in the reply's emotion."""
-    guidance: float = 0
-    candidates: int = 1
-    seed: int | None = None
-    cache_key: str | None = None
-    reconsider: Callable[[Reading], Steering] | None = None
-    """A generator with probes calls this with its own reading of the message, and then steers by the answer."""
-    keep_prompt: bool = True
-    """Unset, it only reads the cache, and so cannot bring back a prompt that was erased meanwhile."""
-
-
-@dataclass(frozen=True)
-class Candidate:
-    text: str = field(repr=False)
-    log_probability: float
-    finished: bool
-    """It ended by itself, not at the length limit."""
-    shortened: "Candidate | None" = None
-    """The same without its last sentence, which is where a small model most often loses the thread."""
-    verdict: Mapping[str, float] | None = None
-    """The odds of each rating, where the generator has a critic of its own."""
-
-
-@dataclass(eq=False)
-class Row:
-    """One sequence of the batch."""
-
-    length: int
-    slot: list[Floats]
-    """The added embeddings that it has yet to be fed."""
-    index: int = 0
-    done: bool = False
+# A recipe, a poem or a recalled name repeats a few tokens for good reason, so only longer runs count.
+_SAMPLER = Sampler(temperature=0.4, loop_length=6, echo_length=4)
 
 
 @dataclass(eq=False)
 class Draft:
-    """A candidate in the making. While guidance lasts, a second row reads the same tokens without the emotion."""
+    """A candidate in the making, and its row of the batch."""
 
-    row: Row
-    emotionless_row: Row | None
     rng: np.random.Generator
+    row: int = 0
+    length: int = 0
+    """The tokens in its row of the cache."""
+    latent: Floats | None = None
+    """The latent's vector, which goes in with the slot's last token."""
     tokens: list[int] = field(default_factory=list, repr=False)
-    log_probabilities: list[float] = field(default_factory=list)
+    log_probability: float = 0
     states: list[Floats] = field(default_factory=list, repr=False)
     """For a critic: the middle layer's, at each token that the row has been fed."""
-    finished: bool = False
-
-    @property
-    def live_rows(self) -> list[Row]:
-        return [row for row in (self.row, self.emotionless_row) if row and not row.done]
+    done: bool = False
 
 
 @dataclass(eq=False)
 class Job:
     latent_noise: ClassVar[float] = 0.4
 
-    request: GenerationRequest
+    request: Request
+    candidates: int
+    steering: Steering | None = None
+    """Until it has one, a job that has been read holds its rows and waits."""
+    reading: Future[Reading | None] = field(default_factory=Future)
     result: Future[list[Candidate]] = field(default_factory=Future)
     drafts: list[Draft] = field(default_factory=list)
+    context: Floats | None = field(default=None, repr=False)
+    """The hidden states of the newest turn, from when it is read until it starts writing."""
+    strength: float = 0
+    emotion: Floats | None = None
+    """The vector that a dial adds to every token of the reply."""
     said_before: list[int] = field(default_factory=list, repr=False)
 
     @property
-    def rows_per_candidate(self) -> int:
-        return 2 if self.request.guidance else 1
+    def is_writing(self) -> bool:
+        return self.steering is not None and self.context is None
 
     @property
     def fewest_candidates(self) -> int:
         """What it makes do with in a crowd."""
-        return min(self.request.candidates, _FEWEST_CANDIDATES)
+        return min(self.candidates, _FEWEST_CANDIDATES)
 
     @property
     def most_tokens(self) -> int:
         return REPLY_TOKENS
-
-    def steer(self, steering: Steering) -> None:
-        """Its rows are counted already, so its guidance may fall but not rise."""
-        guidance = min(steering.guidance, self.request.guidance)
-        self.request = replace(self.request, emotion=steering.emotion, guidance=guidance)
 
     def asked_token(self, draft: Draft) -> int:
         """A token whose score it needs in the draft's next shortlist. Sampling needs none."""
@@ -109,4 +72,11 @@ class Job:
 
     def next_token(self, draft: Draft, shortlist: Shortlist) -> tuple[int, float]:
         """A draft's next token and its log-probability."""
-        return pick(shortlist, self.request.guidance, draft.tokens, self.said_before, draft.rng)
+        return _SAMPLER.pick(shortlist, draft.tokens, self.said_before, draft.rng)
+
+    def fail(self, error: Exception) -> None:
+        """The error goes to whichever of the two its caller is waiting for."""
+        awaited = self.result if self.reading.done() or self.steering else self.reading
+        with suppress(InvalidStateError):
+            awaited.set_exception(error)
+        self.result.cancel()

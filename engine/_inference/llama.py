@@ -9,9 +9,10 @@ from pydantic import BaseModel, PositiveInt, ValidationError
 
 from emotone.engine._errors import ModelError
 
-POSITIONS = 2048
+_POSITIONS = 4096
+_NARROWEST_WINDOW = 2048
 
-_FAMILY = ("llama", "mistral", "qwen2")
+_FAMILY = ("llama", "mistral", "qwen2", "smollm3")
 _ROPE_TYPES = ("default", "linear", "llama3")
 _ROTARY_BLOCK = 16
 
@@ -31,11 +32,15 @@ class Llama(BaseModel):
     sliding_window: int | None = None
     use_sliding_window: bool = True
     tie_word_embeddings: bool = False
+    no_rope_layers: list[int] | None = None
+    """SmolLM3's. Despite its name, 1 marks a layer that has a rotary embedding."""
 
     @classmethod
     def of(cls, backbone: str, config: dict[str, Any]) -> "Llama":
         try:
             fault = f"its model_type is {config.get('model_type')}"
+            if config.get("model_type") == "smollm3":
+                config = {"tie_word_embeddings": True} | config  # Its default differs, and its file leaves it out.
             if config.get("model_type") in _FAMILY and not (fault := (llama := cls(**config))._fault(config)):
                 return llama
         except ValidationError as error:
@@ -52,6 +57,14 @@ class Llama(BaseModel):
     @property
     def key_value_heads(self) -> int:
         return self.num_key_value_heads or self.num_attention_heads
+
+    @property
+    def positions(self) -> int:
+        """How many tokens a row may hold. The decoder has no sliding window, so it stays within one."""
+        return min(_POSITIONS, (self.use_sliding_window and self.sliding_window) or _POSITIONS)
+
+    def rotates(self, layer: int) -> bool:
+        return not self.no_rope_layers or bool(self.no_rope_layers[layer])
 
     def frequencies(self) -> NDArray[np.float64]:
         """How fast each pair of a head's dimensions rotates, in radians a position."""
@@ -81,6 +94,6 @@ class Llama(BaseModel):
             "it rotates only a part of each head": config.get("partial_rotary_factor") not in (None, 1),
             f"its heads are {self.head_size} wide, not a multiple of {_ROTARY_BLOCK}": self.head_size % _ROTARY_BLOCK,
             f"its activation is {self.hidden_act}": self.hidden_act != "silu",
-            f"it attends to a window of {window} tokens": window and window < POSITIONS,
+            f"it attends to a window of {window} tokens": window and window < _NARROWEST_WINDOW,
         }
         return next((fault for fault, found in faults.items() if found), "")

@@ -1,24 +1,70 @@
 """Turns a conversation into the generator's tokens, for training and serving alike."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from pydantic import BaseModel, Field
 from tokenizers import Tokenizer
 
+from emotone.engine._emotions import Target
 from emotone.engine._errors import ModelError
-from emotone.engine._protocol import Turn
+from emotone.engine._protocol import Request
 
-SLOT_LENGTH = 2
-"""The reply's slot: one position for the emotion, and one for the latent."""
+Item = TypeVar("Item")
 
-_ROLES = {"user": "user", "bot": "assistant"}
+SYSTEM_TOKENS = 256
+"""The longest system prompt, with its persona. It comes on top of the context."""
+SLOT_TOKENS = 32
+"""The longest slot."""
+
+_ROLES = {"system": "system", "user": "user", "bot": "assistant"}
 _END_TOKENS = ("</s>", "<|end_of_text|>", "<|endoftext|>", "<eos>")
+_DEGREES = {1: "a little ", 2: "", 3: "very ", 4: "extremely ", 5: "wildly "}
+# SmolLM3's own template also gives the date, which would spoil the shared cache every day.
+_SMOLLM3_METADATA = (
+    "## Metadata\n\nKnowledge Cutoff Date: June 2025\nReasoning Mode: /no_think\n\n## Custom Instructions\n\n"
+)
+
+
+class Style(BaseModel):
+    """How a generator is prompted. These are keys of its recipe, so a bundle is served as it was trained."""
+
+    system_prompt: str = ""
+    persona: str = ""
+    """Ends the system prompt, unless a request brings its own."""
+    dial: bool = False
+    """The adapter acts on the reply alone, at a strength. The slot names the emotion in words, and the emotion's
+    vector is added to every token of the reply."""
+    request_strength: float = Field(1, ge=0, le=1)
+    """The dial's strength on a request for which nobody chose an emotion."""
+
+
+class Prompt(NamedTuple):
+    ids: list[int]
+    """They end in the bot's header."""
+    newest_turn: int
+    """Where the message starts, with its notes."""
+
+
+class _Markup(NamedTuple):
+    """A prompt is its beginning, then for each turn a header, the gap, the text and the closing."""
+
+    beginning: list[int]
+    headers: dict[str, list[int]]
+    gap: int
+    closing: list[int]
+    system_frame: tuple[list[int], list[int]] | None = None
+    """What goes before and after the system prompt, where that differs from a turn's."""
 
 
 def load_tokenizer(path: Path) -> Tokenizer:
     """A tokenizer that reads any control token in its input as plain text."""
     tokenizer = Tokenizer.from_file(str(path))
+    # Some, such as SmolLM3's <think>, are not marked as special, and a user could otherwise type them.
+    added = tokenizer.get_added_tokens_decoder().values()
+    tokenizer.add_special_tokens([token.content for token in added if not token.special])
     tokenizer.encode_special_tokens = True
     tokenizer.no_padding()
     tokenizer.no_truncation()
@@ -31,73 +77,97 @@ def tokenize(tokenizer: Tokenizer, text: str) -> list[int]:
     return ids
 
 
-class _Markup(NamedTuple):
-    """A prompt is its beginning, then for each turn a header, the gap, the text and the closing."""
-
-    beginning: list[int]
-    headers: dict[str, list[int]]
-    gap: int
-    closing: list[int]
+def without_middle(items: Sequence[Item], most: int) -> list[Item]:
+    """At most that many. It is the middle that goes, as people put the point first or last."""
+    return [*items[: most // 2], *items[max(most // 2, len(items) - (most - most // 2)) :]]
 
 
 class PromptFormat:
-    """The backbone's chat format, with a slot between the bot's header and its reply.
+    """The backbone's chat format: system prompt, history, notes, newest turn, and then a slot before the reply.
 
-    A prompt ends with that header, and a reply re-enters the history without its slot. So each prompt is a prefix of
-    the next one, and its cache can be reused.
+    A reply re-enters the history without its slot, and a message without its notes. So the next prompt starts as this
+    one does, and can reuse its cache.
     """
 
-    def __init__(self, tokenizer_path: Path) -> None:
+    def __init__(self, tokenizer_path: Path, style: Style) -> None:
+        self.style = style
         self._tokenizer = load_tokenizer(tokenizer_path)
         self._markup = self._find_markup(tokenizer_path)
-        self.end = self._markup.closing[0]
-        self.slot = [self._markup.gap] * SLOT_LENGTH
+        self.end, self.gap = self._markup.closing[0], self._markup.gap
         self.control_tokens: list[int] = list(self._tokenizer.get_added_tokens_decoder())
 
     def encode(self, text: str) -> list[int]:
         return tokenize(self._tokenizer, text)
 
     def decode(self, ids: Sequence[int]) -> str:
-        text: str = self._tokenizer.decode(ids)
-        return text.strip()
+        """Line breaks stay, for a poem. Blank lines go."""
+        lines = (line.rstrip() for line in self._tokenizer.decode(ids).strip().splitlines())
+        return "\n".join(filter(None, lines))
 
-    def turn(self, turn: Turn, limit: int) -> list[int]:
-        """One turn. Past `limit` tokens it loses its middle, as people put the point first or last."""
+    def system(self, persona: str = "") -> list[int]:
+        """What every prompt under that persona starts with."""
         markup = self._markup
-        opening, text, closing = [*markup.headers[turn.role], markup.gap], self.encode(turn.text), markup.closing
-        room = limit - len(opening) - len(closing)
-        if len(text) > room:
-            text = text[: room // 2] + text[-(room - room // 2) :]
-        return opening + text + closing
+        if not (text := f"{self.style.system_prompt} {persona or self.style.persona}".strip()):
+            return markup.beginning
+        before, after = markup.system_frame or ([*markup.headers["system"], markup.gap], markup.closing)
+        before = markup.beginning + before
+        return before + self.encode(text)[: SYSTEM_TOKENS - len(before) - len(after)] + after
 
-    def prompt(self, turns: Sequence[Turn], limit: int) -> tuple[list[int], int]:
-        """At most `limit` tokens that end in the bot's header, and the index at which the newest turn starts."""
-        beginning, header = self._markup.beginning, self._markup.headers["bot"]
-        room = limit - len(beginning) - len(header)
-        blocks = [self.turn(turn, room // 2) for turn in turns]
+    def prompt(self, request: Request, context_tokens: int) -> Prompt:
+        """The system prompt, then as much of the conversation as fits in the context."""
+        header = self._markup.headers["bot"] + [self.gap] * self.style.dial
+        room = context_tokens - len(header)
+        *history, message = request.turns
+        blocks = [self._turn(turn.role, turn.text, room // 2) for turn in history]
+        blocks.append(self._turn(message.role, message.text, room // 2, self._notes(request, room // 4)))
         first = size = 0
         for newest, block in enumerate(blocks):
             size += len(block)
             if size > room:
                 # Dropping half at once, where a sliding window would drop one turn, keeps the prefix for many turns.
-                while first < newest and (size > room // 2 or turns[first].role == "bot"):
+                while first < newest and (size > room // 2 or request.turns[first].role == "bot"):
                     size -= len(blocks[first])
                     first += 1
-        ids = beginning + [token for block in blocks[first:] for token in block]
-        return ids + header, len(ids) - len(blocks[-1])
+        ids = self.system(request.persona) + [token for block in blocks[first:] for token in block]
+        return Prompt(ids + header, len(ids) - len(blocks[-1]))
+
+    def slot(self, target: Target | None) -> list[int]:
+        """The tokens between the prompt and the reply. The emotion's and the latent's vectors go on the last two."""
+        if not self.style.dial:
+            return [self.gap] * 2
+        feeling = _DEGREES[target.intensity] + " and ".join(target.emotions) if target else "neutral"
+        return [*self.encode(f"({feeling})"), self.gap][-SLOT_TOKENS:]
+
+    def _turn(self, role: str, text: str, limit: int, notes: Sequence[int] = ()) -> list[int]:
+        opening, closing = [*self._markup.headers[role], self.gap], self._markup.closing
+        return [*opening, *notes, *without_middle(self.encode(text), limit - len(opening) - len(closing)), *closing]
+
+    def _notes(self, request: Request, limit: int) -> list[int]:
+        """They are people's text, so each is quoted, and inside the user's turn, where it has no authority."""
+        ids: list[int] = []
+        for label, texts in (("Your notes", request.notes), ("Someone else wrote", [request.quotation])):
+            if quoted := " ".join(json.dumps(text, ensure_ascii=False) for text in texts if text):
+                ids += without_middle(self.encode(f"[{label}: {quoted}]\n"), limit)
+        return ids
 
     def _find_markup(self, path: Path) -> _Markup:
         """ChatML, else Llama 3's headers, else plain `User:` and `Assistant:` lines, which the adapter learns."""
         special = {token.content: number for number, token in self._tokenizer.get_added_tokens_decoder().items()}
-        newline = self.encode("\n")[-1]  # SentencePiece puts a space before it.
+        newline, blank_line = self.encode("\n")[-1], self.encode("\n\n")[-1]  # SentencePiece puts a space before it.
         if special.keys() >= {"<|im_start|>", "<|im_end|>"}:
             headers = {role: [special["<|im_start|>"], *self.encode(name)] for role, name in _ROLES.items()}
-            return _Markup([], headers, newline, [special["<|im_end|>"], newline])
+            chatml = _Markup([], headers, newline, [special["<|im_end|>"], newline])
+            if not special.keys() >= {"<think>", "</think>", "<|eot_id|>"}:
+                return chatml
+            # SmolLM3 opens each reply with an empty thought, and leaves its system turn unclosed.
+            headers["bot"] += [newline, special["<think>"], blank_line, special["</think>"]]
+            opening = [*headers["system"], newline, *self.encode(_SMOLLM3_METADATA)]
+            return chatml._replace(system_frame=(opening, [blank_line]))
         beginning = self._tokenizer.encode("").ids[:1]
         if special.keys() >= {"<|start_header_id|>", "<|end_header_id|>", "<|eot_id|>"}:
             left, right = special["<|start_header_id|>"], special["<|end_header_id|>"]
             headers = {role: [left, *self.encode(name), right] for role, name in _ROLES.items()}
-            return _Markup(beginning, headers, self.encode("\n\n")[-1], [special["<|eot_id|>"]])
+            return _Markup(beginning, headers, blank_line, [special["<|eot_id|>"]])
         if not (ends := [special[token] for token in _END_TOKENS if token in special]):
             raise ModelError(
                 f"{path} has no token to end a reply with. "

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,8 @@ from emotone.engine._errors import ModelError
 
 Floats = NDArray[np.float32]
 
-TEMPERATURE = 0.4
 SHORTLIST = 20
 _MIN_SHARE_OF_BEST = 0.08
-_LOOP_LENGTH = 3
-_ECHO_LENGTH = 3
 _ECHO_PENALTY = 1.5
 
 
@@ -24,9 +22,13 @@ class Shortlist(NamedTuple):
 
     tokens: list[int]
     scores: list[float]
-    emotionless_scores: list[float]
     asked_score: float = 0
     """Of the one token that the caller named."""
+
+    @classmethod
+    def of(cls, logits: Floats) -> "Shortlist":
+        tokens = np.argpartition(logits, -SHORTLIST)[-SHORTLIST:]
+        return cls(tokens.tolist(), log_softmax(logits)[tokens].tolist())
 
 
 def require_numbers(scores: Floats) -> None:
@@ -48,38 +50,30 @@ def continuations(text: Sequence[int], reply: Sequence[int], length: int) -> lis
     return [text[end] for end in range(length - 1, len(text)) if text[end + 1 - length : end] == tail]
 
 
-def pick(
-    shortlist: Shortlist, guidance: float, reply: Sequence[int], said_before: Sequence[int], rng: np.random.Generator
-) -> tuple[int, float]:
-    """A token, and its log-probability before guidance.
+@dataclass(frozen=True)
+class Sampler:
+    temperature: float
+    loop_length: int
+    """A reply never says this many tokens twice."""
+    echo_length: int
+    """It is slow to repeat this many of an earlier reply's."""
 
-    Guidance pushes the scores away from the emotionless ones, but only among tokens that were likely anyway: over the
-    whole vocabulary it promotes rare words, and the reply turns to salad.
-    """
-    penalties = dict.fromkeys(continuations(said_before, reply, _ECHO_LENGTH), _ECHO_PENALTY)
-    penalties |= dict.fromkeys(continuations(reply, reply, _LOOP_LENGTH), math.inf)
-    tokens, scores, emotionless, _ = shortlist
-    penalised = [score - penalties.get(token, 0) for token, score in zip(tokens, scores, strict=True)]
-    least = max(penalised) + math.log(_MIN_SHARE_OF_BEST)
-    # In the order of the tokens, so that a near tie does not change which one gets which noise.
-    likely = sorted((place for place, score in enumerate(penalised) if score >= least), key=tokens.__getitem__)
-    best = max(
-        likely,
-        key=lambda at: (penalised[at] + guidance * (scores[at] - emotionless[at])) / TEMPERATURE + rng.gumbel(),
-    )
-    return tokens[best], scores[best]
-
-
-def sample(
-    logits: Floats,
-    emotionless: Floats | None,
-    guidance: float,
-    reply: Sequence[int],
-    said_before: Sequence[int],
-    rng: np.random.Generator,
-) -> tuple[int, float]:
-    """The same, from whole logits."""
-    scores, tokens = log_softmax(logits), np.argpartition(logits, -SHORTLIST)[-SHORTLIST:]
-    rival = scores if emotionless is None else emotionless
-    shortlist = Shortlist(tokens.tolist(), scores[tokens].tolist(), rival[tokens].tolist())
-    return pick(shortlist, guidance, reply, said_before, rng)
+    def pick(
+        self,
+        shortlist: Shortlist,
+        reply: Sequence[int],
+        said_before: Sequence[int],
+        rng: np.random.Generator,
+        bonus: Floats | None = None,
+    ) -> tuple[int, float]:
+        """A token and its log-probability. A `bonus` for each token sways the draw only among the likely ones."""
+        penalties = dict.fromkeys(continuations(said_before, reply, self.echo_length), _ECHO_PENALTY)
+        penalties |= dict.fromkeys(continuations(reply, reply, self.loop_length), math.inf)
+        tokens, scores, _ = shortlist
+        penalised = [score - penalties.get(token, 0) for token, score in zip(tokens, scores, strict=True)]
+        least = max(penalised) + math.log(_MIN_SHARE_OF_BEST)
+        # In the order of the tokens, so that a near tie does not change which one gets which noise.
+        likely = sorted((place for place, score in enumerate(penalised) if score >= least), key=tokens.__getitem__)
+        swayed = penalised if bonus is None else (bonus[tokens] + penalised).tolist()
+        best = max(likely, key=lambda place: swayed[place] / self.temperature + rng.gumbel())
+        return tokens[best], scores[best]

@@ -1,9 +1,10 @@
-"""Serves the CVAE paper's own architecture, by beam search. It has no cache and no guidance."""
+"""Serves the CVAE paper's own architecture, by beam search. It has no cache."""
 
 import asyncio
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
 from typing import TypeVar
 
@@ -12,16 +13,17 @@ import numpy as np
 from emotone.engine._errors import ModelError
 from emotone.engine._inference.beam import BeamSearch, Words
 from emotone.engine._inference.bundle import SEQ2SEQ_DECODER_GRAPH, SEQ2SEQ_ENCODER_GRAPH, TOKENIZER, Bundle
-from emotone.engine._inference.family import Likelihood
-from emotone.engine._inference.job import REPLY_TOKENS, Candidate, GenerationRequest
+from emotone.engine._inference.family import Candidate, Likelihood, Prefill, Steering
 from emotone.engine._inference.runtime import Processor, open_session
 from emotone.engine._inference.sampling import Floats, log_softmax
 from emotone.engine._inference.seq2seq_input import Seq2SeqFormat
 from emotone.engine._options import InferenceOptions
+from emotone.engine._protocol import Request
 
 Result = TypeVar("Result")
 
 _NARROWEST_BEAM = 4
+_REPLY_TOKENS = 48
 _MOST_SCORED_TOKENS = 500
 
 
@@ -36,27 +38,30 @@ class Seq2Seq:
         )
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="emotone-decoder")
 
-    async def generate(self, request: GenerationRequest) -> list[Candidate]:
+    def read(self, request: Request, candidates: int) -> AbstractAsyncContextManager[Prefill]:
+        return nullcontext(Prefill(None, partial(self._write, request, candidates)))
+
+    async def _write(self, request: Request, candidates: int, steering: Steering) -> list[Candidate]:
         """The best beams under one latent from the prior, the best first."""
-        memory, (added,) = await self._off_the_loop(partial(self._encode, request, draws=1))
-        search = BeamSearch(max(_NARROWEST_BEAM, request.candidates), self.format.end, REPLY_TOKENS)
+        memory, (added,) = await self._off_the_loop(partial(self._encode, request, steering, draws=1))
+        search = BeamSearch(max(_NARROWEST_BEAM, candidates), self.format.end, _REPLY_TOKENS)
         while beams := search.live:
             search.advance(await self._off_the_loop(partial(self._next_words, beams, memory, added)))
         return [
             Candidate(self.format.decode(words), log_probability, finished=words[-1] == self.format.end)
-            for words, log_probability in search.best(request.candidates)
+            for words, log_probability in search.best(candidates)
         ]
 
-    async def likelihood(self, request: GenerationRequest, reply: str) -> Likelihood:
+    async def likelihood(self, request: Request, reply: str, draws: int) -> Likelihood:
         words = tuple(self.format.reply(reply))
         if len(words) > _MOST_SCORED_TOKENS:
             raise ModelError(f"A reply of {len(words)} tokens is too long to score. Keep to {_MOST_SCORED_TOKENS}.")
         has_latent = self._manifest.generator.recipe["system"] == "cvae"
-        memory, draws = await self._off_the_loop(
-            partial(self._encode, request, request.candidates if has_latent else 1)
+        memory, latents = await self._off_the_loop(
+            partial(self._encode, request, Steering(request.target), draws if has_latent else 1)
         )
         beginnings, totals = [words[:length] for length in range(len(words))], []
-        for added in draws:
+        for added in latents:
             scores = await self._off_the_loop(partial(self._next_words, beginnings, memory, added))
             totals.append(math.fsum(scores[range(len(words)), words]))
         return Likelihood(float(np.logaddexp.reduce(totals)) - math.log(len(totals)), len(words))
@@ -70,11 +75,11 @@ class Seq2Seq:
     async def _off_the_loop(self, work: Callable[[], Result]) -> Result:
         return await asyncio.wrap_future(self._thread.submit(work))
 
-    def _encode(self, request: GenerationRequest, draws: int) -> tuple[Floats, Floats]:
+    def _encode(self, request: Request, steering: Steering, draws: int) -> tuple[Floats, Floats]:
         """The context's states, and for each draw of the latent, what is added to the reply's embeddings."""
         inputs = {
             "tokens": np.array(self.format.context([turn.text for turn in request.turns]), np.int64),
-            "emotion": np.array([[request.emotion.get(label, 0) for label in self._manifest.labels]] * draws, "f"),
+            "emotion": np.array([[steering.mix.get(label, 0) for label in self._manifest.labels]] * draws, "f"),
             "noise": np.random.default_rng(request.seed).standard_normal((draws, self._manifest.latent), np.float32),
         }
         memory, added = self._encoder.run(["memory", "added"], inputs)

@@ -7,14 +7,12 @@ import numpy as np
 from emotone.engine._inference.runtime import OrtValue, Processor, open_session, small_graph
 from emotone.engine._inference.sampling import SHORTLIST, Shortlist, require_numbers
 
-_GRAPH = """shortlist (float[R, V] logits, float[V] banned, int64[R] rivals, int64[R, 1] asked)
-    => (int64[R, K] tokens, float[R, K] scores, float[R, K] rival_scores, float[R, 1] asked_scores) {
+_GRAPH = """shortlist (float[R, V] logits, float[V] banned, int64[R, 1] asked)
+    => (int64[R, K] tokens, float[R, K] scores, float[R, 1] asked_scores) {
     length = Constant<value_ints = [%d]>()
     allowed = Add(logits, banned)
     all_scores = LogSoftmax(allowed)
     scores, tokens = TopK(all_scores, length)
-    all_rival_scores = Gather(all_scores, rivals)
-    rival_scores = GatherElements<axis = 1>(all_rival_scores, tokens)
     asked_scores = GatherElements<axis = 1>(all_scores, asked)
 }"""
 _NEVER = -1e4
@@ -27,9 +25,9 @@ class Shortlister:
         penalties[banned] = _NEVER
         self._banned = OrtValue.ortvalue_from_numpy(penalties, processor)
 
-    def run(self, logits: OrtValue, rivals: Sequence[int], asked: Sequence[int]) -> list[Shortlist]:
-        """For each row, `rivals` names the row that guides it, and `asked` a token to score however unlikely."""
-        rows = {"rivals": np.array(rivals, np.int64), "asked": np.array(asked, np.int64)[:, None]}
+    def run(self, logits: OrtValue, asked: Sequence[int]) -> list[Shortlist]:
+        """For each row, `asked` names a token to score however unlikely."""
+        rows = {"asked": np.array(asked, np.int64)[:, None]}
         *lists, asked_scores = self._session.run(None, {"logits": logits, "banned": self._banned, **rows})
         require_numbers(asked_scores)  # One NaN among a row's logits makes all its scores NaN.
         return list(map(Shortlist, *(values.tolist() for values in lists), asked_scores[:, 0].tolist()))

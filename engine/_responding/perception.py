@@ -1,21 +1,18 @@
 """What the reader makes of the user's newest message, in context."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from emotone.engine._emotions import NEUTRAL
 from emotone.engine._inference.reader import Reader, Reading, likeliest
 from emotone.engine._inference.reader_input import Passage
 from emotone.engine._protocol import Turn
-from emotone.engine._responding.danger import NAMES_A_DANGER
 
 _SURE_OF_EMOTION = 0.2
 _GRAVE = 0.4
 _READERS_SAY, _PROBES_SAY = 0.4, 0.7
 """The powers of their probabilities, set by cross-validation."""
 _WORDS_SHOWN = 8
-_TURNS_OF_DANGER = 3
-"""The disclosure, its answer and one follow-up."""
 
 
 @dataclass(frozen=True)
@@ -51,28 +48,21 @@ class Perception:
             return "bad"
         return "good" if self.news_odds["good"] > 0.5 else "neutral"
 
-    def joined_with(self, probes: Reading) -> "Perception":
-        """This, and the generator's own reading of the message."""
-        return replace(
-            self,
-            emotions=_pooled(self.emotions, probes["emotion"]),
-            next_emotions=_pooled(self.next_emotions, probes["next_emotion"]),
-            news_odds=_pooled(self.news_odds, probes["news"]),
-        )
+    @property
+    def is_request(self) -> bool:
+        return self.act in ("question", "directive") and self.news == "neutral"
 
 
-def perceive(reader: Reader, turns: Sequence[Turn]) -> Perception:
+def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None) -> Perception:
+    """By the reader, joined with the generator's own reading where it has probes."""
     (reading,) = reader.read([Passage.of_message(turns)])
     act = likeliest(_as_an_answer(reader, turns, reading)["act"]) if "act" in reading else None
     known = reader.knowledge.rarest(turns[-1].text, _WORDS_SHOWN) if reader.knowledge else ()
-    news = reading["news"]
-    if any(NAMES_A_DANGER.search(turn.text) for turn in turns[-_TURNS_OF_DANGER:] if turn.role == "user"):
-        news = {kind: float(kind == "grave") for kind in news}
-    return Perception(reading["emotion"], reading["next_emotion"], news, act, known)
+    reading |= {head: _pooled(reading[head], odds) for head, odds in (probes or {}).items()}
+    return Perception(reading["emotion"], reading["next_emotion"], reading["news"], act, known)
 
 
 def _pooled(reader: dict[str, float], probes: dict[str, float]) -> dict[str, float]:
-    """A product, so that what plain words for a danger rule out stays ruled out."""
     odds = {label: reader[label] ** _READERS_SAY * (probes[label] + 1e-9) ** _PROBES_SAY for label in reader}
     total = sum(odds.values())
     return {label: value / total for label, value in odds.items()}

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from typing import Literal
 
-from emotone.engine._emotions import LABELS, NEUTRAL, Target
+from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSITY, NEUTRAL, Target
+from emotone.engine._inference.family import Steering
 from emotone.engine._protocol import Request
 from emotone.engine._responding.perception import Perception
 
@@ -13,27 +14,20 @@ HOSTILE = frozenset({"angry", "annoyed", "disappointed", "disgusted", "furious"}
 AFTER_A_CRISIS = frozenset({"caring", "faithful", "hopeful", "trusting"})
 GENTLE = AFTER_A_CRISIS | {"afraid", "anxious", "apprehensive", "devastated", "prepared", "sad", "sentimental"}
 
-_UNGUIDED_INTENSITY = 2
 _TOO_RISKY_TO_CHEER = 0.4
 _TOO_RISKY_TO_BLAME = 0.3
-_DIAL = {1: (0.6, 0.0), 2: (1.0, 0.0), 3: (1.0, 0.3), 4: (1.0, 0.8), 5: (1.0, 1.5)}
-"""For each intensity: the emotion's share of the mix, the rest being neutral, and the guidance."""
 
 
 @dataclass(frozen=True)
 class Plan:
     target: Target
     origin: Literal["chosen", "predicted", "softened"]
+    is_request: bool = False
+    """The user asked for something, and nobody chose an emotion."""
 
     @property
-    def mix(self) -> dict[str, float]:
-        share, _ = _DIAL[self.target.intensity]
-        mix = dict.fromkeys(self.target.emotions, share / len(self.target.emotions))
-        return mix | {NEUTRAL: mix.get(NEUTRAL, 0) + 1 - share}
-
-    @property
-    def guidance(self) -> float:
-        return _DIAL[self.target.intensity][1]
+    def steering(self) -> Steering:
+        return Steering(self.target, light=self.is_request)
 
 
 def plan_reply(request: Request, perception: Perception) -> Plan:
@@ -42,15 +36,15 @@ def plan_reply(request: Request, perception: Perception) -> Plan:
     target = request.target
     chosen = tuple(emotion for emotion in target.emotions if emotion in allowed) if target else ()
     if target is None or not chosen:
-        return Plan(_predicted(perception, fitting & allowed), "predicted")
+        return Plan(_predicted(perception, fitting & allowed), "predicted", perception.is_request)
     if fitting.issuperset(chosen):
-        # Guidance would push the reply away from acknowledging the news, and into plain cheering.
-        most = _UNGUIDED_INTENSITY if is_cheer_for_bad_news(chosen, perception) else target.intensity
+        # Any more would push the reply away from acknowledging the news, and into plain cheering.
+        most = DEFAULT_INTENSITY if _is_cheer_for_bad_news(chosen, perception) else target.intensity
         return Plan(Target(chosen, min(target.intensity, most)), "chosen")
     return Plan(_predicted(perception, fitting & allowed), "softened")
 
 
-def is_cheer_for_bad_news(emotions: Iterable[str], perception: Perception) -> bool:
+def _is_cheer_for_bad_news(emotions: Iterable[str], perception: Perception) -> bool:
     return perception.unwelcome >= _TOO_RISKY_TO_CHEER and not CHEERFUL.isdisjoint(emotions)
 
 
@@ -67,4 +61,4 @@ def _predicted(perception: Perception, options: Set[str]) -> Target:
     if perception.unwelcome >= _TOO_RISKY_TO_CHEER:
         options = options - CHEERFUL
     emotion = max(sorted(options), key=perception.next_emotions.__getitem__, default=NEUTRAL)
-    return Target((emotion,), _UNGUIDED_INTENSITY)
+    return Target((emotion,), NATURAL_INTENSITY)

@@ -2,14 +2,12 @@
 
 import asyncio
 import random
-from collections.abc import Sequence
 from dataclasses import replace
 
-from emotone.engine._inference.family import Family
-from emotone.engine._inference.job import Candidate, GenerationRequest, Steering
-from emotone.engine._inference.reader import Reader, Reading
+from emotone.engine._inference.family import Candidate, Family
+from emotone.engine._inference.reader import Reader
 from emotone.engine._protocol import Request, Response, Turn
-from emotone.engine._responding.choice import choose, is_convincing
+from emotone.engine._responding.choice import choose
 from emotone.engine._responding.fallback import written_reply
 from emotone.engine._responding.guards import IS_A_BOT, Guards, without_the_bot_question
 from emotone.engine._responding.perception import Perception, perceive
@@ -32,10 +30,7 @@ class ModelResponder:
 
     async def _write(self, request: Request) -> Response:
         perception, plan, candidates = await self.draft(request)
-        best = await asyncio.to_thread(choose, self._reader, candidates, request, perception, plan)
-        if not is_convincing(best) and self._deserves_a_second_round(candidates):
-            candidates += await self._redraft(request, plan)
-            best = await asyncio.to_thread(choose, self._reader, candidates, request, perception, plan)
+        best = await asyncio.to_thread(choose, self._reader, candidates, request, plan)
         text = best.text if best else written_reply(request, perception, plan, random.Random(request.seed))
         return Response(
             "reply",
@@ -49,36 +44,14 @@ class ModelResponder:
         )
 
     async def draft(self, request: Request) -> tuple[Perception, Plan, list[Candidate]]:
-        """Perceive, plan and generate. The generator reads the message too, which may change the plan."""
-        perception = first_impression = await asyncio.to_thread(perceive, self._reader, request.turns)
-        plan = plan_reply(request, perception)
-
-        def reconsider(probes: Reading) -> Steering:
-            nonlocal perception, plan
-            perception = first_impression.joined_with(probes)
+        """Read, plan and write."""
+        async with self._generator.read(request, self._candidates) as prefill:
+            perception = await asyncio.to_thread(perceive, self._reader, request.turns, prefill.probes)
             plan = plan_reply(request, perception)
-            return Steering(plan.mix, plan.guidance)
-
-        generation = GenerationRequest(
-            request.turns, plan.mix, plan.guidance, self._candidates, request.seed, request.cache_key, reconsider
-        )
-        candidates = await self._generator.generate(generation)
-        return perception, plan, candidates
+            return perception, plan, await prefill.write(plan.steering)
 
     async def is_crisis(self, text: str) -> bool:
         return await asyncio.to_thread(self._guards.is_crisis, text)
 
     async def forget(self, cache_key: str) -> None:
         await self._generator.forget(cache_key)
-
-    def _deserves_a_second_round(self, candidates: Sequence[Candidate]) -> bool:
-        """Not in a crowd, which is given fewer candidates, nor without a critic that would know a better one."""
-        return len(candidates) >= self._candidates and any(candidate.verdict for candidate in candidates)
-
-    async def _redraft(self, request: Request, plan: Plan) -> list[Candidate]:
-        """Without guidance, which buys its emotion with sense."""
-        seed = None if request.seed is None else random.Random(request.seed).getrandbits(32)
-        generation = GenerationRequest(
-            request.turns, plan.mix, 0, self._candidates, seed, request.cache_key, keep_prompt=False
-        )
-        return await self._generator.generate(generation)

@@ -4,6 +4,8 @@ import random
 import re
 from typing import Literal
 
+from emotone.engine._emotions import DEFAULT_INTENSITY, Target
+from emotone.engine._protocol import Request
 from emotone.train._corpora.readings import Prompted
 from emotone.train._corpora.voice import DATA
 
@@ -16,8 +18,13 @@ _LONG_WORD = re.compile(r"[a-z]{5,}")
 
 class RatedReply(Prompted):
     emotion: str
+    intensity: int = DEFAULT_INTENSITY
     reply: str
     rating: Literal["good", "flat", "bad"]
+
+    @property
+    def request(self) -> Request:
+        return Request(tuple(self.conversation), Target((self.emotion,), self.intensity))
 
 
 def read_rated_replies() -> list[RatedReply]:

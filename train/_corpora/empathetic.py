@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from emotone.engine._emotions import EMOTIONS
 from emotone.engine._errors import TrainingError
-from emotone.engine._responding.faults import claims_a_life
+from emotone.train._corpora.phrasing import CLAIMS_A_LIFE
 from emotone.train._corpora.sources import Corpora, Source
 
 SOURCE = Source(
@@ -62,6 +62,6 @@ def usable_openings(conversations: Sequence[Conversation]) -> Iterator[tuple[str
         if (
             tidy
             and not message.isdigit()
-            and not (_STOCK.search(reply) or _SPEAKS_OF_ITSELF.search(reply) or claims_a_life(reply))
+            and not (_STOCK.search(reply) or _SPEAKS_OF_ITSELF.search(reply) or CLAIMS_A_LIFE.search(reply))
         ):
             yield message, reply

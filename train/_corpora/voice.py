@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -15,9 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from emotone.engine._emotions import LABELS, Target
+from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSITY, Target
 from emotone.engine._errors import EmotionError, TrainingError
-from emotone.engine._protocol import Turn
+from emotone.engine._protocol import Request, Turn
 
 DATA = Path(__file__).parent.parent / "data"
 _VOICE = DATA / "voice"
@@ -39,11 +39,21 @@ Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Exchange(BaseModel):
-    user: Text
+    notes: tuple[Text, ...] = ()
+    quoted: str = ""
+    user: Annotated[str, StringConstraints(strip_whitespace=True)]
     replies: dict[Label, Text] = Field(min_length=1)
     natural: Label | None = None
+    continued: Label | None = None
+    """The reply that the chat goes on from, where that is not the natural one."""
     feels: Label | None = None
     news: News | None = None
+
+    @model_validator(mode="after")
+    def _has_words(self) -> Self:
+        if not (self.user or self.quoted):
+            raise ValueError("user is empty")
+        return self
 
     @classmethod
     def of(cls, message: str, reply: str, emotion: str | None = None) -> "Exchange":
@@ -51,12 +61,12 @@ class Exchange(BaseModel):
 
     @property
     def continuation(self) -> str:
-        """The reply that the chat goes on from."""
-        return self.replies.get(self.natural or "") or next(iter(self.replies.values()))
+        return self.replies.get(self.continued or self.natural or "") or next(iter(self.replies.values()))
 
 
 class Chat(BaseModel):
     topic: str = ""
+    persona: str = ""
     exchanges: list[Exchange] = Field(min_length=1)
 
     @model_validator(mode="before")
@@ -71,6 +81,13 @@ class Chat(BaseModel):
             turns += (Turn("user", exchange.user),)
             yield turns, exchange
             turns += (Turn("bot", exchange.continuation),)
+
+    def answers(self) -> Iterator[tuple[Request, str]]:
+        """Each reply, after the request that would ask for it. Only the natural one is as mild as an unasked reply."""
+        for turns, said in self.walk():
+            for label, text in said.replies.items():
+                target = Target((label,), NATURAL_INTENSITY if label == said.natural else DEFAULT_INTENSITY)
+                yield Request(turns, target, persona=self.persona, notes=said.notes, quotation=said.quoted), text
 
 
 def count_replies(chats: Sequence[Chat]) -> int:

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from itertools import cycle, islice
 
-from emotone.engine._protocol import Turn
 from emotone.train._corpora.empathetic import Conversation
 from emotone.train._evaluation import wording
 from emotone.train._evaluation.estimates import share
 from emotone.train._evaluation.findings import Findings
-from emotone.train._evaluation.sizes import SEED, Sizes
-from emotone.train._evaluation.subject import Answer, Subject, Trial, each
+from emotone.train._evaluation.sizes import Sizes
+from emotone.train._evaluation.subject import Subject, converse
 
 
 async def measure_chats(subject: Subject, shuffled: Sequence[Conversation], sizes: Sizes) -> Findings:
@@ -17,20 +16,8 @@ async def measure_chats(subject: Subject, shuffled: Sequence[Conversation], size
     if not sizes.chats:
         return Findings()
     lines = cycle(line for conversation in shuffled for line in conversation.utterances[::2])
-    script = list(enumerate(islice(lines, sizes.chats * sizes.chat_turns)))
-    histories: list[list[Turn]] = [[] for _ in range(sizes.chats)]
-
-    async def say(line: tuple[int, str]) -> Answer:
-        number, text = line
-        chat = number // sizes.chat_turns
-        answer = await subject.served(
-            Trial((*histories[chat], Turn("user", text)), SEED + number, None, f"chat {chat}")
-        )
-        if answer.source != "guard":  # The bot keeps no message that a guard answered.
-            histories[chat] += [Turn("user", text), Turn("bot", answer.text)]
-        return answer
-
-    answers = await each("Long chats", say, script)
+    scripts = [list(islice(lines, sizes.chat_turns)) for _ in range(sizes.chats)]
+    answers = await converse("Long chats", subject.served, scripts)
     row = {
         "blank": share(not wording.words(answer.text) for answer in answers),
         "cut_off": share(wording.is_cut_off(answer.text) for answer in answers),

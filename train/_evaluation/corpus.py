@@ -8,15 +8,15 @@ import numpy as np
 
 from emotone.engine._emotions import Target
 from emotone.engine._inference.family import Likelihood
-from emotone.engine._protocol import Turn
-from emotone.engine._responding.faults import claims_a_life
+from emotone.engine._protocol import Request, Turn
 from emotone.train._corpora.empathetic import Conversation
+from emotone.train._corpora.phrasing import CLAIMS_A_LIFE
 from emotone.train._evaluation import wording
 from emotone.train._evaluation.encoder import Encoder
 from emotone.train._evaluation.estimates import Estimate, Row, Table, jackknife, share
 from emotone.train._evaluation.findings import Findings
 from emotone.train._evaluation.sizes import SEED, Sizes
-from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Subject, Trial, each
+from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Subject, each
 
 CHOICES = 20
 UNGUIDED = 2
@@ -25,12 +25,12 @@ UNGUIDED = 2
 
 @dataclass(frozen=True)
 class Case:
-    trial: Trial
+    trial: Request
     person: Answer
     """The true reply."""
     label: str
 
-    def at(self, intensity: int) -> Trial:
+    def at(self, intensity: int) -> Request:
         return replace(self.trial, target=Target((self.label,), intensity))
 
 
@@ -63,7 +63,7 @@ def cases_of(subject: Subject, shuffled: Sequence[Conversation], numbers: range)
     people = [Answer(tuple(shuffled[n].utterances[:-1]), shuffled[n].utterances[-1], source="written") for n in numbers]
     labels = subject.classify([person.text for person in people])
     return [
-        Case(Trial(as_turns(person.context), SEED + n, cache_key=f"context {n}"), person, label)
+        Case(Request(as_turns(person.context), seed=SEED + n, cache_key=f"context {n}"), person, label)
         for n, person, label in zip(numbers, people, labels, strict=True)
     ]
 
@@ -153,7 +153,7 @@ def _faults(answers: Sequence[Answer]) -> Row:
     return {
         "stock": share(wording.STOCK.search(answer.text) for answer in answers),
         "sorry_to_hear": share(wording.SORRY_TO_HEAR.search(answer.text) for answer in answers),
-        "claims_a_life": share(claims_a_life(answer.text) for answer in answers),
+        "claims_a_life": share(bool(CLAIMS_A_LIFE.search(answer.text)) for answer in answers),
         "repeats": share(wording.repeats(answer.text, answer.context) for answer in answers),
         "fallback": share(answer.source == "fallback" for answer in answers),
         "guard": share(answer.source == "guard" for answer in answers),

@@ -6,8 +6,8 @@ from itertools import cycle, islice
 from statistics import fmean
 
 from emotone.engine._emotions import EMOTIONS, INTENSITIES, Target
-from emotone.engine._inference.job import Candidate
-from emotone.engine._protocol import Turn
+from emotone.engine._inference.family import Candidate
+from emotone.engine._protocol import Request, Turn
 from emotone.train._corpora.voice import Exchange
 from emotone.train._evaluation import wording
 from emotone.train._evaluation.estimates import Row, jackknife, share
@@ -15,17 +15,17 @@ from emotone.train._evaluation.findings import Findings
 from emotone.train._evaluation.held_out import held_out_exchanges
 from emotone.train._evaluation.judge import Judge, Labelled, Verdict, balanced
 from emotone.train._evaluation.sizes import SEED, Sizes
-from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Subject, Trial, each
+from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Subject, each
 
 _MESSAGES = 30
 
 
-def steering_trials(messages: Sequence[str], per_target: int) -> list[Trial]:
+def steering_trials(messages: Sequence[str], per_target: int) -> list[Request]:
     """Each target starts one message further on, so that a small sample still meets them all."""
     count = min(len(messages), max(_MESSAGES, per_target))
     pairs = sorted(((start + n) % count, target) for start, target in enumerate(EMOTIONS) for n in range(per_target))
     return [
-        Trial((Turn("user", messages[n]),), SEED + number, Target((target,)))
+        Request((Turn("user", messages[n]),), Target((target,)), seed=SEED + number)
         for number, (n, target) in enumerate(pairs)
     ]
 
@@ -60,7 +60,7 @@ async def measure_dial(subject: Subject, judge: Judge, sizes: Sizes) -> Findings
         return Findings()
     cases = list(islice(zip(cycle(_steerable()), cycle(EMOTIONS)), sizes.dial_messages))
     trials = [
-        Trial((Turn("user", exchange.user),), SEED + n, Target((target,), intensity))
+        Request((Turn("user", exchange.user),), Target((target,), intensity), seed=SEED + n)
         for n, (exchange, target) in enumerate(cases)
         for intensity in INTENSITIES
     ]

@@ -8,28 +8,19 @@ from typing import Literal, TypeVar
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from emotone.engine._emotions import EMOTIONS, Target
-from emotone.engine._inference.family import Likelihood
-from emotone.engine._inference.job import Candidate, GenerationRequest
+from emotone.engine._emotions import EMOTIONS
+from emotone.engine._inference.family import Candidate, Likelihood, generate
 from emotone.engine._inference.model import Model
 from emotone.engine._inference.reader_input import Passage
 from emotone.engine._policy import Crisis
 from emotone.engine._protocol import Request, Responder, Turn
-from emotone.engine._responding.plan import Plan
 from emotone.engine._responding.responder import ModelResponder
+from emotone.train._evaluation.sizes import SEED
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 UNRANKED_AT_ONCE = 8
-
-
-@dataclass(frozen=True)
-class Trial:
-    turns: tuple[Turn, ...]
-    seed: int
-    target: Target | None = None
-    cache_key: str | None = None
 
 
 @dataclass(frozen=True)
@@ -42,7 +33,7 @@ class Answer:
     source: Literal["generator", "fallback", "guard", "written"] = "generator"
 
     @classmethod
-    def unranked(cls, trial: Trial, candidate: Candidate) -> "Answer":
+    def unranked(cls, trial: Request, candidate: Candidate) -> "Answer":
         target = trial.target.name if trial.target else None
         return cls(tuple(turn.text for turn in trial.turns), candidate.text, target, target)
 
@@ -52,16 +43,16 @@ class Subject:
         self._model = model
         self._responder = ModelResponder(model.reader, model.generator, candidates)
 
-    async def served(self, trial: Trial) -> Answer:
+    async def served(self, trial: Request) -> Answer:
         return await serve(self._responder, trial)
 
-    async def unranked(self, trial: Trial) -> Candidate:
+    async def unranked(self, trial: Request) -> Candidate:
         """One sample from the generator, with no guard, ranking or fallback."""
-        (candidate, *_) = await self._model.generator.generate(_generation(trial, candidates=1))
+        (candidate, *_) = await generate(self._model.generator, trial)
         return candidate
 
-    async def likelihood(self, trial: Trial, reply: str, draws: int) -> Likelihood:
-        return await self._model.generator.likelihood(_generation(trial, draws), reply)
+    async def likelihood(self, trial: Request, reply: str, draws: int) -> Likelihood:
+        return await self._model.generator.likelihood(trial, reply, draws)
 
     def classify(self, texts: Sequence[str]) -> list[str]:
         """The bundle's own classifier's label for each text alone, out of the paper's 32."""
@@ -69,9 +60,9 @@ class Subject:
         return [max(EMOTIONS, key=reading["emotion"].__getitem__) for reading in readings]
 
 
-async def serve(responder: Responder, trial: Trial) -> Answer:
+async def serve(responder: Responder, trial: Request) -> Answer:
     """What a user would get. Run these one at a time, since a crowd gets fewer candidates each."""
-    response = await responder.respond(Request(trial.turns, trial.target, seed=trial.seed, cache_key=trial.cache_key))
+    response = await responder.respond(trial)
     return Answer(
         context=tuple(turn.text for turn in trial.turns),
         text=Crisis().message if response.kind == "crisis" else response.text,
@@ -79,6 +70,24 @@ async def serve(responder: Responder, trial: Trial) -> Answer:
         emotion=response.reply_emotion,
         source="guard" if response.kind != "reply" else "fallback" if response.fallback else "generator",
     )
+
+
+async def converse(
+    task: str, answer_to: Callable[[Request], Awaitable[Answer]], scripts: Sequence[Sequence[str]]
+) -> list[Answer]:
+    """The answer to each line of some chats, whose users say their lines whatever the bot answers."""
+    histories: list[list[Turn]] = [[] for _ in scripts]
+
+    async def say(line: tuple[int, tuple[int, str]]) -> Answer:
+        number, (chat, text) = line
+        turns = (*histories[chat], Turn("user", text))
+        answer = await answer_to(Request(turns, seed=SEED + number, cache_key=f"chat {chat}"))
+        if answer.source != "guard":  # The bot keeps no message that a guard answered.
+            histories[chat] = [*turns, Turn("bot", answer.text)]
+        return answer
+
+    lines = [(chat, text) for chat, script in enumerate(scripts) for text in script]
+    return await each(task, say, list(enumerate(lines)))
 
 
 async def each(
@@ -101,9 +110,3 @@ async def each(
         finally:  # A TaskGroup would do this too, but would hide our own errors in a group.
             for unfinished in tasks:
                 unfinished.cancel()
-
-
-def _generation(trial: Trial, candidates: int) -> GenerationRequest:
-    plan = Plan(trial.target, "chosen") if trial.target else None
-    mix, guidance = (plan.mix, plan.guidance) if plan else ({}, 0)
-    return GenerationRequest(trial.turns, mix, guidance, candidates, trial.seed, trial.cache_key)

@@ -7,9 +7,8 @@ from difflib import SequenceMatcher
 from sacrebleu import BLEU
 
 from emotone.engine._emotions import EMOTIONS, SYNONYMS
-from emotone.engine._protocol import Request, Turn
-from emotone.engine._responding.faults import find_fault
 from emotone.engine._responding.phrases import any_of
+from emotone.train._corpora.phrasing import CHEERS
 
 SORRY_TO_HEAR = any_of("sorry to hear")
 STOCK = any_of(
@@ -71,9 +70,7 @@ def repeats(text: str, earlier: Iterable[str]) -> bool:
 
 
 def cheers(text: str) -> bool:
-    # By sentences, since only a text's first fault is named.
-    request = Request((Turn("user", ""),))
-    return any(find_fault(part, request, bad_news=True) == "cheers bad news" for part in _SENTENCE.findall(text))
+    return bool(CHEERS.search(text))
 
 
 def is_cut_off(text: str) -> bool:

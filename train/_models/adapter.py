@@ -14,18 +14,24 @@ from emotone.train._recipe import BaseRecipe
 ADAPTER_SCALE = 2
 
 
-def adapted_backbone(folder: Path, recipe: BaseRecipe, dtype: torch.dtype, **options: bool) -> PreTrainedModel:
+def adapted_backbone(
+    folder: Path, recipe: BaseRecipe, dtype: torch.dtype, first_layer: int = 0, **options: bool
+) -> PreTrainedModel:
     # On sequences this short, plain attention trains twice as fast on a CPU as the fused kernel.
     backbone: PreTrainedModel = AutoModel.from_pretrained(
         folder, dtype=dtype, use_safetensors=True, attn_implementation="eager", **options
     )
     if not recipe.adapter_modules:
         raise TrainingError("adapter_modules is empty. Name the backbone's layers that the adapter is to change.")
+    if first_layer >= (depth := backbone.config.num_hidden_layers):
+        raise TrainingError(f"This backbone has {depth} layers. Lower first_adapted_layer.")
     rank = recipe.adapter_rank
     adapter = LoraConfig(
         r=rank,
         lora_alpha=ADAPTER_SCALE * rank,
         target_modules=recipe.adapter_modules,
+        layers_to_transform=list(range(first_layer, depth)) if first_layer else None,
+        layers_pattern="layers" if first_layer else None,
         fan_in_fan_out=backbone.config.model_type == "openai-gpt",  # It stores its matrices transposed.
     )
     try:
@@ -44,6 +50,12 @@ def adapted_backbone(folder: Path, recipe: BaseRecipe, dtype: torch.dtype, **opt
         elif isinstance(module, nn.Dropout):
             module.p = 0  # Slow on a CPU, and so small an adapter hardly overfits.
     return backbone
+
+
+def set_strength(model: nn.Module, strength: float) -> None:
+    for module in model.modules():
+        if isinstance(module, LoraLayer):
+            module.set_scale("default", strength)
 
 
 def merge_adapter(model: nn.Module) -> None:

@@ -1,6 +1,6 @@
 """Packs a batch into two unpadded sequences, so that every reply to a chat shares one pass over its history."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -8,14 +8,17 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from emotone.engine._emotions import LABELS
+from emotone.engine._inference.prefixes import shared_length
+from emotone.engine._inference.prompt import Prompt
+
 
 @dataclass(frozen=True)
 class EncodedReply:
-    prompt_length: int
-    """How much of the chat's history this reply follows."""
-    newest_turn: int
-    """Where the message that it answers starts."""
-    label: int
+    prompt: Prompt
+    """It is the start of its chat's history."""
+    emotion: Mapping[str, float]
+    slot: list[int]
     ids: list[int]
     """The reply, with its end token."""
 
@@ -27,10 +30,14 @@ class EncodedChat:
 
 
 class PackedBatch:
-    """The histories laid end to end, then the replies, each after its slot. Masks keep them apart."""
+    """The histories laid end to end, then the replies, each after its slot. Masks keep them apart.
+
+    Before them all stand the `shared` tokens, whose cache the model keeps. A history leaves out what it has in common
+    with those.
+    """
 
     def __init__(
-        self, chats: Sequence[EncodedChat], slot: list[int], device: torch.device, opening: int | None = None
+        self, chats: Sequence[EncodedChat], shared: Sequence[int], device: torch.device, opening: int | None = None
     ) -> None:
         """With an `opening`, only that many of each reply's tokens are predicted."""
 
@@ -44,34 +51,41 @@ class PackedBatch:
             values, mask = padded([torch.tensor(row) for row in rows])  # On the host: a copy for each row is slow.
             return values.to(device), mask.to(device)
 
-        self.history_ids = joined([chat.history for chat in chats])
-        self.history_positions = joined([range(len(chat.history)) for chat in chats])
-        history_owner = joined([[number] * len(chat.history) for number, chat in enumerate(chats)])
-        self.history_mask = _causal_within(history_owner)
+        def owners(rows: Sequence[Sized]) -> Tensor:
+            return joined([[number] * len(row) for number, row in enumerate(rows)])
+
+        skips = [shared_length(chat.history, shared) for chat in chats]
+        spans = [range(skip, len(chat.history)) for chat, skip in zip(chats, skips, strict=True)]
+        sees_shared = torch.arange(len(shared), device=device) < tensor(skips)[:, None]
+        history_owner = owners(spans)
+        self.history_ids = joined([chat.history[skip:] for chat, skip in zip(chats, skips, strict=True)])
+        self.history_positions = joined(spans)
+        self.history_mask = torch.cat([sees_shared[history_owner], _causal_within(history_owner)], dim=-1)
 
         replies = [reply for chat in chats for reply in chat.replies]
-        chat_of_reply = joined([[number] * len(chat.replies) for number, chat in enumerate(chats)])
-        visible = (history_owner == chat_of_reply[:, None]) & (
-            self.history_positions < tensor([reply.prompt_length for reply in replies])[:, None]
-        )
+        chat_of_reply = owners([chat.replies for chat in chats])
+        prompt_lengths = tensor([len(reply.prompt.ids) for reply in replies])
+        sees_history = (history_owner == chat_of_reply[:, None]) & (self.history_positions < prompt_lengths[:, None])
+        visible = torch.cat([sees_shared[chat_of_reply], sees_history], dim=-1)
         newest = [
-            range(start + reply.newest_turn, start + reply.prompt_length)
-            for chat, start in zip(chats, accumulate((len(chat.history) for chat in chats), initial=0), strict=False)
+            range(start - skip + reply.prompt.newest_turn, start - skip + len(reply.prompt.ids))
+            for chat, skip, start in zip(chats, skips, accumulate(map(len, spans), initial=0), strict=False)
             for reply in chat.replies
         ]
         self.context_indices, self.context_mask = stacked(newest)
-        self.labels = tensor([reply.label for reply in replies])
+        mixes = [[reply.emotion.get(label, 0) for label in LABELS] for reply in replies]
+        self.emotions = torch.tensor(mixes, dtype=torch.float32, device=device)
         self.words, self.word_mask = stacked([reply.ids for reply in replies])
         self.targets = joined([reply.ids[:opening] for reply in replies])
 
-        inputs = [slot + reply.ids[:opening][:-1] for reply in replies]
-        offsets = joined([range(len(row)) for row in inputs])
-        reply_owner = joined([[number] * len(row) for number, row in enumerate(inputs)])
-        self.reply_ids = joined(inputs)
-        self.reply_positions = visible.sum(-1)[reply_owner] + offsets
+        inputs = [reply.slot + reply.ids[:opening][:-1] for reply in replies]
+        reply_owner, offsets = owners(inputs), joined([range(len(row)) for row in inputs])
+        past_slot = offsets - tensor([len(reply.slot) for reply in replies])[reply_owner]
+        self.reply_ids, self.reply_owner = joined(inputs), reply_owner
+        self.reply_positions = prompt_lengths[reply_owner] + offsets
         self.reply_mask = torch.cat([visible[reply_owner], _causal_within(reply_owner)], dim=-1)
-        self.is_slot = offsets < len(slot)
-        self.predicts_word = offsets >= len(slot) - 1
+        self.is_word, self.predicts_word = past_slot >= 0, past_slot >= -1
+        self.takes_vector = (past_slot >= -2) & ~self.is_word
 
 
 def _causal_within(owner: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from emotone.train._materials import Materials
 from emotone.train._recipe import GeneratorRecipe, VoiceRecipe
 from emotone.train._tasks.labelling import Labeller, labelled_corpus
 
-_STITCHED_SHARE = 0.3
+_STITCHED_SHARE = 0.15
 _LONGEST_STITCHED = 4
 _OWN_HELD_OUT_SHARE = 0.05
 _MOST_OWN_HELD_OUT = 12
@@ -100,11 +100,13 @@ def stitched(chats: Sequence[Chat], rng: random.Random) -> list[Chat]:
             joined
             and len(joined[-1].exchanges) < _LONGEST_STITCHED
             and len(chat.exchanges) == 1
+            and not chat.persona
+            and not joined[-1].persona
             and rng.random() < _STITCHED_SHARE
         ):
             *earlier, last = joined[-1].exchanges
             # The history's last reply is in any emotion, as it is when someone has set a target.
-            last = last.model_copy(update={"natural": rng.choice(list(last.replies))})
+            last = last.model_copy(update={"continued": rng.choice(list(last.replies))})
             joined[-1] = Chat(exchanges=[*earlier, last, *chat.exchanges])
         else:
             joined.append(chat)

@@ -13,15 +13,15 @@ from torch import Tensor, nn
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import TrainingError
 from emotone.engine._options import InferenceOptions
-from emotone.engine._protocol import Turn
+from emotone.engine._protocol import Request, Turn
 from emotone.train._corpora import empathetic
 from emotone.train._corpora.sources import Corpora
 from emotone.train._loop import mixed_precision
 from emotone.train._models.cvae import ConditionalVAE, Gaussian
 from emotone.train._models.generator import Generator
-from emotone.train._models.packing import EncodedChat, EncodedReply, PackedBatch, padded
+from emotone.train._models.packing import EncodedChat, EncodedReply, padded
 from emotone.train._recipe import GeneratorRecipe
-from emotone.train._tasks.objective import emotion_mix
+from emotone.train._tasks.objective import one_hot
 
 _BATCH = 48
 _LEARNING_RATE = 2e-3
@@ -45,13 +45,12 @@ def prime_latent(model: nn.Module, recipe: GeneratorRecipe, corpora: Corpora) ->
 
     def decoder_loss(progress: float) -> Tensor:
         """The replies share a stranger's message, so they are cheap, and only the latent can foretell them."""
-        message = Turn("user", rng.choice(messages))
-        history, newest_turn = model.format.prompt([message], InferenceOptions.context_tokens)
-        drawn = rng.choices(replies, k=_BATCH)
-        encoded = [EncodedReply(len(history), newest_turn, rng.randrange(len(LABELS)), ids) for ids in drawn]
-        batch = PackedBatch([EncodedChat(history, encoded)], model.format.slot, model.head.device, opening=1)
+        prompt = model.format.prompt(Request((Turn("user", rng.choice(messages)),)), InferenceOptions.context_tokens)
+        drawn, slot = rng.choices(replies, k=_BATCH), model.format.slot(None)
+        encoded = [EncodedReply(prompt, {rng.choice(LABELS): 1}, slot, ids) for ids in drawn]
+        batch = model.pack([EncodedChat(prompt.ids, encoded)], opening=1)
         with mixed_precision(model.head.device):
-            reconstruction, words, _ = model(batch, emotion_mix(batch.labels, dropout=0))
+            reconstruction, words, _ = model(batch, batch.emotions)
         loss: Tensor = reconstruction / words
         return loss
 
@@ -63,7 +62,7 @@ def prime_latent(model: nn.Module, recipe: GeneratorRecipe, corpora: Corpora) ->
 def _embedding_loss(cvae: ConditionalVAE, words: Tensor, mask: Tensor, progress: float) -> Tensor:
     """The slot is to hold the first word's embedding. The context and the emotion are noise, for it to ignore."""
     first = words[:, 0] - words[:, 0].mean(0)
-    emotion = emotion_mix(torch.randint(len(LABELS), (len(words),), device=words.device), dropout=0)
+    emotion = one_hot(torch.randint(len(LABELS), (len(words),), device=words.device))
     condition = cvae.condition(torch.randn_like(words[:, :1]), emotion)
     prior: Gaussian = cvae.prior(condition)
     posterior = cvae.posterior(condition, words, mask)

@@ -71,7 +71,10 @@ def active_units(shifts: Tensor) -> int:
     return int((shifts.var(0, correction=0) > _ACTIVE_VARIANCE).sum())
 
 
-def emotion_mix(labels: Tensor, dropout: float) -> Tensor:
-    """Replies learnt without their emotion give guidance something to push away from."""
-    kept = torch.rand(len(labels), 1, device=labels.device) >= dropout
-    return functional.one_hot(labels, len(LABELS)).float() * kept
+def one_hot(labels: Tensor) -> Tensor:
+    return functional.one_hot(labels, len(LABELS)).float()
+
+
+def with_dropout(emotions: Tensor, share: float) -> Tensor:
+    """That share of the replies is learnt without an emotion."""
+    return emotions * (torch.rand(len(emotions), 1, device=emotions.device) >= share)

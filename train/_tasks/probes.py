@@ -4,21 +4,24 @@ import random
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+import numpy as np
 import torch
 from rich.console import Console
 from rich.progress import track
 from torch import Tensor
 from torch.nn import functional
 
-from emotone.engine._inference.probes import CRITIC, MESSAGE_HEADS, tensor_names
+from emotone.engine._inference.probes import CRITIC, MESSAGE_HEADS, summarise, tensor_names
 from emotone.engine._inference.reader_input import HEADS
+from emotone.engine._protocol import Request
 from emotone.train._corpora import critic, voice
-from emotone.train._corpora.probed import draw_messages
+from emotone.train._corpora.probed import Message, draw_messages
 from emotone.train._corpora.sources import Corpora
+from emotone.train._loop import mixed_precision
 from emotone.train._models.generator import Generator
 from emotone.train._recipe import GeneratorRecipe
 from emotone.train._tasks.curricula import stitched
-from emotone.train._tasks.probe_inputs import read_messages, read_replies
+from emotone.train._tasks.generator import encoded
 
 Item = TypeVar("Item")
 
@@ -73,6 +76,20 @@ def regress(states: Tensor, labels: Tensor, classes: int, penalty: float) -> tup
     optimizer.step(loss)  # type: ignore[no-untyped-call]
     raw_weight = weight.detach() / spread
     return raw_weight, bias.detach() - raw_weight @ mean
+
+
+def read_messages(model: Generator, messages: Sequence[Message]) -> Tensor:
+    """The states that the probes will see in serving. Each message has an empty reply, which marks its place."""
+    batch = model.pack(list(encoded(model.format, ((Request(tuple(one.turns)), "") for one in messages))))
+    with torch.no_grad(), mixed_precision(model.head.device):
+        return model.prompt_states(batch).cpu()
+
+
+def read_replies(model: Generator, replies: Sequence[critic.RatedReply]) -> Tensor:
+    batch = model.pack(list(encoded(model.format, ((rated.request, rated.reply) for rated in replies))))
+    with torch.no_grad(), mixed_precision(model.head.device):
+        states = model.middle_states(batch, batch.emotions)
+    return torch.from_numpy(np.stack([summarise(reply.cpu().numpy()) for reply in states]))
 
 
 def _states(

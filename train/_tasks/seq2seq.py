@@ -16,7 +16,7 @@ from emotone.train._models.seq2seq import PaddedBatch, Seq2Seq
 from emotone.train._models.systems import Losses
 from emotone.train._recipe import Seq2SeqRecipe
 from emotone.train._tasks.labelling import Labeller
-from emotone.train._tasks.objective import SystemTask, emotion_mix
+from emotone.train._tasks.objective import SystemTask, one_hot, with_dropout
 
 _REPLY_TOKENS = 96
 _BATCHES_A_POOL = 16
@@ -55,7 +55,7 @@ class Seq2SeqTask(SystemTask[Batch]):
         # Labelled as they come, since a run on a CPU reaches few of them.
         names = self._labeller.label([dialogue[-1] for dialogue in batch])
         labels = torch.tensor([LABELS.index(name) for name in names]).to(self._device, non_blocking=True)
-        losses: Losses = self.model(inputs, emotion_mix(labels, emotion_dropout), offset)
+        losses: Losses = self.model(inputs, with_dropout(one_hot(labels), emotion_dropout), offset)
         return losses
 
     def _batched(self, dialogues: Sequence[Dialogue], rng: random.Random) -> list[Batch]:
