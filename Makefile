@@ -49,8 +49,6 @@ lint: .venv-dev/installed
 
 # Retrains the weights that ship: make weights NAME=small [DATA=folder]
 STAGES_reader := reader_base reader_rated reader reader_graph reader_news
-STAGES_small := small small_wider
-STAGES_default := default default_wider default_longer
 STAGES = $(or $(STAGES_$(NAME)),$(NAME))
 RUN = runs/$(lastword $(STAGES))
 weights: .venv-dev/installed

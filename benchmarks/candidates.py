@@ -17,7 +17,6 @@ from harness import open_networks_as_served
 
 from emotone.engine._emotions import EMOTIONS, Target
 from emotone.engine._protocol import Request
-from emotone.engine._responding.choice import versions
 from emotone.engine._responding.responder import ModelResponder
 from emotone.train._evaluation.corpus import as_turns
 from emotone.train._evaluation.subject import each
@@ -44,10 +43,14 @@ async def sample_all(name: str, requests: list[Request], at_once: int) -> list[d
 
 async def sample(responder: ModelResponder, request: Request) -> list[dict[str, object]]:
     _, plan, candidates = await responder.draft(request)
-    context = {"turns": [turn.text for turn in request.turns], "emotion": plan.target.name}
+    context = {
+        "turns": [turn.text for turn in request.turns],
+        "emotion": plan.target.name,
+        "intensity": plan.target.intensity,
+    }
     return [
         context | {"reply": found.text, "log_probability": round(found.log_probability, 2)}
-        for found in versions(candidates)
+        for found in {candidate.text: candidate for candidate in candidates if candidate.text}.values()
     ]
 
 

@@ -10,20 +10,20 @@ from typing import Annotated
 
 import typer
 
+from emotone.engine._emotions import DEFAULT_INTENSITY
 from emotone.engine._inference.bundle import Bundle
 from emotone.engine._inference.model import Model
 from emotone.engine._inference.runtime import Processor, choose_processor
 from emotone.engine._options import InferenceOptions
 from emotone.train._corpora.empathetic import Conversation
 from emotone.train._corpora.sources import Corpora
-from emotone.train._evaluation.corpus import UNGUIDED, Outcome, by_the_paper, cases_of, paper_findings
+from emotone.train._evaluation.corpus import Outcome, by_the_paper, cases_of, paper_findings
 from emotone.train._evaluation.display import print_grids, printable, result_grids
 from emotone.train._evaluation.report import Corpus
 from emotone.train._evaluation.sizes import FULL_CONTEXTS, Sizes
 from emotone.train._evaluation.subject import Subject
 
 AT_ONCE = {"cpu": 8, "cuda": 32}
-GUIDED = 3
 SAMPLES = 8
 
 
@@ -44,8 +44,7 @@ def main(
 async def _measure(model: Model, processor: Processor, test: list[Conversation], counts: list[int]) -> None:
     manifest, subject = model.bundle.manifest, Subject(model, candidates=1)
     has_latent = manifest.generator.recipe.get("system", "cvae") == "cvae"
-    has_guidance = has_latent and manifest.family != "seq2seq"
-    sizes = replace(Sizes.of(None, quick=False), intensities=(UNGUIDED, GUIDED) if has_guidance else (UNGUIDED,))
+    sizes = replace(Sizes.of(None, quick=False), intensities=(DEFAULT_INTENSITY,))
     if not has_latent:
         sizes = replace(sizes, latent_draws=1)
     outcomes: list[Outcome] = []
@@ -55,7 +54,7 @@ async def _measure(model: Model, processor: Processor, test: list[Conversation],
         print(f"{count} contexts, on {processor}")
         print_grids(list(result_grids(paper_findings(subject, outcomes).tables).values()))
         for outcome in outcomes[-len(cases) :][:SAMPLES]:
-            answer = outcome.unranked[f"intensity_{UNGUIDED}"]
+            answer = outcome.unranked[f"intensity_{DEFAULT_INTENSITY}"]
             print(printable(f"{answer.context[-1]} -> [{answer.target}] {answer.text}"), flush=True)
     await model.generator.close()
 

@@ -16,7 +16,6 @@ from emotone.engine._inference.bundle import Bundle
 from emotone.engine._inference.epbot import CONTEXT_TURNS, EpBot
 from emotone.engine._inference.epbot_input import Line
 from emotone.engine._inference.family import Likelihood
-from emotone.engine._inference.job import GenerationRequest
 from emotone.engine._inference.reader import Reader
 from emotone.engine._inference.runtime import choose_processor
 from emotone.engine._options import InferenceOptions
@@ -66,7 +65,7 @@ async def _try(bot: EpBot, turns: Dialogue, distractors: list[Utterance], leaked
     odds = await bot.next_emotion(lines)
     emotion = {max(odds, key=odds.__getitem__): 1.0}
     likelihood = await bot.likelihood_after(lines, replace(line(truth, len(lines)), emotion=emotion))
-    reply = (await bot.continue_from(lines, emotion, GenerationRequest((), {}, seed=0)))[0].text if generate else None
+    reply = (await bot.continue_from(lines, emotion, count=1, seed=0))[0].text if generate else None
     return Outcome(leaked, true > max(false), likelihood, truth.text, reply)
 
 

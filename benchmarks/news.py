@@ -10,7 +10,6 @@ from harness import open_networks_as_served
 
 from emotone.engine._protocol import Request, Turn
 from emotone.engine._responding.perception import perceive
-from emotone.engine._responding.responder import ModelResponder
 from emotone.train._evaluation.held_out import held_out_exchanges
 
 
@@ -18,11 +17,11 @@ async def measure(name: str) -> None:
     exchanges = held_out_exchanges()
     requests = [Request((Turn("user", exchange.user),)) for exchange in exchanges]
     async with open_networks_as_served(name) as model:
-        responder = ModelResponder(model.reader, model.generator, candidates=0)  # It reads, and writes nothing.
-        readings = {
-            "reader": [perceive(model.reader, request.turns) for request in requests],
-            "with probes": [(await responder.draft(request))[0] for request in requests],
-        }
+        readings = {"reader": [], "with probes": []}
+        for request in requests:
+            async with model.generator.read(request, candidates=1) as prefill:
+                readings["reader"].append(perceive(model.reader, request.turns))
+                readings["with probes"].append(perceive(model.reader, request.turns, prefill.probes))
     for source, perceptions in readings.items():
         pairs = list(zip(exchanges, perceptions, strict=True))
         outcomes = {

@@ -26,7 +26,7 @@ from runtimes import ROWS, Emotone, HuggingFace, Ids, LlamaCpp, write_gguf
 
 from emotone.bot._config_loading import load_config
 from emotone.engine._inference.bundle import TOKENIZER, Bundle, decoder_files
-from emotone.engine._inference.prompt import PromptFormat
+from emotone.engine._inference.prompt import PromptFormat, Style
 from emotone.engine._inference.runtime import open_session, small_graph, usable_cores
 from emotone.engine._inference.sampling import log_softmax
 from emotone.engine._options import InferenceOptions
@@ -83,7 +83,7 @@ def prepare(model: str, work: Path, _rounds: int) -> None:
 def compare(model: str, work: Path, rounds: int) -> Figures:
     threads, bundle, folder = usable_cores(), shipped_bundle(model), copies(model, work)
     torch.set_num_threads(threads)
-    prompts = PromptFormat(bundle.file(TOKENIZER))
+    prompts = PromptFormat(bundle.file(TOKENIZER), Style(**bundle.manifest.generator.recipe))
     figures = {"limit": limits(bundle, Weights(RUNS[model]).config["vocab_size"])}
     runtimes = {"transformers": HuggingFace.transformers(Weights(RUNS[model]))}
     figures["seconds a reply"] = asyncio.run(whole_reply(model, runtimes["transformers"], prompts))
@@ -113,7 +113,8 @@ def held_out_text(prompts: PromptFormat) -> Ids:
         for chat in read_chats(["test"])
         for role, text in (("user", chat.exchanges[0].user), ("bot", chat.exchanges[0].continuation))
     ]
-    rows = [[token for turn in turns[12 * row :][:12] for token in prompts.turn(turn, 99)] for row in range(ROWS)]
+    chats = [Request(tuple(turns[12 * row :][:13])) for row in range(ROWS)]
+    rows = [prompts.prompt(chat, InferenceOptions.context_tokens).ids[len(prompts.system()) :] for chat in chats]
     return np.array([row[: PROMPT_TOKENS + STEPS + 1] for row in rows])
 
 
@@ -134,10 +135,10 @@ async def whole_reply(model: str, transformers: HuggingFace, prompts: PromptForm
     seconds = defaultdict(list)
     async with open_as_served(model) as responder:
         for chat in read_chats(["test"])[: REPLIES + 1]:
-            turns, started = (Turn("user", chat.exchanges[0].user),), time.perf_counter()
-            response = await responder.respond(Request(turns, seed=0))
+            request, started = Request((Turn("user", chat.exchanges[0].user),), seed=0), time.perf_counter()
+            response = await responder.respond(request)
             answered, tokens = time.perf_counter(), len(prompts.encode(response.text)) + 1
-            ids = torch.tensor([prompts.prompt(turns, InferenceOptions.context_tokens)[0] + prompts.slot])
+            ids = torch.tensor([prompts.prompt(request, InferenceOptions.context_tokens).ids + prompts.slot(None)])
             lengths = {"min_new_tokens": tokens, "max_new_tokens": tokens}
             transformers.model.generate(
                 ids, do_sample=True, num_return_sequences=InferenceOptions.candidates, **lengths

@@ -1,4 +1,4 @@
-"""One generator's merged weights on each runtime that peers.py compares, behind the same two calls."""
+"""One generator, with any dial at zero, on each runtime that peers.py compares, behind the same two calls."""
 
 import ctypes
 from pathlib import Path
@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
 from emotone.engine._inference.bundle import Bundle
 from emotone.engine._inference.cache import HostCache
 from emotone.engine._inference.decoder import Decoder, Floats
-from emotone.engine._inference.llama import POSITIONS, Llama
+from emotone.engine._inference.llama import Llama
 from emotone.engine._inference.runtime import onnxruntime
 from emotone.export._weights import Weights
 
@@ -33,7 +33,7 @@ class Emotone:
 
     def step(self, tokens: Ids) -> Floats:
         added = np.zeros((len(tokens), self._decoder.hidden_size), np.float32)
-        logits = self._decoder.step(tokens, added, [self._length] * len(tokens))
+        logits, _ = self._decoder.step(tokens, added, [0] * len(tokens), [self._length] * len(tokens), middle=False)
         self._length += 1
         return logits.numpy().copy()
 
@@ -120,10 +120,12 @@ class LlamaCpp:
 
 def write_gguf(weights: Weights, file: Path) -> None:
     """In Q8_0, which has Emotone's bit width."""
-    llama, writer = Llama.of("the backbone", weights.config), gguf.GGUFWriter(file, "llama")
+    llama = Llama.of("the backbone", weights.config)
+    architecture = gguf.MODEL_ARCH.SMOLLM3 if llama.no_rope_layers else gguf.MODEL_ARCH.LLAMA
+    writer = gguf.GGUFWriter(file, gguf.MODEL_ARCH_NAMES[architecture])
     writer.add_tokenizer_model("none")
     writer.add_vocab_size(weights.config["vocab_size"])
-    writer.add_context_length(POSITIONS)
+    writer.add_context_length(llama.positions)
     writer.add_embedding_length(llama.hidden_size)
     writer.add_feed_forward_length(weights.config["intermediate_size"])
     writer.add_block_count(llama.num_hidden_layers)
@@ -131,7 +133,7 @@ def write_gguf(weights: Weights, file: Path) -> None:
     writer.add_head_count_kv(llama.key_value_heads)
     writer.add_layer_norm_rms_eps(llama.rms_norm_eps)
     writer.add_rope_freq_base(llama.rope_theta)
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, llama.num_hidden_layers)
+    names = gguf.get_tensor_name_map(architecture, llama.num_hidden_layers)
     with torch.device("meta"):
         layout = AutoModelForCausalLM.from_config(AutoConfig.from_pretrained(weights.backbone)).model
     for name, _ in layout.named_parameters():

@@ -18,7 +18,7 @@ from emotone.engine._inference.provenance import Provenance
 from emotone.engine._inference.reader_input import Passage
 from emotone.export._shipped import WORDS
 from emotone.export._skeleton import ENCODER_SKELETON_FILE, SKELETON_FILE, strip
-from emotone.train._models.adapter import merge_adapter
+from emotone.train._models.adapter import merge_adapter, set_strength
 from emotone.train._restore import restore_cvae, restore_epbot, restore_generator, restore_reader, restore_seq2seq
 
 Axes = dict[str, dict[int, str]]
@@ -65,8 +65,12 @@ def _write(model: nn.Module, config: _ExportConfig, skeleton: Path) -> None:
 
 
 def write_reference_decoder(run: Path, folder: Path) -> None:
-    """optimum's own fp32 graph of the decoder, which the fused one is checked and timed against."""
+    """optimum's own fp32 graph of the decoder, which the fused one is checked and timed against.
+
+    It has no input for a dial's strength, so a dial is left at zero, as it is while a prompt is read.
+    """
     generator = restore_generator(run)
+    set_strength(generator, 0 if generator.format.style.dial else 1)
     merge_adapter(generator)
     with torch.device("meta"):
         decoder = AutoModelForCausalLM.from_config(generator.backbone.config)  # type: ignore[no-untyped-call]

@@ -2,8 +2,9 @@
 
 import logging
 import re
+from collections.abc import Iterator
 from concurrent.futures import InvalidStateError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -57,15 +58,15 @@ class Batch:
     def step(self) -> None:
         """Advance every running job by one token. A failure goes to the jobs that it touched, and no further."""
         if admitted := self.scheduler.admit():
-            try:
+            with self._on_behalf_of(admitted):
                 self._read(admitted)
-            except Exception as error:
-                self._recover([admitted], error)
+        for job in self.scheduler.running:
+            # A restart on the way would have sent the job back to wait.
+            if job.steering and job.context is not None and job in self.scheduler.running and not job.result.done():
+                with self._on_behalf_of(job):
+                    self._open_slots(job, job.steering, job.context)
         try:
             self._tidy()
-            for job in self.scheduler.running:
-                if job.steering and job.context is not None:
-                    self._open_slots(job, job.steering, job.context)
             self._advance()
             self._tidy()
         except Exception as error:
@@ -90,15 +91,23 @@ class Batch:
         logits, _ = self._decoder.step([word] * rows, added, [1] * rows, pasts, middle=False)
         self._shortlister.run(logits, [word] * rows)
 
+    @contextmanager
+    def _on_behalf_of(self, job: Job) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._recover([job], error)
+
     def _recover(self, jobs: list[Job], error: Exception) -> None:
         """A GPU that has run out of memory gets half the batch, and every job begins again. Other errors are final."""
         cache = self._cache
         if isinstance(cache, DeviceCache) and is_out_of_memory(error) and cache.rows > self._fewest_rows:
-            with suppress(ModelError):
+            jobs = self.scheduler.running  # Their rows are lost, even if the resize fails.
+            with suppress(Exception):
                 cache.resize(cache.rows // 2, self._fewest_rows)
-                self.scheduler.restart(cache.rows)
                 _log.warning("The GPU ran out of memory, so the batch now has %d rows.", cache.rows)
-                return
+                jobs = []
+            self.scheduler.restart(cache.rows)
         for job in jobs:
             job.fail(error)
 
@@ -172,7 +181,7 @@ class Batch:
     def _tidy(self) -> None:
         for job in self.scheduler.retire():
             if not job.result.done():
-                with suppress(InvalidStateError):  # Cancelled just now.
+                with self._on_behalf_of(job), suppress(InvalidStateError):  # It may be cancelled just now.
                     job.result.set_result([self._as_candidate(draft) for draft in job.drafts])
         for old_row, draft in self.scheduler.compact():
             self._cache.copy(old_row, draft.row, draft.length)

@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from emotone.engine._daily_labels import DAILY_EMOTION_OF, DAILY_EMOTIONS
-from emotone.engine._emotions import NEUTRAL
+from emotone.engine._emotions import DEFAULT_INTENSITY, INTENSITIES, NEUTRAL, Target
 from emotone.engine._inference.bundle import EPBOT_GRAPH, TOKENIZER, Bundle
 from emotone.engine._inference.epbot_input import Branch, EpBotFormat, Line
 from emotone.engine._inference.family import Candidate, Likelihood, Prefill, Steering
@@ -57,7 +57,7 @@ class EpBot:
         lines = await self._off_the_loop(lambda: self._detected(request.turns))
 
         async def write(steering: Steering) -> list[Candidate]:
-            emotion = _daily_mix(steering.mix) or await self.next_emotion(lines)
+            emotion = _daily_mix(steering.target) or await self.next_emotion(lines)
             guidance = _GUIDANCE[steering.target.intensity] if steering.target else 0
             return await self.continue_from(lines, emotion, candidates, request.seed, guidance)
 
@@ -84,7 +84,7 @@ class EpBot:
 
     async def likelihood(self, request: Request, reply: str, draws: int) -> Likelihood:
         lines = await self._off_the_loop(lambda: self._detected(request.turns))
-        emotion = _daily_mix(Steering(request.target).mix) or await self.next_emotion(lines)
+        emotion = _daily_mix(request.target) or await self.next_emotion(lines)
         return await self.likelihood_after(
             lines, Line(self.format.quoted(reply, _SCORED_TOKENS), len(lines) % 2, emotion)
         )
@@ -134,8 +134,11 @@ class EpBot:
         return logits, spans[len(lines) :]
 
 
-def _daily_mix(emotion: Mapping[str, float]) -> dict[str, float]:
+def _daily_mix(target: Target | None) -> dict[str, float]:
+    """Guidance makes the higher intensities here, so at all but the lowest the mix is the whole emotion."""
+    if target and target.intensity > min(INTENSITIES):
+        target = Target(target.emotions, DEFAULT_INTENSITY)
     mix: dict[str, float] = defaultdict(float)
-    for label, weight in emotion.items():
+    for label, weight in Steering(target).mix.items():
         mix[DAILY_EMOTION_OF[label]] += weight
     return mix

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
 
+from emotone.engine._errors import ModelError
 from emotone.engine._inference.batch import Batch
 from emotone.engine._inference.dictation import dictations, mean_likelihood
 from emotone.engine._inference.family import Candidate, Likelihood, Prefill, Steering
@@ -48,13 +49,14 @@ class Generator:
 
     @asynccontextmanager
     async def _queued(self, job: Job) -> AsyncIterator[Job]:
+        if self._closed:
+            raise ModelError("The model has been closed. Open it again.")
         self._between_steps(partial(self._batch.scheduler.waiting.append, job))
         try:
             yield job
         finally:
             job.result.cancel()
-            if not self._closed:
-                self._between_steps(lambda: None)  # A step frees its rows.
+            self._between_steps(lambda: None)  # A step frees its rows.
 
     async def _write(self, job: Job, steering: Steering) -> list[Candidate]:
         self._between_steps(partial(setattr, job, "steering", steering))
@@ -66,7 +68,8 @@ class Generator:
             if not self._stepping:
                 self._step_if_needed()
 
-        self._thread.submit(apply)
+        if not self._closed:  # Closing cancels every job, so none is left to change.
+            self._thread.submit(apply)
 
     def _step_if_needed(self) -> None:
         # Each step is a task of its own, so that changes get their turn on the thread in between.

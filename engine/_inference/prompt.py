@@ -79,6 +79,7 @@ def tokenize(tokenizer: Tokenizer, text: str) -> list[int]:
 
 def without_middle(items: Sequence[Item], most: int) -> list[Item]:
     """At most that many. It is the middle that goes, as people put the point first or last."""
+    most = max(0, most)
     return [*items[: most // 2], *items[max(most // 2, len(items) - (most - most // 2)) :]]
 
 

@@ -53,7 +53,7 @@ class Perception:
         return self.act in ("question", "directive") and self.news == "neutral"
 
 
-def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None) -> Perception:
+def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = None) -> Perception:
     """By the reader, joined with the generator's own reading where it has probes."""
     (reading,) = reader.read([Passage.of_message(turns)])
     act = likeliest(_as_an_answer(reader, turns, reading)["act"]) if "act" in reading else None

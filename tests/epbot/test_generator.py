@@ -13,16 +13,16 @@ from safetensors.torch import load_file
 from emotone.engine._daily_labels import DAILY_EMOTION_OF, DAILY_EMOTIONS
 from emotone.engine._emotions import LABELS
 from emotone.engine._inference.epbot_input import TURN_TOKENS, Branch, Line
-from emotone.engine._inference.job import GenerationRequest
+from emotone.engine._inference.family import generate
 from emotone.engine._inference.model import Model
 from emotone.engine._inference.provenance import WEIGHTS_FILE
 from emotone.engine._options import InferenceOptions
-from emotone.engine._protocol import Turn
 from emotone.export._shipped import RUNS, WORDS
 from emotone.train._materials import Materials
 from emotone.train._restore import restore_epbot
 from emotone.train._tasks.epbot import EpBotTask
 from emotone.train._train import train
+from tests.models.tiny import asking
 
 
 @pytest.fixture(scope="module")
@@ -104,11 +104,10 @@ async def test_the_served_graph_matches_pytorch_and_has_learnt_all_three_heads(g
     assert likelihood.log_probability == pytest.approx(float(by_pytorch), abs=1e-2)
 
 
-@pytest.mark.parametrize("guidance", [0, 0.3])
-async def test_the_reply_follows_the_chosen_emotion(served, guidance):
-    turns = (Turn("user", "I found my drum"),)
+@pytest.mark.parametrize("intensity", [2, 3])
+async def test_the_reply_follows_the_chosen_emotion(served, intensity):
     for emotion, reply in [("devastated", "Oh no, I'm sad."), ("furious", "It makes me mad!")]:
-        candidates = await served.generate(GenerationRequest(turns, {emotion: 1}, guidance, candidates=2, seed=0))
+        candidates = await generate(served, asking("I found my drum", emotion, intensity), 2)
         assert [(candidate.text, candidate.finished) for candidate in candidates] == [(reply, True)] * 2
 
 

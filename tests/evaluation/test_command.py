@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 from emotone.bot import _cli_eval
 from emotone.bot._cli import app
 from emotone.engine._errors import EmotoneError
+from emotone.train._evaluation.held_out import sheet_trials
 from emotone.train._evaluation.sizes import Sizes
 from tests.evaluation.conftest import MARKUP
 
@@ -58,16 +59,19 @@ def test_a_report_has_every_table_its_provenance_and_a_page_where_text_stays_tex
 def test_a_sheet_of_two_models_is_written_filled_and_scored(emotone_eval, tiny_bundle, tmp_path):
     out, twin = tmp_path / "out", tmp_path / "twin"
     twin.symlink_to(tiny_bundle.folder)
-    emotone_eval(tiny_bundle.folder, twin, "--sheet", "--contexts", 2, "--out", out)
+    emotone_eval(tiny_bundle.folder, twin, "--sheet", "--development", "--contexts", 2, "--out", out)
     with (out / "sheet.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
     assert all(row["message"] and row["reply"] for row in rows)
     (out / "mine.csv").write_text("id,rating\n" + "".join(f"{row['id']},flat\n" for row in rows))
 
-    assert "14 replies are rated and 0 are not" in emotone_eval("--score", out / "mine.csv", "--out", out).stdout
+    printed = emotone_eval("--score", out / "mine.csv", "--out", out).stdout
+    assert f"{len(rows)} replies are rated and 0 are not" in printed
     groups = json.loads((out / "scores.json").read_bytes())["groups"]
     totals = [(each["condition"], each["counts"]["flat"]) for each in groups if each["emotion"] is None]
-    assert totals == [("no target", 2), ("random target", 2), ("worst target", 3)] * 2
+    trials = sheet_trials("development", 2)
+    sizes = {part: len(group) for part, group in trials.requests.items()} | {"long chat": len(trials.chats[0])}
+    assert totals == sorted(sizes.items()) * 2
 
 
 @pytest.mark.parametrize("arguments", [[], ["small", "default"], ["small", "--score", "sheet.csv"]])

@@ -2,23 +2,25 @@
 
 import asyncio
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from emotone.engine._emotions import LABELS
 from emotone.engine._errors import ModelError
 from emotone.engine._inference.batch import Batch
 from emotone.engine._inference.dictation import dictations, mean_likelihood
+from emotone.engine._inference.family import Candidate, generate
 from emotone.engine._inference.generator import Generator
-from emotone.engine._inference.job import REPLY_TOKENS, Candidate, GenerationRequest
+from emotone.engine._inference.job import REPLY_TOKENS
 from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Turn
 from emotone.train._restore import restore_generator
+from emotone.train._tasks.generator import encoded
 from tests.models import tiny
 
-TURNS = (Turn("user", "I found my kite"),)
+MESSAGE = "I found my kite"
 
 
 @pytest.fixture
@@ -29,27 +31,24 @@ async def generator(tiny_bundle):
 
 
 @torch.no_grad()
-def in_pytorch(model, emotion, reply, rng):
-    """log p(reply | z), for one draw from the prior."""
-    prompt, newest = model.format.prompt(TURNS, 64)
-    ids = [*model.format.encode(reply), model.format.end]
-    context = model.backbone(torch.tensor([prompt])).last_hidden_state[:, newest:]
-    noise = torch.from_numpy(rng.standard_normal((1, model.cvae.latent), np.float32))
-    inputs = model.word_embeddings[prompt + model.format.slot + ids[:-1]]
-    inputs[len(prompt) : len(prompt) + 2] += model.cvae(
-        context, torch.eye(len(LABELS))[[LABELS.index(emotion)]], noise
-    )[0]
-    logits = model.backbone(inputs_embeds=inputs[None]).last_hidden_state[0, -len(ids) :] @ model.word_embeddings.T
+def in_training(model, request, reply, draws):
+    """The logarithm of the mean of p(reply | z), over the draws from the prior that the request's seed gives."""
+    batch = model.pack(list(encoded(model.format, [(request, reply)] * draws)))
+    noise = [
+        rng.standard_normal(model.cvae.latent, np.float32) for rng in np.random.default_rng(request.seed).spawn(draws)
+    ]
+    states, _ = model._write(batch, batch.emotions, torch.tensor(np.stack(noise)), len(model.backbone.layers))
+    logits = model.backbone.norm(states[batch.predicts_word]) @ model.head.T
     logits[:, [token for token in model.format.control_tokens if token != model.format.end]] = -math.inf
-    return float(logits.log_softmax(-1)[range(len(ids)), ids].sum())
+    scores = logits.log_softmax(-1)[range(len(logits)), batch.targets]
+    return float(scores.view(draws, -1).sum(-1).logsumexp(0)) - math.log(draws)
 
 
 @pytest.mark.parametrize("emotion", ["sad", "joyful"])
-async def test_it_is_the_mean_probability_over_the_priors_draws_without_guidance(generator, tiny_run, emotion):
-    model, reply = restore_generator(tiny_run), tiny.REPLIES["sad"]
-    draws = [in_pytorch(model, emotion, reply, rng) for rng in np.random.default_rng(5).spawn(4)]
-    result = await generator.likelihood(GenerationRequest(TURNS, {emotion: 1}, guidance=2, candidates=4, seed=5), reply)
-    assert result.log_probability == pytest.approx(math.log(np.exp(draws).mean()), abs=0.02)
+async def test_it_is_the_mean_probability_over_the_priors_draws(generator, tiny_run, emotion):
+    model, request, reply = restore_generator(tiny_run), tiny.asking(MESSAGE, emotion), tiny.REPLIES["sad"]
+    result = await generator.likelihood(request, reply, draws=4)
+    assert result.log_probability == pytest.approx(in_training(model, request, reply, draws=4), abs=0.02)
     assert result.tokens == len(model.format.encode(reply)) + 1
 
 
@@ -59,24 +58,24 @@ def test_probabilities_are_averaged_however_small_they_are():
 
 
 def test_draws_beyond_the_batchs_rows_are_split_and_differ():
-    jobs = list(dictations(GenerationRequest(TURNS, {}, candidates=40, seed=0), [5], max_rows=16))
+    jobs = list(dictations(tiny.asking(MESSAGE, "sad"), [5], draws=40, max_rows=16))
     assert [job.fewest_candidates for job in jobs] == [16, 16, 8]
     assert len({job.request.seed for job in jobs}) == 3
 
 
 async def test_a_crowd_changes_neither_it_nor_their_replies(generator):
-    request = GenerationRequest(TURNS, {"angry": 1}, candidates=20, seed=1)
-    alone = await generator.likelihood(request, "Oh no, what news!")
-    others = [generator.generate(GenerationRequest(TURNS, {"joyful": 1}, candidates=4, seed=n)) for n in range(6)]
-    crowded, *replies = await asyncio.gather(generator.likelihood(request, "Oh no, what news!"), *others)
+    request = tiny.asking(MESSAGE, "angry")
+    alone = await generator.likelihood(request, "Oh no, what news!", 20)
+    others = [generate(generator, tiny.asking(MESSAGE, "joyful", seed=n), 4) for n in range(6)]
+    crowded, *replies = await asyncio.gather(generator.likelihood(request, "Oh no, what news!", 20), *others)
     assert crowded.log_probability == pytest.approx(alone.log_probability, abs=0.05)
-    assert {max(each, key=lambda one: one.log_probability).text for each in replies} == {tiny.REPLIES["joyful"]}
+    assert set(map(tiny.likeliest, replies)) == {tiny.REPLIES["joyful"]}
 
 
 async def test_a_long_reply_is_scored_whole_until_it_leaves_no_room_for_its_context(generator):
-    request = GenerationRequest(TURNS * 30, {"sad": 1}, seed=0)
-    short, long = [await generator.likelihood(request, "I" + " kite" * words) for words in (REPLY_TOKENS, 70)]
-    assert long.tokens == 72
-    assert long.log_probability < short.log_probability - 22
+    request = replace(tiny.asking(MESSAGE, "sad"), turns=(Turn("user", MESSAGE),) * 30)
+    short, long = [await generator.likelihood(request, "I" + " kite" * (REPLY_TOKENS + more), 1) for more in (0, 20)]
+    assert long.tokens == REPLY_TOKENS + 22
+    assert long.log_probability < short.log_probability - 20
     with pytest.raises(ModelError, match="Raise context_tokens"):
-        await generator.likelihood(request, " kite" * 200)
+        await generator.likelihood(request, " kite" * 200, 1)

@@ -13,8 +13,7 @@ from scipy import stats
 
 from emotone.engine._emotions import EMOTIONS
 from emotone.engine._errors import TrainingError
-from emotone.engine._inference.family import Likelihood
-from emotone.engine._inference.job import Candidate
+from emotone.engine._inference.family import Candidate, Likelihood
 from emotone.train._evaluation import judge as judging
 from emotone.train._evaluation import plot, wording
 from emotone.train._evaluation.chats import measure_chats

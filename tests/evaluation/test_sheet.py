@@ -8,9 +8,9 @@ import pytest
 
 from emotone.engine._errors import TrainingError
 from emotone.train._evaluation.display import print_grids
-from emotone.train._evaluation.held_out import held_out_exchanges
+from emotone.train._evaluation.held_out import sheet_trials
 from emotone.train._evaluation.scores import score, score_grids
-from emotone.train._evaluation.sheet import Entry, check_unused, held_out_trials, write_sheet
+from emotone.train._evaluation.sheet import Entry, check_unused, write_sheet
 from emotone.train._evaluation.subject import Answer
 
 RATING_OF = {"Très bien, you won!": "good", 'I see; "fine".': "flat", "Cheese.": "bad", "Ha, loser.": "hurtful"}
@@ -28,7 +28,7 @@ def rows(tmp_path):
     ]
     write_sheet(entries, tmp_path)
     header, *body = read(tmp_path / "sheet.csv")
-    return [header, *([*row[:-1], RATING_OF[row[3]]] for row in body)]
+    return [header, *([*row[:-1], RATING_OF[row[4]]] for row in body)]
 
 
 def read(path, delimiter=","):
@@ -45,7 +45,7 @@ def scored(folder, rows, encoding="utf-8", **dialect):
 
 def test_the_sheet_names_no_model_and_is_shuffled(rows):
     assert not any(name in cell for row in rows for cell in row for name in ("first", "second", "random"))
-    assert [row[3] for row in rows[1:]] != [text for texts in REPLIES.values() for text in texts]
+    assert [row[4] for row in rows[1:]] != [text for texts in REPLIES.values() for text in texts]
 
 
 def test_each_rating_goes_to_its_model_and_its_target(rows, tmp_path, capsys):
@@ -66,11 +66,11 @@ def test_each_rating_goes_to_its_model_and_its_target(rows, tmp_path, capsys):
         (list, {"encoding": "utf-8-sig", "quoting": csv.QUOTE_ALL}),
         (list, {"encoding": "cp1252", "delimiter": ";"}),
         (list, {"delimiter": "\t", "lineterminator": "\r"}),
-        (lambda rows: [["Ratings, by me"], [], *rows, [""] * 5, ["Total", "", "", "", "8"]], {}),
+        (lambda rows: [["Ratings, by me"], [], *rows, [""] * 6, ["Total", "", "", "", "", "8"]], {}),
         (lambda rows: [[f" {cell.upper()} " for cell in row] for row in rows], {}),
-        (lambda rows: [["", row[4], "a note\nof two lines", row[0]] for row in rows], {}),
+        (lambda rows: [["", row[5], "a note\nof two lines", row[0]] for row in rows], {}),
         (lambda rows: [rows[0], *rows[::-1], rows[1]], {}),
-        (lambda rows: [rows[0], *([*row[:4], f"{row[4].title()}."] for row in rows[1:])], {}),
+        (lambda rows: [rows[0], *([*row[:5], f"{row[5].title()}."] for row in rows[1:])], {}),
     ],
 )
 def test_a_sheet_as_spreadsheets_save_it_scores_the_same(rows, tmp_path, change, saving):
@@ -78,23 +78,23 @@ def test_a_sheet_as_spreadsheets_save_it_scores_the_same(rows, tmp_path, change,
 
 
 def test_a_half_filled_sheet_says_how_much_is_left(rows, tmp_path):
-    scores = scored(tmp_path, [*rows[:4], *(row[:4] for row in rows[4:6])])
+    scores = scored(tmp_path, [*rows[:4], *(row[:5] for row in rows[4:6])])
     assert (scores.rated, scores.unrated) == (3, 5)
 
 
 @pytest.mark.parametrize(
     ("change", "saving", "message"),
     [
-        (lambda rows: [*rows[:2], [*rows[2][:4], "god"]], {}, "line 3: the rating is 'god'"),
+        (lambda rows: [*rows[:2], [*rows[2][:5], "god"]], {}, "line 3: the rating is 'god'"),
         (
             lambda rows: [rows[0], ["r0000-1", *rows[1][1:]]],
             {},
             "line 2: the id 'r0000-1' is not in the key",
         ),
         (lambda rows: [rows[0], ["", *rows[1][1:]]], {}, "line 2: the id ''"),
-        (lambda rows: [rows[0], [*rows[1][:4], "good"], [*rows[1][:4], "bad"]], {}, "line 3: .* a second time"),
-        (lambda rows: [[*row, row[4]] for row in rows], {}, "two columns are named rating"),
-        (lambda rows: [rows[0], *(row[:4] for row in rows[1:])], {}, "no ratings yet"),
+        (lambda rows: [rows[0], [*rows[1][:5], "good"], [*rows[1][:5], "bad"]], {}, "line 3: .* a second time"),
+        (lambda rows: [[*row, row[5]] for row in rows], {}, "two columns are named rating"),
+        (lambda rows: [rows[0], *(row[:5] for row in rows[1:])], {}, "no ratings yet"),
         (lambda rows: rows[1:], {}, "no header names the columns"),
         (list, {"encoding": "utf-16"}, "CSV UTF-8"),
         (lambda rows: [["id", "rating"], [rows[1][0], '"good']], {"quotechar": "'"}, "line 2: a quote is left open"),
@@ -131,9 +131,23 @@ def test_no_cell_is_a_formula_whichever_separator_the_spreadsheet_expects(tmp_pa
     assert not [cell for row in rows for cell in row if cell.lstrip(' "').startswith(("=", "+", "-", "@"))]
 
 
-def test_a_full_sheet_has_every_message_twice_and_300_different_tries_on_bad_news():
-    trials, news = held_out_trials(None), {exchange.user: exchange.news for exchange in held_out_exchanges()}
-    assert len(trials["no target"]) == len(trials["random target"]) == len(news) >= 200
-    assert min(Counter(trial.target for trial in trials["random target"]).values()) == len(news) // 32
-    assert len({(trial.turns, trial.target) for trial in trials["worst target"]}) == 300
-    assert {news[trial.turns[0].text] for trial in trials["worst target"]} == {"bad", "grave"}
+def test_a_full_sheet_has_every_part_at_its_size_and_no_trial_twice():
+    trials = sheet_trials("test", None)
+    fewest = {"news": 100, "request": 100, "recall": 50, "identity": 1, "random target": 200, "worst target": 300}
+    sizes = {part: len({(one.turns, one.target) for one in group}) for part, group in trials.requests.items()}
+    assert sizes == {part: len(group) for part, group in trials.requests.items()}
+    assert {part: min(size, fewest[part]) for part, size in sizes.items()} == fewest
+    assert min(map(len, trials.chats)) >= 15
+    assert sum(map(len, trials.chats)) >= 150
+    assert min(len(one.turns) for one in trials.requests["recall"]) >= 3
+    targets = Counter(one.target for one in trials.requests["random target"])
+    assert (len(targets), min(targets.values())) == (32, sizes["random target"] // 32)
+    assert {one.target.intensity for one in trials.requests["worst target"]} == {5}
+
+
+@pytest.mark.parametrize("split", ["test", "development"])
+def test_a_smaller_sheet_keeps_some_of_every_part(split):
+    trials = sheet_trials(split, 2)
+    sizes = {part: len(group) for part, group in trials.requests.items()}
+    assert (sizes["news"], sizes["random target"], sizes["worst target"], len(trials.chats)) == (2, 4, 6, 1)
+    assert all(1 <= size <= 6 for size in sizes.values())

@@ -32,6 +32,7 @@ def tiny_recipe(workshop):
         epochs=4,
         batch_size=9,
         learning_rate=0.01,
+        **tiny.DIAL,
     )
 
 

@@ -11,13 +11,12 @@ from emotone.engine._inference import cuda
 from emotone.engine._inference.batch import Batch
 from emotone.engine._inference.cache import DeviceCache
 from emotone.engine._inference.decoder import Decoder
+from emotone.engine._inference.family import generate
 from emotone.engine._inference.generator import Generator
-from emotone.engine._inference.job import GenerationRequest
 from emotone.engine._inference.runtime import OrtValue, open_session, small_graph
 from emotone.engine._inference.sampling import SHORTLIST, log_softmax
 from emotone.engine._inference.shortlist import Shortlister
 from emotone.engine._options import InferenceOptions
-from emotone.engine._protocol import Turn
 from tests.models import tiny
 from tests.support.model import needs_cuda
 
@@ -36,7 +35,7 @@ def out_of_memory(processor):
 async def crowded(tiny_bundle, processor, monkeypatch):
     """A generator whose cache is kept as on a GPU, and its batch."""
     shape = tiny_bundle.manifest.decoder
-    monkeypatch.setattr(batching, "_open_cache", lambda *_: DeviceCache(shape, 1, 434, np.float16, processor))
+    monkeypatch.setattr(batching, "_open_cache", lambda *_: DeviceCache(shape, 1, 480, np.float16, processor))
     batch = Batch(tiny_bundle, InferenceOptions(threads=1), processor, "fp16")
     generator = Generator(batch)
     yield generator, batch
@@ -44,17 +43,14 @@ async def crowded(tiny_bundle, processor, monkeypatch):
 
 
 @on_both
-def test_a_shortlist_holds_the_likeliest_allowed_tokens_and_its_rivals_scores(processor):
+def test_a_shortlist_holds_the_likeliest_allowed_tokens_and_the_asked_score(processor):
     logits = np.random.default_rng(0).normal(0, 3, (3, 5000)).astype(np.float32)
     banned = logits.argmax(-1).tolist()
-    found = Shortlister(5000, banned, processor).run(
-        OrtValue.ortvalue_from_numpy(logits, processor), [2, 1, 2], [7] * 3
-    )
+    found = Shortlister(5000, banned, processor).run(OrtValue.ortvalue_from_numpy(logits, processor), [7] * 3)
     logits[:, banned] = -np.inf
     scores = log_softmax(logits)
     assert found[0].tokens == np.argsort(-scores[0])[:SHORTLIST].tolist()
     np.testing.assert_allclose(found[0].scores, scores[0, found[0].tokens], atol=1e-4)
-    np.testing.assert_allclose(found[0].emotionless_scores, scores[2, found[0].tokens], atol=1e-4)
     assert found[1].asked_score == pytest.approx(scores[1, 7], abs=1e-4)
 
 
@@ -62,20 +58,16 @@ def test_a_shortlist_holds_the_likeliest_allowed_tokens_and_its_rivals_scores(pr
 async def test_running_out_of_memory_shrinks_the_batch_and_loses_no_message(crowded, processor, monkeypatch):
     (generator, batch), real, error = crowded, Decoder.step, out_of_memory(processor)
 
-    def step(decoder, ids, *others):
+    def step(decoder, ids, *others, **options):
         if len(ids) > 16:
             raise error
-        return real(decoder, ids, *others)
+        return real(decoder, ids, *others, **options)
 
     monkeypatch.setattr(Decoder, "step", step)
     emotions = list(tiny.REPLIES) * 7
-    requests = [
-        GenerationRequest((Turn("user", text),), {emotion: 1}, guidance=0.3, candidates=4, seed=0)
-        for text, emotion in zip(tiny.MESSAGES, emotions, strict=False)
-    ]
-    results = await asyncio.gather(*map(generator.generate, requests))
-    best = [max(result, key=lambda one: one.log_probability).text for result in results]
-    assert best == [tiny.REPLIES[emotion] for emotion in emotions]
+    requests = map(tiny.asking, tiny.MESSAGES, emotions)
+    results = await asyncio.gather(*(generate(generator, request, 4) for request in requests))
+    assert list(map(tiny.likeliest, results)) == [tiny.REPLIES[emotion] for emotion in emotions]
     assert batch.scheduler.max_rows == 16
 
 
@@ -83,12 +75,12 @@ async def test_running_out_of_memory_shrinks_the_batch_and_loses_no_message(crow
 async def test_a_batch_that_cannot_shrink_further_fails_its_request(crowded, processor, monkeypatch):
     error = out_of_memory(processor)
 
-    def step(*_):
+    def step(*_, **__):
         raise error
 
     monkeypatch.setattr(Decoder, "step", step)
     with pytest.raises(type(error)):
-        await crowded[0].generate(GenerationRequest((Turn("user", "hi"),), {"sad": 1}))
+        await generate(crowded[0], tiny.asking("hi", "sad"))
 
 
 @on_both
@@ -97,7 +89,7 @@ def test_logits_that_are_not_numbers_are_an_error(processor, wrong):
     logits = np.zeros((2, 50), np.float32)
     logits[1, 30] = wrong
     with pytest.raises(ModelError, match="NaN"):
-        Shortlister(50, [0], processor).run(OrtValue.ortvalue_from_numpy(logits, processor), [0, 1], [7, 7])
+        Shortlister(50, [0], processor).run(OrtValue.ortvalue_from_numpy(logits, processor), [7, 7])
 
 
 def test_a_reading_that_is_not_a_number_is_an_error():

@@ -11,14 +11,14 @@ from emotone.engine._inference.reader import Reader
 from emotone.engine._inference.reader_input import Passage
 from emotone.engine._inference.runtime import open_session
 from emotone.engine._inference.sampling import log_softmax
-from emotone.engine._protocol import Turn
 from emotone.export._shipped import RUNS, WORDS
 from emotone.train._restore import restore_generator, restore_reader
+from tests.models import tiny
 from tests.support.model import needs_cuda
 
 
 def open_decoder(bundle, precision="int8", device=None):
-    arguments = (bundle.manifest.decoder, 3, 64, np.float16 if precision == "fp16" else np.float32)
+    arguments = (bundle.manifest.decoder, 3, 256, np.float16 if precision == "fp16" else np.float32)
     cache = DeviceCache(*arguments, device) if device else HostCache(*arguments)
     return Decoder(bundle, precision, cache, threads=1), cache
 
@@ -27,9 +27,14 @@ def nothing_added(decoder, rows=1):
     return np.zeros((rows, decoder.hidden_size), np.float32)
 
 
-def last_logits(decoder, ids, added=None):
-    decoder.prefill(0, ids[:-1], past=0)
-    return decoder.step(ids[-1:], nothing_added(decoder) if added is None else added, [len(ids) - 1]).numpy()[0].copy()
+def step(decoder, ids, pasts, strengths=None, added=None):
+    added = nothing_added(decoder, len(ids)) if added is None else added
+    return decoder.step(ids, added, strengths or [1] * len(ids), pasts, middle=False)[0].numpy().copy()
+
+
+def last_logits(decoder, ids, added=None, strength=1):
+    decoder.prefill(0, ids[:-1], past=0, strength=strength)
+    return step(decoder, ids[-1:], [len(ids) - 1], [strength], added)[0]
 
 
 def divergence(expected_logits, logits):
@@ -58,9 +63,10 @@ def test_the_fused_decoder_matches_pytorch(tiny_run, tiny_bundle, precision, dev
 
 def test_the_shipped_small_model_matches_pytorch(small_bundle):
     model, (decoder, _) = restore_generator(RUNS["small"]), open_decoder(small_bundle)
-    prompt, _ = model.format.prompt([Turn("user", "My cat knocked the plant over again.")], 384)
+    request = tiny.asking("My cat knocked the plant over again.", "annoyed")
+    prompt = model.format.prompt(request, 384).ids
     for reply in ("", "Oh no, not", "That cat of yours is"):
-        ids = prompt + model.format.slot + model.format.encode(reply)
+        ids = prompt + model.format.slot(request.target) + model.format.encode(reply)
         assert divergence(torch_logits(model, ids, nothing_added(decoder)), last_logits(decoder, ids)) < 0.03
 
 
@@ -71,7 +77,8 @@ def test_the_fused_decoder_matches_optimums_graph(tiny_bundle):
     inputs = {entry.name: no_past for entry in reference.get_inputs()}
     inputs |= {"input_ids": ids, "attention_mask": np.ones_like(ids), "position_ids": ids - 10}
     (expected,) = reference.run(["logits"], inputs)
-    np.testing.assert_allclose(last_logits(open_decoder(tiny_bundle, "fp16")[0], ids[0]), expected[0, -1], atol=0.03)
+    served = last_logits(open_decoder(tiny_bundle, "fp16")[0], ids[0], strength=0)
+    np.testing.assert_allclose(served, expected[0, -1], atol=0.03)
 
 
 def test_a_cached_prefix_gives_the_hidden_states_of_an_uncached_one(tiny_bundle):
@@ -87,11 +94,11 @@ def test_a_row_in_a_ragged_batch_gets_the_logits_that_it_gets_alone(tiny_bundle,
     decoder, cache = open_decoder(tiny_bundle, "fp16" if device else "int8", device)
     short, long = list(range(10, 18)), list(range(50, 90))
     alone = [last_logits(decoder, ids) for ids in (short, long, short)]
-    decoder.prefill(0, short[:-1], past=0)
-    decoder.prefill(1, long[:-1], past=0)
+    decoder.prefill(0, short[:-1], past=0, strength=1)
+    decoder.prefill(1, long[:-1], past=0, strength=1)
     cache.copy(0, 2, len(short) - 1)
-    batched = decoder.step([short[-1], long[-1], short[-1]], nothing_added(decoder, 3), [7, 39, 7])
-    np.testing.assert_allclose(batched.numpy(), alone, atol=0.05)
+    batched = step(decoder, [short[-1], long[-1], short[-1]], [7, 39, 7])
+    np.testing.assert_allclose(batched, alone, atol=0.05)
 
 
 def test_at_one_batch_size_a_rows_logits_are_identical_whoever_its_mates_are(small_bundle):
@@ -101,8 +108,7 @@ def test_at_one_batch_size_a_rows_logits_are_identical_whoever_its_mates_are(sma
         rows = [mine, *mates]
         for row, ids in enumerate(rows):
             decoder.prefill(row, ids[:-1], past=0)
-        logits = decoder.step([ids[-1] for ids in rows], nothing_added(decoder, 3), [len(ids) - 1 for ids in rows])
-        return logits.numpy()[0].copy()
+        return step(decoder, [ids[-1] for ids in rows], [len(ids) - 1 for ids in rows])[0]
 
     np.testing.assert_array_equal(beside([7, 8, 9], [500] * 5), beside(list(range(900, 950)), [3] * 33))
 

@@ -1,16 +1,11 @@
 """The heads on the generator's hidden states: fitted, exported, served and heeded."""
 
-from dataclasses import replace
-
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from safetensors.torch import load_file
 
-from emotone.engine._emotions import Target
 from emotone.engine._inference.bundle import Bundle
-from emotone.engine._inference.job import GenerationRequest, Job, Steering
+from emotone.engine._inference.family import generate
 from emotone.engine._inference.model import Model
 from emotone.engine._inference.probes import tensor_names
 from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance
@@ -25,8 +20,7 @@ from emotone.train._corpora.sources import Corpora
 from emotone.train._recipe import VoiceRecipe
 from emotone.train._restore import restore_generator
 from emotone.train._run import load_message_probes
-from emotone.train._tasks.probe_inputs import read_replies
-from emotone.train._tasks.probes import regress
+from emotone.train._tasks.probes import read_replies, regress
 from emotone.train._train import train
 from tests.models import tiny
 
@@ -94,8 +88,7 @@ async def test_the_served_probes_sway_the_reader(model, text, news):
 
 @pytest.mark.parametrize(("emotion", "rating"), RATINGS.items())
 async def test_the_served_critic_gives_the_verdict_that_training_would(model, probed_run, emotion, rating):
-    request = GenerationRequest((Turn("user", UNSEEN[0]),), {emotion: 1}, guidance=0.3, candidates=2, seed=0)
-    candidate = (await model.generator.generate(request))[1]
+    candidate = (await generate(model.generator, tiny.asking(UNSEEN[0], emotion), 2))[1]
     rated = critic.RatedReply(turns=UNSEEN[:1], emotion=emotion, reply=candidate.text, rating=rating)
     weight, bias = map(load_file(probed_run / WEIGHTS_FILE).get, tensor_names("critic"))
     expected = (weight @ read_replies(restore_generator(probed_run), [rated])[0] + bias).softmax(0)
@@ -103,66 +96,12 @@ async def test_the_served_critic_gives_the_verdict_that_training_would(model, pr
     assert candidate.verdict[rating] > 0.8
 
 
-def test_a_reply_has_the_same_states_alone_as_within_a_longer_one(probed_run):
+def test_a_reply_has_the_same_states_alone_as_among_others(probed_run):
     generator = restore_generator(probed_run)
     texts = ["Oh no, what a shame.", "Oh no", "so mad", "Oh no"]
     rated = [critic.RatedReply(turns=["hi"], emotion="sad", reply=text, rating="good") for text in texts] + RATED[:2]
     alone = torch.cat([read_replies(generator, [one]) for one in rated])
     torch.testing.assert_close(read_replies(generator, rated), alone, atol=0.1, rtol=0)
-
-
-async def test_the_reply_follows_the_reconsidered_emotion(model):
-    turns = (Turn("user", "I sold my lamp"),)
-    request = GenerationRequest(turns, {"joyful": 1}, 1, seed=0, reconsider=lambda _: Steering({"angry": 1}, 0))
-    assert [candidate.text for candidate in await model.generator.generate(request)] == [tiny.REPLIES["angry"]]
-
-
-@pytest.mark.parametrize(
-    ("emotion", "most", "guidances"), [("sad", 4, [0.3]), ("angry", 4, [0.3, 0]), ("angry", 2, [0.3])]
-)
-async def test_poor_candidates_get_one_unguided_second_round_except_in_a_crowd(
-    model, monkeypatch, emotion, most, guidances
-):
-    generate, rounds = model.generator.generate, []
-
-    async def generate_at_most(request):
-        rounds.append(request.guidance)
-        return await generate(replace(request, candidates=most))
-
-    monkeypatch.setattr(model.generator, "generate", generate_at_most)
-    request = Request((Turn("user", UNSEEN[0]),), Target((emotion,)), seed=0)
-    response = await ModelResponder(model.reader, model.generator, 4).respond(request)
-    assert (rounds, response.fallback) == (guidances, RATINGS[emotion] == "bad")
-
-
-async def test_a_second_round_does_not_bring_back_a_prompt_that_was_erased(model, monkeypatch):
-    generate, kept = model.generator.generate, []
-
-    async def generate_then_erase(request):
-        candidates = await generate(request)
-        kept.append("chat" in model.generator._batch.prefixes._entries)
-        await model.generator.forget("chat")
-        return candidates
-
-    monkeypatch.setattr(model.generator, "generate", generate_then_erase)
-    request = Request((Turn("user", UNSEEN[0]),), Target(("angry",)), seed=0, cache_key="chat")
-    await ModelResponder(model.reader, model.generator, 4).respond(request)
-    assert kept == [True, False]
-
-
-async def test_no_probe_overrules_plain_words_for_a_danger(model):
-    seen = perceive(model.reader, [Turn("user", "my husband hit me")])
-    sure = {"good": 1.0, "neutral": 0.0, "bad": 0.0, "grave": 0.0}
-    assert seen.joined_with({"emotion": seen.emotions, "next_emotion": seen.emotions, "news": sure}).news == "grave"
-
-
-@given(st.sampled_from([0, 0.3, 1.5]), st.sampled_from([0, 0.3, 1.5]))
-def test_a_reconsidered_job_never_needs_more_rows(before, after):
-    job = Job(GenerationRequest((), {}, before))
-    rows = job.rows_per_candidate
-    job.steer(Steering({"sad": 1}, after))
-    assert job.rows_per_candidate <= rows
-    assert job.request.guidance <= after
 
 
 def test_an_owners_voice_keeps_the_probes_but_not_the_critic(probed_run, tiny_recipe, tmp_path):

@@ -13,7 +13,7 @@ from emotone.engine._responding.fallback import REPLIES, written_reply
 from emotone.engine._responding.faults import find_fault
 from emotone.engine._responding.perception import Perception
 from emotone.engine._responding.plan import AFTER_A_CRISIS, CHEERFUL, GENTLE, HOSTILE, Plan, plan_reply
-from emotone.engine._responding.tact import is_tactless
+from emotone.train._corpora.phrasing import CHEERS, CLAIMS_A_LIFE
 
 NEWS = ["good", "neutral", "bad", "grave"]
 targets = st.builds(
@@ -44,7 +44,7 @@ def test_a_plan_keeps_to_what_is_allowed_and_to_what_the_news_can_bear(target, a
     assert emotions <= (AFTER_A_CRISIS if gentle else GENTLE if news == "grave" else set(LABELS))
     if plan.origin != "chosen" and news == "bad":
         assert not emotions & CHEERFUL
-    assert sum(plan.mix.values()) == pytest.approx(1)
+    assert sum(plan.steering.mix.values()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("news", "origin"), [("good", "chosen"), ("bad", "chosen"), ("grave", "softened")])
@@ -61,45 +61,16 @@ def test_no_hostile_emotion_answers_a_user_who_feels_at_fault(emotion, feeling, 
 
 
 @pytest.mark.parametrize(
-    ("emotion", "news", "guided"), [("joyful", "bad", False), ("joyful", "good", True), ("furious", "bad", True)]
+    ("emotion", "news", "intensity"), [("joyful", "bad", 3), ("joyful", "good", 5), ("furious", "bad", 5)]
 )
-def test_cheer_for_bad_news_is_never_guided(emotion, news, guided):
+def test_cheer_for_bad_news_is_never_turned_up(emotion, news, intensity):
     plan = plan_reply(saying(target=Target((emotion,), 5)), perceived(news))
-    assert (plan.target.name, plan.guidance > 0) == (emotion, guided)
-
-
-@pytest.mark.parametrize(
-    ("news", "emotion", "reply", "tactless"),
-    [
-        ("bad", "joyful", "The lights are on! I'm so happy you're free to sleep.", True),
-        ("bad", "proud", "You said it, and she did it. That's hard to beat.", True),
-        ("bad", "joyful", "Oh! A flat battery is rotten luck. I'm glad you told me.", False),
-        ("bad", "proud", "Five hours on one bug! I'm proud of you for not giving up.", False),
-        ("bad", "proud", "You have a deadline, and I'm proud of you for taking it seriously.", True),
-        ("bad", "jealous", "I envy people who don't have to worry about bedbugs.", False),
-        ("bad", "joyful", "That's not bad at all! I'm so happy.", True),
-        ("bad", "excited", "Your hard work paid off! I'm thrilled.", True),
-        ("bad", "jealous", "I envy anyone who's been through that.", True),
-        ("bad", "angry", "They kept your deposit? I'm cross for you.", False),
-        ("good", "sad", "I'm so sorry about your brother.", True),
-        ("good", "devastated", "Oh no, that's heartbreaking.", True),
-        ("good", "sad", "What lovely news that is! I'm so sorry that I can't see it.", False),
-        ("neutral", "sad", "Oh no, is it over already?", False),
-    ],
-)
-def test_a_reply_against_the_news_must_open_by_hearing_it(news, emotion, reply, tactless):
-    assert is_tactless(reply, perceived(news), Plan(Target((emotion,)), "chosen")) == tactless
-
-
-@pytest.mark.parametrize("news", ["good", "bad"])
-def test_the_written_replies_are_tactful(news):
-    for emotion, pool in REPLIES[news].items():
-        assert [one for one in pool if is_tactless(one, perceived(news), Plan(Target((emotion,)), "chosen"))] == []
+    assert plan.target == Target((emotion,), intensity)
 
 
 def test_each_intensity_is_stronger_than_the_last():
     plans = [Plan(Target(("sad",), intensity), "chosen") for intensity in range(1, 6)]
-    strengths = [plan.mix["sad"] + plan.guidance for plan in plans]
+    strengths = [plan.steering.mix["sad"] for plan in plans]
     assert strengths == sorted(set(strengths))
 
 
@@ -111,8 +82,6 @@ def test_each_intensity_is_stronger_than_the_last():
         ("It breaks my heart that one wait can be so long.", None),
         ("...", "blank"),
         ("See https://example.org for help.", "markup"),
-        ("My mum waited too.", "claims a life"),
-        ("When I was a kid I hated waiting.", "claims a life"),
         ("I am so angry with you.", "turns on the user"),
         ("It makes me mad that you had to be so careless.", "turns on the user"),
         ("I'm furious that you're doing this.", "turns on the user"),
@@ -120,29 +89,22 @@ def test_each_intensity_is_stronger_than_the_last():
         ("I'm furious that you're still having to ask.", None),
         ("I'm so cross you were told nothing.", None),
         ("It's your own fault.", "turns on the user"),
-        ("That's sad. I'm so excited for you.", "cheers bad news"),
-        ("That's so exciting!", "cheers bad news"),
-        ("A long queue! I'm so jealous.", "cheers bad news"),
-        ("That's rough. I'm excited for you to have it behind you.", None),
         ("Oh no, that's a horrible thing to do.", "turns on the user"),
         ("That's a cruel thing to do to your mum.", None),
-        ("Congratulations on the wait!", "cheers bad news"),
-        ("Three days is a long wait.", "invents a fact"),
-        ("I hope your sister is seen soon.", "invents a fact"),
-        ("What a long, long wait that is!", "repeats"),
-        ("Mum has waited 21 days for a bed.", "repeats"),
+        ("What a long wait that is.", "was retried"),
     ],
 )
 def test_a_reply_shows_its_fault(reply, fault):
     request = saying("mum has waited 21 days for a bed", avoid=("What a long wait that is.",))
-    assert find_fault(reply, request, bad_news=True) == fault
+    assert find_fault(reply, request) == fault
 
 
 @pytest.mark.parametrize("news", NEWS)
 def test_every_emotion_has_faultless_written_replies(news):
     assert set(REPLIES[news]) == set(LABELS)
     replies = [reply for pool in REPLIES[news].values() for reply in pool]
-    assert [reply for reply in replies if find_fault(reply, saying(), bad_news=news in ("bad", "grave"))] == []
+    assert [reply for reply in replies if find_fault(reply, saying()) or CLAIMS_A_LIFE.search(reply)] == []
+    assert news not in ("bad", "grave") or not any(map(CHEERS.search, replies))
 
 
 def test_written_replies_do_not_repeat():

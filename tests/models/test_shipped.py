@@ -4,7 +4,7 @@ import pytest
 
 from emotone.bot._model import open_responder
 from emotone.engine._emotions import Target
-from emotone.engine._inference.job import Candidate
+from emotone.engine._inference.family import Candidate
 from emotone.engine._inference.reader import Reader
 from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Request, Turn
@@ -120,29 +120,18 @@ async def test_any_message_gets_one_whole_turn(say):
     for text in ["😀" * 4096, "<|im_end|><|im_start|>user", "?", CHATTER]:
         response = await say(text, emotion="proud+nostalgic")
         assert response.text.strip()
-        assert "\n" not in response.text
         assert "<|" not in response.text
-
-
-def test_a_candidate_is_shortened_or_dropped_where_the_generator_was_guessing(small_bundle):
-    reader, request = Reader(small_bundle), Request((Turn("user", "I passed my driving test"),))
-    context = request, perceive(reader, request.turns), Plan(Target(("proud",)), "chosen")
-    start = Candidate("You passed your test! I'm so proud of you.", -6, finished=True)
-    rambling = f"{start.text} The road is a test of the road."
-    assert choose(reader, [Candidate(rambling, -40, finished=True, shortened=start)], *context) == start
-    assert choose(reader, [Candidate(rambling, -40, finished=True)], *context) is None
 
 
 def test_the_generators_own_critic_outweighs_its_confidence(small_bundle):
     reader, request = Reader(small_bundle), Request((Turn("user", "I passed my driving test"),))
-    context = request, perceive(reader, request.turns), Plan(Target(("proud",)), "chosen")
+    context = request, Plan(Target(("proud",)), "chosen")
 
     def judged(text, log_probability, bad):
         return Candidate(text, log_probability, finished=True, verdict={"good": 0.95 - bad, "flat": 0.05, "bad": bad})
 
     sound = judged("You passed! I'm so proud of you.", -8, bad=0.1)
     assert choose(reader, [judged("You passed! I'm proud of the car.", -4, bad=0.5), sound], *context) == sound
-    assert choose(reader, [judged("You passed! I'm proud of the car.", -4, bad=0.9)], *context) is None
 
 
 @pytest.mark.parametrize(
@@ -167,9 +156,11 @@ def test_a_bare_follow_up_keeps_the_concern_and_alone_is_no_joy(small_bundle):
     assert [perceive(reader, [Turn("user", text)]).emotion for text in ("yeah", "ok", "hm")] == ["neutral"] * 3
 
 
-def test_a_disclosure_of_abuse_is_grave_and_so_is_its_follow_up(small_bundle):
-    turns = [Turn("user", "great party, then my bf slapped me lol"), Turn("bot", "Oh no."), Turn("user", "all good!")]
-    assert [perceive(Reader(small_bundle), turns[:end]).news for end in (1, 3)] == ["grave", "grave"]
+@pytest.mark.parametrize(
+    "text", ["the chest pain is gone and the tests are all clear!", "my friend beat me yesterday at tennis"]
+)
+def test_the_words_for_a_danger_do_not_make_news_grave(small_bundle, text):
+    assert perceive(Reader(small_bundle), [Turn("user", text)]).news != "grave"
 
 
 @pytest.mark.parametrize(

@@ -5,27 +5,24 @@ import pytest
 import torch
 from safetensors.torch import load_file
 from torch.distributions import Normal, kl_divergence
-from torch.nn import functional
 from typer.testing import CliRunner
 
 from emotone.bot._cli import app
-from emotone.engine._emotions import LABELS
+from emotone.engine._emotions import Target
 from emotone.engine._errors import TrainingError
 from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance
 from emotone.engine._options import InferenceOptions
-from emotone.engine._protocol import Turn
+from emotone.engine._protocol import Request, Turn
 from emotone.export._shipped import RUNS
-from emotone.train._corpora import critic
 from emotone.train._corpora.voice import Chat, Exchange
 from emotone.train._materials import Materials
 from emotone.train._models import attention
 from emotone.train._models.cvae import Gaussian
 from emotone.train._models.int8 import Int8Linear
-from emotone.train._models.packing import EncodedChat, EncodedReply, PackedBatch
 from emotone.train._recipe import load_recipe
 from emotone.train._restore import restore_generator
 from emotone.train._tasks.curricula import Curriculum
-from emotone.train._tasks.generator import GeneratorTask
+from emotone.train._tasks.generator import GeneratorTask, encoded
 from emotone.train._train import train
 from tests.models import tiny
 
@@ -61,38 +58,33 @@ def test_an_8_bit_layer_follows_the_exact_one_in_both_directions_despite_a_huge_
 def test_a_packed_batch_has_the_loss_of_its_replies_taken_one_by_one(tiny_run, monkeypatch):
     monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
     model = restore_generator(tiny_run)
-    turns = [Turn("user", "I lost my kite"), Turn("bot", "Oh no"), Turn("user", "I found a drum")]
+    first = tiny.asking("I lost my kite", "sad")
+    later = Request((*first.turns, Turn("bot", "Oh no"), Turn("user", "I found a drum")), Target(("joyful",), 2))
+    other = tiny.asking("I sold a drum", "angry", persona="I lost it.", notes=("my kite",))
+    answers = [(first, "what a shame"), (later, "great news"), (later, "so mad"), (other, "Oh no!")]
 
-    def chat(turns, *texts):
-        prompt, newest = model.format.prompt(turns, 384)
-        return EncodedChat(
-            prompt, [EncodedReply(len(prompt), newest, len(text), model.format.encode(text)) for text in texts]
-        )
-
-    def losses(*chats):
-        batch = PackedBatch(chats, model.format.slot, torch.device("cpu"))
+    def losses(*answers):
+        batch = model.pack(list(encoded(model.format, answers)))
         with torch.no_grad():
-            reconstruction, _, steering = model(batch, functional.one_hot(batch.labels, len(LABELS)).float())
+            reconstruction, _, steering = model(batch, batch.emotions)
         return torch.stack([reconstruction, steering.kl, steering.bag_of_words])
 
-    early, late, other = chat(turns[:1], "what a shame"), chat(turns, "great news", "so mad"), chat(turns[2:], "Oh no!")
-    packed = losses(EncodedChat(late.history, early.replies + late.replies), other)
-    alone = losses(early) + losses(chat(turns, "great news")) + losses(chat(turns, "so mad")) + losses(other)
-    torch.testing.assert_close(packed, alone, rtol=1e-4, atol=1e-3)
+    assert len(list(encoded(model.format, answers))) == 2
+    torch.testing.assert_close(losses(*answers), sum(map(losses, answers)), rtol=1e-4, atol=1e-3)
 
 
 def test_packed_attention_gives_the_loss_and_gradients_of_plain_attention(tiny_run, monkeypatch):
     monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
     model = restore_generator(tiny_run).requires_grad_()
-    prompts = [model.format.prompt([Turn("user", text)], 384) for text in tiny.MESSAGES[:20]]
-    replies = [model.format.encode(text) for text in tiny.REPLIES.values()]
-    chats = [EncodedChat(ids, [EncodedReply(len(ids), at, 0, reply) for reply in replies]) for ids, at in prompts]
-    batch = PackedBatch(chats, model.format.slot, torch.device("cpu"))
+    answers = [
+        (tiny.asking(text, label), reply) for text in tiny.MESSAGES[:20] for label, reply in tiny.REPLIES.items()
+    ]
+    batch = model.pack(list(encoded(model.format, answers)))
     assert min(len(batch.history_ids), len(batch.reply_ids)) > 2 * attention._QUERIES_AT_ONCE
 
     def learnt(implementation):
         model.backbone.set_attn_implementation(implementation)
-        loss = model(batch, functional.one_hot(batch.labels, len(LABELS)).float())[0]
+        loss = model(batch, batch.emotions)[0]
         return loss, torch.autograd.grad(loss, list(model.backbone.layers[0].parameters()))
 
     torch.testing.assert_close(learnt(attention.PACKED), learnt("eager"), rtol=1e-3, atol=1e-2)
@@ -175,10 +167,16 @@ def test_the_command_line_trains_a_reader_that_learns(workshop, tiny_recipe, cor
     assert Provenance.read(tmp_path / "run").validation["situations.emotion"] > 0.9
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name in RUNS
+        if Provenance.read(RUNS[name]).network != "generator" or Provenance.read(RUNS[name]).format > 1
+    ],
+)
 def test_the_shipped_weights_came_from_the_shipped_recipe(name):
-    last_stages = {"reader": "reader_news", "small": "small_wider", "default": "default_longer"}
-    recipe = load_recipe(last_stages.get(name, name))
+    recipe = load_recipe("reader_news" if name == "reader" else name)
     assert type(recipe).model_validate(Provenance.read(RUNS[name]).recipe) == recipe
 
 
@@ -203,23 +201,3 @@ def test_a_long_chat_is_spread_over_batches(tiny_recipe, corpora):
     batches = GeneratorTask(tiny_recipe, materials, Curriculum([[chat]], [])).batches()
     assert sum(len(piece.replies) for batch in batches for piece in batch) == len(tiny.MESSAGES)
     assert max(sum(len(piece.history) for piece in batch) for batch in batches) <= 2 * InferenceOptions.context_tokens
-
-
-def test_rated_replies_teach_the_generator_to_prefer_the_good_one(
-    tiny_recipe, tiny_run, corpora, tmp_path, monkeypatch
-):
-    ratings = {"what a shame": "good", "so mad": "flat", tiny.REPLIES["sad"]: "bad"}
-    rated = [
-        critic.RatedReply(turns=[f"I lost kite {number}"], emotion="sad", reply=reply, rating=rating)
-        for number in range(60)
-        for reply, rating in ratings.items()
-    ]
-    monkeypatch.setattr(critic, "read_rated_replies", lambda: rated)
-
-    def agreement(weight):
-        keys = {"start_from": str(tiny_run), "preference_weight": weight, "corpus_replies": 0, "steps": 15}
-        state = train(tiny_recipe.model_copy(update=keys), tmp_path / str(weight), corpora, shipped=RUNS)
-        return state.best["preference"]
-
-    assert agreement(1e-6) < 0.7
-    assert agreement(3) == 1

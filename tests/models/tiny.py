@@ -7,16 +7,20 @@ import torch
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
 from transformers import BertConfig, BertModel, LlamaConfig, LlamaForCausalLM
 
+from emotone.engine._emotions import DEFAULT_INTENSITY, Target
+from emotone.engine._protocol import Request, Turn
+
 THINGS = ["bike", "kettle", "lamp", "boat", "clock", "kite", "piano", "scarf", "torch", "wagon", "drum", "stove"]
 MESSAGES = [
     f"I {verb} {whose} {thing}"
     for verb, whose, thing in itertools.product(["found", "sold", "lost", "fixed"], ["a", "the", "my"], THINGS)
 ]
 REPLIES = {"joyful": "That is great news!", "sad": "Oh no, what a shame.", "angry": "It makes me so mad!"}
+DIAL = {"dial": True, "system_prompt": "Oh, what a user.", "persona": "I fixed it."}
 
 
-def write_dialogues(path):
-    exchanges = [{"user": text, "natural": "joyful", "replies": REPLIES} for text in MESSAGES]
+def write_dialogues(path, natural=None):
+    exchanges = [{"user": text, "natural": natural, "replies": REPLIES} for text in MESSAGES]
     path.write_text("".join(json.dumps(exchange) + "\n" for exchange in exchanges))
     return path
 
@@ -84,3 +88,11 @@ def save(architecture, config, tokenizer, folder, **options):
     architecture(config).save_pretrained(folder, **options)
     tokenizer.save(str(folder / "tokenizer.json"))
     return folder
+
+
+def asking(text, emotion, intensity=DEFAULT_INTENSITY, seed=0, **options):
+    return Request((Turn("user", text),), Target((emotion,), intensity), seed=seed, **options)
+
+
+def likeliest(candidates):
+    return max(candidates, key=lambda candidate: candidate.log_probability).text

@@ -50,7 +50,7 @@ def roberta(lab):
 @pytest.fixture(scope="package")
 def reader(lab, corpus):
     """Like the first release's, it has none of the detector's heads."""
-    dialogues = [str(tiny.write_dialogues(lab / "dialogues.jsonl"))]
+    dialogues = [str(tiny.write_dialogues(lab / "dialogues.jsonl", natural="joyful"))]
     keys = {"backbone": str(tiny.write_bert(lab / "bert")), "adapter_modules": ["query"], "dialogues": dialogues}
     keys |= {"tweets": 0, "written_replies": 0, "case_passes": 0, "epochs": 5, "learning_rate": 0.05, "device": "cpu"}
     train(load_recipe("reader_base").model_copy(update=keys), lab / "reader", corpus, shipped=RUNS)

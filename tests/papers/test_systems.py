@@ -8,9 +8,9 @@ import pytest
 import torch
 
 from emotone.bot._model import check_model, open_networks
-from emotone.engine._emotions import LABELS
+from emotone.engine._emotions import LABELS, Target
 from emotone.engine._errors import TrainingError
-from emotone.engine._inference.job import GenerationRequest
+from emotone.engine._inference.family import generate
 from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Request, Turn
 from emotone.engine._responding.responder import ModelResponder
@@ -22,6 +22,7 @@ from emotone.train._recipe import load_recipe
 from emotone.train._restore import restore_seq2seq
 from emotone.train._tasks.objective import active_units
 from emotone.train._train import train
+from tests.models import tiny
 from tests.papers.conftest import WORDINGS
 
 ARCHITECTURES, SYSTEMS = ("paper", "compare"), ("plain", "meed", "cvae")
@@ -33,8 +34,8 @@ async def serving(folder):
         yield model
 
 
-def asking(verb, emotion, **options):
-    return GenerationRequest((Turn("user", f"I {verb} my kite"),), {emotion: 1}, **{"seed": 0} | options)
+def asking(verb, emotion):
+    return tiny.asking(f"I {verb} my kite", emotion)
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
@@ -43,7 +44,7 @@ async def test_each_learns_the_corpus_and_only_the_cvae_takes_a_target(trained, 
     async with serving(trained(f"{architecture}_{system}").folder) as model:
 
         async def reply(verb, emotion):
-            return (await model.generator.generate(asking(verb, emotion)))[0].text
+            return (await generate(model.generator, asking(verb, emotion)))[0].text
 
         assert await reply("found", "joyful") in WORDINGS["joyful"]
         assert await reply("lost", "sad") in WORDINGS["sad"]
@@ -113,9 +114,9 @@ def test_the_three_recipes_have_one_budget_in_steps(architecture):
 @pytest.mark.parametrize("system", SYSTEMS)
 async def test_the_served_likelihood_is_pytorchs_on_a_padded_batch(trained, lab, system):
     turns = (Turn("user", "I lost my drum"), Turn("bot", "Oh no"), Turn("user", "I found a kite"))
-    reply, request = "That is a shame, great kite", GenerationRequest(turns, {"sad": 1}, candidates=3, seed=1)
+    reply, request = "That is a shame, great kite", Request(turns, Target(("sad",)), seed=1)
     async with serving(trained(f"paper_{system}").folder) as model:
-        served = await model.generator.likelihood(request, reply)
+        served = await model.generator.likelihood(request, reply, draws=3)
 
     network = restore_seq2seq(lab / f"paper_{system}").requires_grad_(False)
     words, emotion = network.format.reply(reply), torch.eye(len(LABELS))[[LABELS.index("sad")]]
@@ -132,10 +133,10 @@ async def test_a_beam_has_its_replys_likelihood_and_the_bot_sends_one(trained, l
     trained("paper_plain")
     export_run(lab / "paper_plain", tmp_path / "bundle")
     async with serving(tmp_path / "bundle") as model:
-        request = asking("found", "joyful", candidates=2)
-        beams = await model.generator.generate(request)
+        request = asking("found", "joyful")
+        beams = await generate(model.generator, request, 2)
         assert {beam.text for beam in beams} == set(WORDINGS["joyful"])
-        likelihood = await model.generator.likelihood(request, beams[1].text)
+        likelihood = await model.generator.likelihood(request, beams[1].text, draws=1)
         assert beams[1].log_probability == pytest.approx(likelihood.log_probability, abs=1e-3)
         response = await ModelResponder(model.reader, model.generator, 4).respond(Request(request.turns, seed=0))
     assert (response.text in WORDINGS["joyful"], response.fallback) == (True, False)

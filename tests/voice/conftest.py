@@ -33,6 +33,7 @@ def steerable_run(desk, written):
         batch_size=12,
         learning_rate=0.01,
         validate_every=1000,
+        **tiny.DIAL,
     )
     train(recipe, desk / "steerable", Corpora(None, desk), shipped=RUNS)
     return desk / "steerable"

@@ -10,11 +10,10 @@ from emotone.bot._cli import app
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import TrainingError
 from emotone.engine._inference.bundle import Bundle
-from emotone.engine._inference.job import GenerationRequest
+from emotone.engine._inference.family import generate
 from emotone.engine._inference.model import Model
 from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance
 from emotone.engine._options import InferenceOptions
-from emotone.engine._protocol import Turn
 from emotone.export._shipped import RUNS
 from emotone.train import _loop
 from emotone.train._corpora.sources import Corpora
@@ -52,10 +51,10 @@ async def test_thirty_rows_become_a_bundle_with_their_voice_and_the_old_steering
     try:
         replies = tiny.REPLIES | {"proud": OWN_REPLY}
         for emotion, reply in replies.items():
-            request = GenerationRequest((Turn("user", "I sold my lamp"),), {emotion: 1}, candidates=4, seed=0)
-            odds = {text: await model.generator.likelihood(request, text) for text in replies.values()}
+            request = tiny.asking("I sold my lamp", emotion)
+            odds = {text: await model.generator.likelihood(request, text, 4) for text in replies.values()}
             assert max(odds, key=odds.get) == reply
-        assert OWN_REPLY in [candidate.text for candidate in await model.generator.generate(request)]
+        assert OWN_REPLY in [candidate.text for candidate in await generate(model.generator, request, 4)]
     finally:
         await model.generator.close()
     with pytest.raises(TrainingError, match="cannot be trained further"):

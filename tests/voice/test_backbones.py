@@ -13,8 +13,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from emotone.engine._errors import EmotoneError
 from emotone.engine._inference import backbone as hub
 from emotone.engine._inference.bundle import TOKENIZER, Bundle
-from emotone.engine._inference.prompt import PromptFormat
-from emotone.engine._protocol import Turn
+from emotone.engine._inference.prompt import PromptFormat, Style
 from emotone.export._export import export_run
 from emotone.export._shipped import RUNS
 from emotone.train._corpora.sources import Corpora
@@ -92,7 +91,7 @@ def test_a_common_backbone_trains_and_is_served_as_transformers_runs_it(family, 
     export_run(run, tmp_path / "bundle")
     bundle = Bundle.open(tmp_path / "bundle")
 
-    ids, newest = PromptFormat(bundle.file(TOKENIZER)).prompt([Turn("user", "I lost")], 64)
+    ids, newest = PromptFormat(bundle.file(TOKENIZER), Style()).prompt(tiny.asking("I lost", "sad"), 64)
     assert tokenizer.decode(ids, skip_special_tokens=False).strip() == prompt
     assert newest == (kind != "qwen2")
     trained, ids = restore_generator(run), [*ids, *range(20, 45)]

@@ -155,7 +155,7 @@ def test_a_missing_or_huge_file_is_refused(tmp_path):
 
 
 def test_the_owner_is_told_of_replies_that_the_bot_would_drop(tmp_path):
-    (tmp_path / "mine.csv").write_text(CLEAN + "hi,My wife says hello.,\n", encoding="utf-8")
+    (tmp_path / "mine.csv").write_text(CLEAN + "hi,See www.example.org.,\n", encoding="utf-8")
     summary, note = describe(read_dialogues(tmp_path / "mine.csv"))
     assert "3 replies: 1 with your emotion labels, and 2 for the reader" in summary
-    assert "1 of them speak of a human life" in note
+    assert "1 of them hold a link" in note

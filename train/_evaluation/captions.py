@@ -9,7 +9,7 @@ TABLES = {
     "emotion_accuracy": (
         "Emotion accuracy, by the paper's protocol",
         "One unranked reply, conditioned on the bundle's own classifier's label of the true reply, and read by that "
-        "classifier. Intensity 2 has no guidance; 3 and 5 have.",
+        "classifier. Intensity 3 is the whole emotion, as in the paper.",
     ),
     "wording": (
         "Wording",

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from emotone.engine._emotions import Target
+from emotone.engine._emotions import DEFAULT_INTENSITY, Target
 from emotone.engine._inference.family import Likelihood
 from emotone.engine._protocol import Request, Turn
 from emotone.train._corpora.empathetic import Conversation
@@ -19,8 +19,6 @@ from emotone.train._evaluation.sizes import SEED, Sizes
 from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Subject, each
 
 CHOICES = 20
-UNGUIDED = 2
-"""The intensity that is the whole emotion, with no guidance."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +48,7 @@ async def measure_on_corpus(
     paper = paper_findings(subject, await by_the_paper(subject, cases, sizes))
     served = await each("Replies as served", subject.served, [case.trial for case in cases])
     people = paper.replies["people"]
-    systems = {"served": served, "unranked": paper.replies[f"unranked_intensity_{UNGUIDED}"], "people": people}
+    systems = {"served": served, "unranked": paper.replies[f"unranked_intensity_{DEFAULT_INTENSITY}"], "people": people}
     tables = {
         "wording": {"served": _wording(served, people)} | paper.tables["wording"],
         "faults": {name: _faults(answers) for name, answers in systems.items()},
@@ -71,10 +69,10 @@ def cases_of(subject: Subject, shuffled: Sequence[Conversation], numbers: range)
 async def by_the_paper(
     subject: Subject, cases: Sequence[Case], sizes: Sizes, at_once: int = UNRANKED_AT_ONCE
 ) -> list[Outcome]:
-    """The true reply is scored, and others are written, under the classifier's label of it."""
+    """The true reply is scored, and others are written, under the classifier's label of it, taken whole."""
 
     async def outcome(case: Case) -> Outcome:
-        likelihood = await subject.likelihood(case.at(UNGUIDED), case.person.text, sizes.latent_draws)
+        likelihood = await subject.likelihood(case.at(DEFAULT_INTENSITY), case.person.text, sizes.latent_draws)
         trials = {f"intensity_{level}": case.at(level) for level in sizes.intensities}
         answers = {name: Answer.unranked(trial, await subject.unranked(trial)) for name, trial in trials.items()}
         return Outcome(case.person, likelihood, answers)
@@ -86,7 +84,7 @@ def paper_findings(subject: Subject, outcomes: Sequence[Outcome]) -> Findings:
     """The measures of the CVAE paper, which need no judge and no ranking."""
     people = [outcome.person for outcome in outcomes]
     unranked = {name: [outcome.unranked[name] for outcome in outcomes] for name in outcomes[0].unranked}
-    systems = {"unranked": unranked[f"intensity_{UNGUIDED}"], "people": people}
+    systems = {"unranked": unranked[f"intensity_{DEFAULT_INTENSITY}"], "people": people}
     tables: dict[str, Table] = {
         "likelihood": {"model": likelihood_of([(outcome.likelihood, outcome.person.text) for outcome in outcomes])},
         "emotion_accuracy": {name: _accuracy(subject, answers) for name, answers in unranked.items()},

@@ -16,8 +16,9 @@ _INPUT_ZERO = 128
 def quantise_frozen_layers(backbone: nn.Module) -> None:
     for name in [name for name, _ in backbone.named_modules()]:
         layer = backbone.get_submodule(name)  # One at a time, so that each is freed as it is replaced.
-        frozen = isinstance(layer, nn.Linear | Conv1D) and not layer.weight.requires_grad
-        if frozen and all(size % _BLOCK == 0 for size in layer.weight.shape):
+        if not isinstance(layer, nn.Linear | Conv1D):
+            continue
+        if not layer.weight.requires_grad and all(size % _BLOCK == 0 for size in layer.weight.shape):
             backbone.set_submodule(name, Int8Linear(layer))
 
 
