@@ -12,11 +12,13 @@ import pytest
 
 from emotone.engine._inference.reader import Reader
 from emotone.engine._inference.reader_input import Passage
+from emotone.engine._responding.fallback import REPLIES
 from tests.support.discord_server import DiscordServer
 from tests.support.processes import ROOT, finish
 from tests.support.telegram_server import TelegramServer
 
 CHAT = ["The bus was late again today.", "So I walked to work.", "It took me an hour."]
+WRITTEN = {reply for by_emotion in REPLIES.values() for pool in by_emotion.values() for reply in pool}
 FAMILIES = {"furious": ("furious", "angry", "annoyed"), "proud": ("proud", "impressed")}
 
 
@@ -69,6 +71,7 @@ async def test_a_chosen_emotion_and_a_chat_outlive_a_restart_on_both_platforms(e
         }
         assert max(heard, key=heard.get) == target, replies
         assert len(set(texts)) == len(CHAT)
+        assert not WRITTEN & set(texts), "These are fallbacks, not the model's words."
 
 
 def test_the_wheel_and_its_serving_dependencies_alone_build_the_model_and_chat(environment, tmp_path):

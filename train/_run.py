@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from emotone.engine._errors import ModelError, TrainingError
 from emotone.engine._inference.probes import MESSAGE_HEADS, tensor_names
 from emotone.engine._inference.provenance import PROVENANCE_FILE, WEIGHTS_FILE, Provenance, checksum
+from emotone.train._recipe import Recipe
 
 _CHECKPOINT_FILE = "checkpoint.safetensors"
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
@@ -57,13 +58,7 @@ class Run:
 
     def _resumed(self, now: RunState) -> RunState:
         """The checkpoint's state, if it is of the same run."""
-        try:
-            with safe_open(self._checkpoint, "pt") as file:
-                state = RunState.model_validate_json(file.metadata()["state"])
-        except (SafetensorError, ValidationError):
-            raise TrainingError(
-                f"{self._checkpoint} is damaged or from a newer Emotone. Upgrade Emotone, or choose another --out."
-            ) from None
+        state = _read_state(self._checkpoint)
         compared = sorted(state.recipe.keys() & now.recipe.keys() - _MAY_CHANGE_ON_RESUME)
         if changed := [key for key in compared if state.recipe[key] != now.recipe[key]]:
             raise TrainingError(
@@ -113,6 +108,25 @@ class Run:
         }
         record = self._provenance.model_copy(update=outcome).model_dump_json(indent=2)
         _replace(self._folder / PROVENANCE_FILE, lambda path: path.write_bytes(f"{record}\n".encode()))
+
+
+def as_it_began(recipe: Recipe, folder: Path) -> Recipe:
+    """For resuming: a key that the recipe leaves out keeps its value in the run, even if its default has changed."""
+    if not (checkpoint := folder / _CHECKPOINT_FILE).exists():
+        return recipe
+    keys = recipe.model_dump() | _read_state(checkpoint).recipe
+    unset = type(recipe).model_fields.keys() - recipe.model_fields_set - _MAY_CHANGE_ON_RESUME
+    return recipe.model_copy(update={key: keys[key] for key in unset})
+
+
+def _read_state(checkpoint: Path) -> RunState:
+    try:
+        with safe_open(checkpoint, "pt") as file:
+            return RunState.model_validate_json(file.metadata()["state"])
+    except (SafetensorError, ValidationError):
+        raise TrainingError(
+            f"{checkpoint} is damaged or from a newer Emotone. Upgrade Emotone, or choose another --out."
+        ) from None
 
 
 def load_weights(model: nn.Module, run: Path, prefix: str = "", *, may_lack: bool = False) -> None:

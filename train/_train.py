@@ -23,7 +23,7 @@ from emotone.train._models.generator import Generator
 from emotone.train._models.int8 import quantise_frozen_layers
 from emotone.train._models.reader import Reader
 from emotone.train._recipe import Recipe
-from emotone.train._run import Run, RunState, load_message_probes, load_weights
+from emotone.train._run import Run, RunState, as_it_began, load_message_probes, load_weights
 from emotone.train._tasks import curricula
 from emotone.train._tasks.classifier import ClassifierTask
 from emotone.train._tasks.detector import DetectorTask
@@ -41,7 +41,7 @@ def train(
     recipe: Recipe, out: Path, corpora: Corpora, *, shipped: Mapping[str, Path], resume: bool = False
 ) -> RunState:
     """Train into the folder `out`. `shipped` names the runs to start from, and the reader that labels the corpus."""
-    dialogues = []
+    recipe, dialogues = as_it_began(recipe, out) if resume else recipe, []
     if isinstance(recipe, recipes.VoiceRecipe):
         recipe, dialogues = inherit(recipe, shipped), own.read_dialogues(corpora.data)
     device = choose_device(recipe.device)

@@ -7,6 +7,7 @@ import threading
 from collections import Counter
 from dataclasses import replace
 from http.server import HTTPServer, SimpleHTTPRequestHandler
+from itertools import chain
 
 import pytest
 
@@ -16,6 +17,8 @@ from emotone.engine._inference.reader_input import HEADS
 from emotone.train._corpora import critic, empathetic, readings, safety, voice
 from emotone.train._corpora.empathetic import Conversation
 from emotone.train._corpora.sources import Corpora
+from emotone.train._evaluation import wording
+from emotone.train._evaluation.held_out import sheet_trials
 
 
 @pytest.fixture
@@ -104,3 +107,17 @@ def test_spoiling_a_reply_makes_each_typical_fault():
     }
     assert {"My 3 chickens!", "Your 3 holiday!", "What a holiday."} < spoilt
     assert "Your 3 chickens!" not in spoilt
+
+
+@pytest.mark.parametrize("split", ["development", "test"])
+def test_no_message_of_the_sheet_is_in_the_training_dialogues(split):
+    def plain(text):
+        return " ".join(wording.words(text)).replace("'", "") or text
+
+    trials = sheet_trials(split, None)
+    asked = [
+        turn.text for group in trials.requests.values() for one in group for turn in one.turns if turn.role == "user"
+    ]
+    learnt = {plain(said.user) for chat in voice.read_chats(voice.training_names()) for said in chat.exchanges}
+    leaks = len(learnt & set(map(plain, chain(asked, *trials.chats))))  # Only counted, so that they stay unseen.
+    assert leaks == 0

@@ -11,7 +11,7 @@ from emotone.engine._inference import cuda
 from emotone.engine._inference.batch import Batch
 from emotone.engine._inference.cache import DeviceCache
 from emotone.engine._inference.decoder import Decoder
-from emotone.engine._inference.family import generate
+from emotone.engine._inference.family import Steering, generate
 from emotone.engine._inference.generator import Generator
 from emotone.engine._inference.runtime import OrtValue, open_session, small_graph
 from emotone.engine._inference.sampling import SHORTLIST, log_softmax
@@ -69,6 +69,29 @@ async def test_running_out_of_memory_shrinks_the_batch_and_loses_no_message(crow
     results = await asyncio.gather(*(generate(generator, request, 4) for request in requests))
     assert list(map(tiny.likeliest, results)) == [tiny.REPLIES[emotion] for emotion in emotions]
     assert batch.scheduler.max_rows == 16
+
+
+@on_both
+@pytest.mark.parametrize("resizes", [True, False])
+async def test_a_job_that_was_read_before_memory_ran_out_is_read_again_or_fails(
+    crowded, processor, monkeypatch, resizes
+):
+    (generator, _), request, error = crowded, tiny.asking("I lost a kite", "sad"), out_of_memory(processor)
+
+    def fail_once(*_):
+        monkeypatch.undo()
+        if not resizes:
+            monkeypatch.setattr(DeviceCache, "resize", lambda *_: 1 / 0)
+        raise error
+
+    async with generator.read(request, 2) as prefill:
+        monkeypatch.setattr(Decoder, "prefill", fail_once)
+        (other,) = await asyncio.gather(generate(generator, request, 2), return_exceptions=True)
+        (mine,) = await asyncio.gather(prefill.write(Steering(request.target)), return_exceptions=True)
+    if resizes:
+        assert (tiny.likeliest(mine), tiny.likeliest(other), generator.rows) == (*[tiny.REPLIES["sad"]] * 2, 32)
+    else:
+        assert mine is other is error
 
 
 @on_both

@@ -70,15 +70,19 @@ def test_the_shipped_small_model_matches_pytorch(small_bundle):
         assert divergence(torch_logits(model, ids, nothing_added(decoder)), last_logits(decoder, ids)) < 0.03
 
 
-def test_the_fused_decoder_matches_optimums_graph(tiny_bundle):
-    reference, shape = open_session(tiny_bundle.folder / "reference" / "model.onnx"), tiny_bundle.manifest.decoder
-    ids = np.arange(10, 30)[None]
+def reference_logits(bundle, ids):
+    reference, shape = open_session(bundle.folder / "reference" / "model.onnx"), bundle.manifest.decoder
+    ids = np.array([ids])
     no_past = np.zeros((1, shape.key_value_heads, 0, shape.head_size), np.float32)
     inputs = {entry.name: no_past for entry in reference.get_inputs()}
-    inputs |= {"input_ids": ids, "attention_mask": np.ones_like(ids), "position_ids": ids - 10}
-    (expected,) = reference.run(["logits"], inputs)
-    served = last_logits(open_decoder(tiny_bundle, "fp16")[0], ids[0], strength=0)
-    np.testing.assert_allclose(served, expected[0, -1], atol=0.03)
+    inputs |= {"input_ids": ids, "attention_mask": np.ones_like(ids), "position_ids": np.arange(ids.size)[None]}
+    return reference.run(["logits"], inputs)[0][0, -1]
+
+
+def test_the_fused_decoder_matches_optimums_graph(tiny_bundle):
+    ids = list(range(10, 30))
+    served = last_logits(open_decoder(tiny_bundle, "fp16")[0], ids, strength=0)
+    np.testing.assert_allclose(served, reference_logits(tiny_bundle, ids), atol=0.03)
 
 
 def test_a_cached_prefix_gives_the_hidden_states_of_an_uncached_one(tiny_bundle):

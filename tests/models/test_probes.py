@@ -5,9 +5,10 @@ import torch
 from safetensors.torch import load_file
 
 from emotone.engine._inference.bundle import Bundle
+from emotone.engine._inference.decoder import Decoder
 from emotone.engine._inference.family import generate
 from emotone.engine._inference.model import Model
-from emotone.engine._inference.probes import tensor_names
+from emotone.engine._inference.probes import Probes, tensor_names
 from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance
 from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Request, Turn
@@ -111,3 +112,14 @@ def test_an_owners_voice_keeps_the_probes_but_not_the_critic(probed_run, tiny_re
     assert not load_file(tmp_path / "run" / WEIGHTS_FILE).keys() & set(tensor_names("critic"))
     assert len(load_message_probes(probed_run)) == 6
     torch.testing.assert_close(load_message_probes(tmp_path / "run"), load_message_probes(probed_run))
+
+
+@pytest.mark.parametrize(
+    ("part", "method"), [(Decoder, "prefill"), (Probes, "read"), (Decoder, "step"), (Probes, "judge")]
+)
+async def test_a_failure_at_any_stage_fails_its_request_and_not_the_next(model, monkeypatch, part, method):
+    request = tiny.asking(UNSEEN[0], "sad")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(part, method, lambda *_, **__: 1 / 0)
+        await generate(model.generator, request)
+    assert tiny.likeliest(await generate(model.generator, request)) == tiny.REPLIES["sad"]

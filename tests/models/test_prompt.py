@@ -1,18 +1,100 @@
-"""The generator's prompt."""
+"""The generator's prompt: its format, its limits, and that people's text stays text."""
 
+import re
+from dataclasses import replace
 from itertools import pairwise
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from transformers import PreTrainedTokenizerFast
 
-from emotone.engine._inference.prompt import PromptFormat, Style
+from emotone.engine._emotions import LABELS, Target
+from emotone.engine._inference.backbone import fetch_file
+from emotone.engine._inference.prompt import SLOT_TOKENS, SYSTEM_TOKENS, PromptFormat, Style
 from emotone.engine._protocol import Request
 from emotone.train._evaluation.corpus import as_turns
+from emotone.train._recipe import load_recipe
 from tests.models import tiny
+
+DEFAULT = load_recipe("default")
+MARKERS = [
+    "<|im_start|>",
+    "<|im_end|>",
+    "<|eot_id|>",
+    "<think>",
+    "</think>",
+    "<tool_call>",
+    "<code>",
+    "\n",
+    '"]',
+    "\ud83d",
+]
+texts = st.lists(st.text(max_size=20) | st.sampled_from([*MARKERS, "a kite " * 200]), max_size=4).map("".join)
+requests = st.builds(
+    Request,
+    st.lists(texts, min_size=1, max_size=12).map(as_turns),
+    persona=texts,
+    notes=st.lists(texts, max_size=3).map(tuple),
+    quotation=texts,
+)
+
+
+def published(file):
+    return fetch_file(DEFAULT.backbone, DEFAULT.revision, file)
 
 
 @pytest.fixture(scope="module")
-def prompts(tmp_path_factory):
+def smollm3():
+    return PromptFormat(published("tokenizer.json"), DEFAULT)
+
+
+@pytest.fixture(scope="module", params=["smollm3", "tiny"])
+def prompts(request, tmp_path_factory):
+    if request.param == "smollm3":
+        return request.getfixturevalue("smollm3")
     return PromptFormat(tiny.write_llama(tmp_path_factory.mktemp("llama")) / "tokenizer.json", Style(**tiny.DIAL))
+
+
+@pytest.mark.parametrize("persona", ["", "You are Polly, a pirate's parrot."])
+def test_smollm3s_format_is_what_its_own_template_renders_without_the_date(smollm3, persona):
+    turns = as_turns(["hi there", "Hello! How was it?", "I got the job!"])
+    messages = [{"role": "system", "content": f"{DEFAULT.system_prompt} {persona or DEFAULT.persona}"}]
+    messages += [{"role": turn.role.replace("bot", "assistant"), "content": turn.text} for turn in turns]
+    tokenizer = PreTrainedTokenizerFast(tokenizer_file=str(published("tokenizer.json")))
+    template = published("chat_template.jinja").read_text(encoding="utf-8")
+    rendered = tokenizer.apply_chat_template(
+        messages, chat_template=template, tokenize=False, add_generation_prompt=True, enable_thinking=False
+    )
+    ids = smollm3.prompt(Request(turns, persona=persona), 1024).ids
+    assert tokenizer.decode(ids, clean_up_tokenization_spaces=False) == re.sub(r"Today Date: .*\n", "", rendered)
+
+
+@given(requests)
+@settings(derandomize=True, deadline=None, max_examples=60)
+def test_no_text_note_quotation_or_persona_yields_a_control_token(prompts, request):
+    def controls(request):
+        return [token for token in prompts.prompt(request, 10**6).ids if token in prompts.control_tokens]
+
+    assert controls(request) == controls(Request(as_turns(["hi"] * len(request.turns))))
+
+
+def test_typed_markers_come_back_as_they_were_typed(smollm3):
+    assert smollm3.decode(smollm3.encode(typed := "".join(MARKERS[:-1]))) == typed
+
+
+@given(requests, st.integers(32, 1024))
+@settings(derandomize=True, deadline=None, max_examples=60)
+def test_any_prompt_fits_its_limits_and_ends_with_the_newest_turn_and_its_notes(prompts, request, limit):
+    (ids, newest), system = prompts.prompt(request, limit), prompts.system(request.persona)
+    assert ids[: len(system)] == system
+    assert len(system) <= SYSTEM_TOKENS
+    assert len(ids) - len(system) <= limit
+    assert system + ids[newest:] == prompts.prompt(replace(request, turns=request.turns[-1:]), limit).ids
+
+
+def test_the_longest_slot_fits(prompts):
+    assert len(prompts.slot(Target(tuple(sorted(LABELS, key=len)[-3:]), 4))) <= SLOT_TOKENS
 
 
 def test_a_long_chat_seldom_loses_its_prefix(prompts):

@@ -4,18 +4,24 @@ import random
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from emotone.engine._emotions import LABELS, Target
+from emotone.engine._inference.family import Candidate
+from emotone.engine._inference.reader import Reader
 from emotone.engine._protocol import Request, Turn
+from emotone.engine._responding.choice import choose
 from emotone.engine._responding.fallback import REPLIES, written_reply
-from emotone.engine._responding.faults import find_fault
+from emotone.engine._responding.faults import find_fault, repeats
 from emotone.engine._responding.perception import Perception
 from emotone.engine._responding.plan import AFTER_A_CRISIS, CHEERFUL, GENTLE, HOSTILE, Plan, plan_reply
 from emotone.train._corpora.phrasing import CHEERS, CLAIMS_A_LIFE
 
 NEWS = ["good", "neutral", "bad", "grave"]
+texts = st.lists(st.text(max_size=30) | st.sampled_from(["twenty ", "five ", "9" * 5000, "\ud83d", "<", "you "])).map(
+    "".join
+)
 targets = st.builds(
     Target, st.lists(st.sampled_from(LABELS), min_size=1, max_size=3, unique=True).map(tuple), st.integers(1, 5)
 )
@@ -125,3 +131,41 @@ def test_a_written_reply_cheers_only_news_that_is_surely_good(good, bad, pool, e
     perception = Perception({}, {}, {"good": good, "neutral": 1 - good - bad, "bad": bad, "grave": 0})
     reply = written_reply(saying(), perception, Plan(Target(("joyful",)), "chosen"), random.Random(0))
     assert reply in REPLIES[pool][emotion]
+
+
+def test_a_near_copy_of_the_message_or_of_an_earlier_reply_repeats():
+    request = saying("mum has waited 21 days for a bed", avoid=("What a long wait that is.",))
+    replies = ["What a long, long wait that is!", "Mum has waited 21 days for a bed.", "21 days is a long wait."]
+    assert [repeats(reply, request) for reply in replies] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("act", "news", "target", "light"),
+    [
+        ("directive", "neutral", None, True),
+        ("question", "bad", None, False),
+        ("inform", "neutral", None, False),
+        ("directive", "neutral", Target(("furious",)), False),
+    ],
+)
+def test_only_a_plain_request_with_no_chosen_emotion_is_steered_lightly(act, news, target, light):
+    assert plan_reply(saying(target=target), replace(perceived(news), act=act)).steering.light == light
+
+
+@pytest.fixture(scope="module")
+def reader(tiny_bundle):
+    return Reader(tiny_bundle)
+
+
+@given(texts, st.lists(texts, max_size=3), targets)
+@example(
+    "I told you twenty five times",
+    ["I told you twenty five times", "Twenty five? Five and twenty!"],
+    Target(("neutral",)),
+)
+@settings(derandomize=True, deadline=None, max_examples=50)
+def test_any_text_is_checked_and_only_a_faultless_one_is_chosen(reader, message, replies, target):
+    request, candidates = saying(message), [Candidate(reply, -5, finished=True) for reply in replies]
+    assert all(repeats(reply, request) in (True, False) for reply in replies)
+    sound = [candidate for candidate in candidates if not find_fault(candidate.text, request)]
+    assert choose(reader, candidates, request, Plan(target, "chosen")) in [None, *sound]

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from emotone.bot._cli import app
 from emotone.engine._emotions import Target
 from emotone.engine._errors import TrainingError
-from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance
+from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance, checksum
 from emotone.engine._options import InferenceOptions
 from emotone.engine._protocol import Request, Turn
 from emotone.export._shipped import RUNS
@@ -167,17 +167,16 @@ def test_the_command_line_trains_a_reader_that_learns(workshop, tiny_recipe, cor
     assert Provenance.read(tmp_path / "run").validation["situations.emotion"] > 0.9
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        name
-        for name in RUNS
-        if Provenance.read(RUNS[name]).network != "generator" or Provenance.read(RUNS[name]).format > 1
-    ],
-)
+@pytest.mark.parametrize("name", RUNS)
 def test_the_shipped_weights_came_from_the_shipped_recipe(name):
-    recipe = load_recipe("reader_news" if name == "reader" else name)
-    assert type(recipe).model_validate(Provenance.read(RUNS[name]).recipe) == recipe
+    recipe, record = load_recipe("reader_news" if name == "reader" else name), Provenance.read(RUNS[name])
+    if (record.network, record.format) == ("generator", 1):
+        pytest.skip("These weights are older than the dial, and than their recipe.")
+    assert type(recipe).model_validate(record.recipe) == recipe
+    assert checksum(RUNS[name] / WEIGHTS_FILE) == record.weights_sha256
+    if record.network == "generator":  # A run records its recipe even if the clock cut it short.
+        assert (record.steps, recipe.start_from) == (recipe.steps, None)
+        assert record.minutes < recipe.minutes
 
 
 @pytest.mark.parametrize(

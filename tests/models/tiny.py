@@ -5,7 +5,7 @@ import json
 
 import torch
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, trainers
-from transformers import BertConfig, BertModel, LlamaConfig, LlamaForCausalLM
+from transformers import BertConfig, BertModel, LlamaConfig, LlamaForCausalLM, SmolLM3Config, SmolLM3ForCausalLM
 
 from emotone.engine._emotions import DEFAULT_INTENSITY, Target
 from emotone.engine._protocol import Request, Turn
@@ -16,6 +16,15 @@ MESSAGES = [
     for verb, whose, thing in itertools.product(["found", "sold", "lost", "fixed"], ["a", "the", "my"], THINGS)
 ]
 REPLIES = {"joyful": "That is great news!", "sad": "Oh no, what a shame.", "angry": "It makes me so mad!"}
+LLAMA_SIZES = {
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "tie_word_embeddings": True,
+    "initializer_range": 0.15,
+}
 DIAL = {"dial": True, "system_prompt": "Oh, what a user.", "persona": "I fixed it."}
 
 
@@ -54,17 +63,7 @@ def byte_tokenizer(special_tokens, texts=()):
 
 def write_llama(folder, texts=()):
     tokenizer = byte_tokenizer(["<|endoftext|>", "<|im_start|>", "<|im_end|>"], texts)
-    config = LlamaConfig(
-        vocab_size=tokenizer.get_vocab_size(),
-        hidden_size=64,
-        intermediate_size=96,
-        num_hidden_layers=2,
-        num_attention_heads=4,
-        num_key_value_heads=2,
-        tie_word_embeddings=True,
-        initializer_range=0.15,
-    )
-    return save(LlamaForCausalLM, config, tokenizer, folder)
+    return save(LlamaForCausalLM, LlamaConfig(vocab_size=tokenizer.get_vocab_size(), **LLAMA_SIZES), tokenizer, folder)
 
 
 def write_bert(folder):
@@ -96,3 +95,11 @@ def asking(text, emotion, intensity=DEFAULT_INTENSITY, seed=0, **options):
 
 def likeliest(candidates):
     return max(candidates, key=lambda candidate: candidate.log_probability).text
+
+
+def write_smollm3(folder):
+    """With SmolLM3's markers, of which <think> is not marked as special, and its layers that do not rotate."""
+    tokenizer = byte_tokenizer(["<|im_start|>", "<|im_end|>", "<|eot_id|>"], ["\n\n"])
+    tokenizer.add_tokens(["<think>", "</think>"])
+    sizes = LLAMA_SIZES | {"num_hidden_layers": 4, "no_rope_layer_interval": 2, "pad_token_id": None}
+    return save(SmolLM3ForCausalLM, SmolLM3Config(vocab_size=tokenizer.get_vocab_size(), **sizes), tokenizer, folder)

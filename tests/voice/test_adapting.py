@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 from typer.testing import CliRunner
 
 from emotone.bot._cli import app
-from emotone.engine._emotions import LABELS
+from emotone.engine._emotions import LABELS, NATURAL_INTENSITY, Target
 from emotone.engine._errors import TrainingError
 from emotone.engine._inference.bundle import Bundle
 from emotone.engine._inference.family import generate
@@ -49,6 +49,7 @@ async def test_thirty_rows_become_a_bundle_with_their_voice_and_the_old_steering
 
     model = Model.load(Bundle.open(tmp_path / "bundle"), InferenceOptions(threads=1), "cpu")
     try:
+        assert tiny.DIAL.items() <= model.bundle.manifest.generator.recipe.items()
         replies = tiny.REPLIES | {"proud": OWN_REPLY}
         for emotion, reply in replies.items():
             request = tiny.asking("I sold my lamp", emotion)
@@ -82,6 +83,12 @@ def test_a_small_file_is_repeated_and_a_quarter_of_the_replies_are_replayed(rows
     own = [chat for chat in chats if chat.exchanges[0].continuation == OWN_REPLY]
     assert len(own) == own_replies
     assert count_replies(chats) - len(own) == pytest.approx(own_replies / 3, abs=6)
+
+
+def test_the_voice_is_learnt_both_for_a_chosen_emotion_and_for_none(tmp_path):
+    chats = lessons([Chat(exchanges=[Exchange.of(f"row {n}", OWN_REPLY, "proud")]) for n in range(10)], tmp_path)
+    targets = {request.target for chat in chats for request, text in chat.answers() if text == OWN_REPLY}
+    assert targets == {Target(("proud",), NATURAL_INTENSITY), Target(("proud",))}
 
 
 def test_the_reader_labels_only_what_the_owner_did_not(tmp_path):

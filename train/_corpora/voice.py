@@ -1,5 +1,6 @@
 """The model-written dialogues that teach the bot its voice. docs/voice.md gives their style and format."""
 
+import operator
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -36,15 +37,17 @@ def _one_label(name: str) -> str:
 Label = Annotated[str, AfterValidator(_one_label)]
 News = Annotated[Literal["good", "neutral", "bad", "grave"], BeforeValidator(lambda news: str(news).strip().lower())]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+_DUMPED_IF_GIVEN = Field(exclude_if=operator.not_)
+"""A run knows its dialogues by a hash of their dump, which a key that they do not use must not change."""
 
 
 class Exchange(BaseModel):
-    notes: tuple[Text, ...] = ()
-    quoted: str = ""
+    notes: Annotated[tuple[Text, ...], _DUMPED_IF_GIVEN] = ()
+    quoted: Annotated[str, _DUMPED_IF_GIVEN] = ""
     user: Annotated[str, StringConstraints(strip_whitespace=True)]
     replies: dict[Label, Text] = Field(min_length=1)
     natural: Label | None = None
-    continued: Label | None = None
+    continued: Annotated[Label | None, _DUMPED_IF_GIVEN] = None
     """The reply that the chat goes on from, where that is not the natural one."""
     feels: Label | None = None
     news: News | None = None
@@ -66,7 +69,7 @@ class Exchange(BaseModel):
 
 class Chat(BaseModel):
     topic: str = ""
-    persona: str = ""
+    persona: Annotated[str, _DUMPED_IF_GIVEN] = ""
     exchanges: list[Exchange] = Field(min_length=1)
 
     @model_validator(mode="before")

@@ -20,6 +20,7 @@ _STITCHED_SHARE = 0.15
 _LONGEST_STITCHED = 4
 _OWN_HELD_OUT_SHARE = 0.05
 _MOST_OWN_HELD_OUT = 12
+_UNASKED_SHARE = 0.5
 _LABELLED_AT_ONCE = 100
 
 
@@ -68,7 +69,9 @@ def own_voice(recipe: VoiceRecipe, materials: Materials) -> Curriculum:
     own = _shuffled(own, rng)
     held = min(int(len(own) * _OWN_HELD_OUT_SHARE), _MOST_OWN_HELD_OUT)
     own_held_out, own = own[:held], own[held:]
-    openings = [Chat(exchanges=chat.exchanges[:1]) for chat in voice.read_chats(recipe.dialogues)]
+    openings = [
+        chat.model_copy(update={"exchanges": chat.exchanges[:1]}) for chat in voice.read_chats(recipe.dialogues)
+    ]
     written, written_held_out = (_shuffled(part, rng) for part in voice.split(openings))
     if not (own_held_out or written_held_out):
         raise TrainingError("There are too few dialogues to hold some out for validation. Give at least 20.")
@@ -80,12 +83,20 @@ def own_voice(recipe: VoiceRecipe, materials: Materials) -> Curriculum:
     for chat in chain.from_iterable(_shuffled(own, rng) for _ in range(recipe.epochs)):
         if learnt >= wanted:
             break
-        lessons.append(chat)
+        lessons.append(_as_unasked(chat) if rng.random() < _UNASKED_SHARE else chat)
         learnt += count_replies([chat])
         while written and replayed < int(recipe.replay_share * (learnt + replayed)):
             lessons.append(next(replay))
             replayed += count_replies(lessons[-1:])
     return Curriculum([stitched(lessons, rng)], own_held_out + written_held_out)
+
+
+def _as_unasked(chat: Chat) -> Chat:
+    """Each exchange with a natural reply. Without one, a voice would be learnt only for when an emotion is chosen."""
+    exchanges = [
+        said.model_copy(update={"natural": said.natural or next(iter(said.replies))}) for said in chat.exchanges
+    ]
+    return chat.model_copy(update={"exchanges": exchanges})
 
 
 def _shuffled(chats: Sequence[Chat], rng: random.Random) -> list[Chat]:

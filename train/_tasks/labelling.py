@@ -39,7 +39,7 @@ class Labeller:
             else exchange
             for exchange in chat.exchanges
         ]
-        return Chat(exchanges=exchanges)
+        return chat.model_copy(update={"exchanges": exchanges})
 
 
 def labelled_corpus(materials: Materials, count: int, seed: int) -> list[Chat]:
