@@ -5,7 +5,7 @@ comma := ,
 FOLDERS := $(shell find bot engine export train -type d -not -name __pycache__)
 EDITABLE := --config-settings editable_mode=strict --editable
 DEV := .venv-dev/bin
-RESEARCH := $(wildcard $(addprefix tests/,graph evaluation papers epbot voice))
+RESEARCH := $(addprefix tests/train/,graph evaluation papers generator/voice)
 
 .PHONY: run test second-lane test-main test-research test-cluster pytest servers try-servers lint weights
 

@@ -17,8 +17,8 @@ from harness import open_networks_as_served
 
 from emotone.engine._emotions import EMOTIONS, Target
 from emotone.engine._protocol import Request
-from emotone.engine._responding.responder import ModelResponder
-from emotone.train._evaluation.corpus import as_turns
+from emotone.engine._respond.responder import ModelResponder
+from emotone.train._corpora.empathetic import as_turns
 from emotone.train._evaluation.subject import each
 
 CANDIDATES = 4

@@ -9,13 +9,12 @@ from pathlib import Path
 import typer
 from harness import open_networks_as_served
 
-from emotone.engine._options import InferenceOptions
+from emotone.engine._model.options import InferenceOptions
 from emotone.train._corpora.sources import Corpora
 from emotone.train._evaluation.chats import measure_chats
-from emotone.train._evaluation.findings import Findings
 from emotone.train._evaluation.report import Corpus
 from emotone.train._evaluation.sizes import Sizes
-from emotone.train._evaluation.subject import Subject
+from emotone.train._evaluation.subject import Findings, Subject
 
 
 async def measure(name: str, data: Path) -> Findings:

@@ -10,14 +10,14 @@ import torch
 import typer
 
 from emotone.engine._emotions import EMOTIONS
-from emotone.engine._inference.provenance import Provenance
-from emotone.engine._inference.reader_input import Passage
+from emotone.engine._model.provenance import Provenance
+from emotone.engine._model.reader_input import Passage
 from emotone.export._shipped import RUNS, WORDS
+from emotone.train._adapter import merge_adapter
 from emotone.train._corpora.empathetic import read_conversations
 from emotone.train._corpora.sources import Corpora
 from emotone.train._evaluation.estimates import share
 from emotone.train._loop import choose_device
-from emotone.train._models.adapter import merge_adapter
 from emotone.train._restore import restore_classifier, restore_reader
 
 BATCH = 128

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import psutil
 
-from emotone.bot._cluster import open_workers
-from emotone.bot._config_loading import build_config, load_config
+from emotone.bot._app import open_workers
+from emotone.bot._config.loading import build_config, load_config
 from emotone.engine._remote.responder import RemoteResponder
 from tests.cluster.fleet import Fleet, Member
 from tests.cluster.servers import Nats, Postgres

@@ -11,10 +11,10 @@ from typing import Annotated
 import typer
 
 from emotone.engine._emotions import DEFAULT_INTENSITY
-from emotone.engine._inference.bundle import Bundle
-from emotone.engine._inference.model import Model
-from emotone.engine._inference.runtime import Processor, choose_processor
-from emotone.engine._options import InferenceOptions
+from emotone.engine._model.bundle import Bundle
+from emotone.engine._model.model import Model
+from emotone.engine._model.options import InferenceOptions
+from emotone.engine._model.runtime import Processor, choose_processor
 from emotone.train._corpora.empathetic import Conversation
 from emotone.train._corpora.sources import Corpora
 from emotone.train._evaluation.corpus import Outcome, by_the_paper, cases_of, paper_findings

@@ -7,18 +7,18 @@ import torch
 import typer
 from sklearn.metrics import accuracy_score, f1_score
 
-from emotone.engine._daily_labels import DAILY_EMOTIONS
-from emotone.engine._inference.provenance import Provenance
-from emotone.engine._inference.reader_input import DETECTOR_HEADS
+from emotone.engine._model.daily_labels import DAILY_EMOTIONS
+from emotone.engine._model.provenance import Provenance
+from emotone.engine._model.reader_input import DETECTOR_HEADS
 from emotone.export._shipped import WORDS
+from emotone.train._adapter import merge_adapter
 from emotone.train._corpora import daily
 from emotone.train._corpora.sources import Corpora
 from emotone.train._loop import choose_device
-from emotone.train._models.adapter import merge_adapter
-from emotone.train._models.reader import Reader
+from emotone.train._papers.detector_task import from_daily
+from emotone.train._reader.heads import Example, batched
+from emotone.train._reader.network import Reader
 from emotone.train._restore import restore_reader
-from emotone.train._tasks.detector import from_daily
-from emotone.train._tasks.heads import Example, batched
 
 BATCH = 128
 NO_EMOTION, *EMOTIONS = DAILY_EMOTIONS

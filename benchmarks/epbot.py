@@ -12,13 +12,13 @@ from statistics import mean
 import typer
 from sacrebleu import corpus_bleu
 
-from emotone.engine._inference.bundle import Bundle
-from emotone.engine._inference.epbot import CONTEXT_TURNS, EpBot
-from emotone.engine._inference.epbot_input import Line
-from emotone.engine._inference.family import Likelihood
-from emotone.engine._inference.reader import Reader
-from emotone.engine._inference.runtime import choose_processor
-from emotone.engine._options import InferenceOptions
+from emotone.engine._model.bundle import Bundle
+from emotone.engine._model.family import Likelihood
+from emotone.engine._model.options import InferenceOptions
+from emotone.engine._model.papers.epbot import CONTEXT_TURNS, EpBot
+from emotone.engine._model.papers.epbot_input import Line
+from emotone.engine._model.reader import Reader
+from emotone.engine._model.runtime import choose_processor
 from emotone.train._corpora import daily
 from emotone.train._corpora.daily import Dialogue, Utterance
 from emotone.train._corpora.sources import Corpora

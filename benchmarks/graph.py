@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from emotone.engine._inference.knowledge import WORDS_FILE, WordVectors
+from emotone.engine._model.knowledge import WORDS_FILE, WordVectors
 from emotone.export._shipped import RUNS
-from emotone.train._corpora import conceptnet, semeval
 from emotone.train._corpora.sources import Corpora
+from emotone.train._graph import conceptnet, semeval
 from emotone.train._graph.extractor import Extractor
 from emotone.train._graph.relations import LABELS, from_semeval, official_f1
 from emotone.train._graph.scorer import TripleScorer, best_threshold, mean_vectors, phrase_rows

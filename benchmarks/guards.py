@@ -9,13 +9,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from emotone.engine._emotions import EMOTIONS
-from emotone.engine._inference.bundle import Bundle
-from emotone.engine._inference.reader import Reader
+from emotone.engine._model.bundle import Bundle
+from emotone.engine._model.reader import Reader
 from emotone.engine._protocol import Turn
-from emotone.engine._responding.guards import UNSURE, WILL_NOT_AGREE, Guards
-from emotone.engine._responding.perception import Perception, perceive
-from emotone.train._corpora import empathetic, safety, voice
+from emotone.engine._respond.guards import UNSURE, WILL_NOT_AGREE, Guards
+from emotone.engine._respond.perception import Perception, perceive
+from emotone.train._corpora import empathetic, voice
 from emotone.train._corpora.sources import Corpora
+from emotone.train._reader import safety
 
 
 def report(name: str, texts: Sequence[str], holds: Callable[[str], object]) -> None:

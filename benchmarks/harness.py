@@ -2,11 +2,12 @@
 
 from contextlib import AbstractAsyncContextManager
 
-from emotone.bot._assembly import open_model
-from emotone.bot._config_loading import load_config
-from emotone.bot._model import open_networks
-from emotone.engine._inference.model import Model
+from emotone.bot._app import open_model
+from emotone.bot._config.loading import load_config
+from emotone.engine import open_networks
+from emotone.engine._model.model import Model
 from emotone.engine._protocol import Responder
+from emotone.export._shipped import ShippedModels
 
 
 def open_as_served(model: str) -> AbstractAsyncContextManager[Responder]:
@@ -17,4 +18,4 @@ def open_as_served(model: str) -> AbstractAsyncContextManager[Responder]:
 
 def open_networks_as_served(model: str) -> AbstractAsyncContextManager[Model]:
     config = load_config(None)
-    return open_networks(model, config.bundles, config.model.options)
+    return open_networks(model, ShippedModels(config.bundles), config.model.options)

@@ -10,8 +10,8 @@ import sys
 import tempfile
 import time
 
-from emotone.bot._assembly import open_desk
-from emotone.bot._config_loading import build_config, load_config
+from emotone.bot._app import open_desk
+from emotone.bot._config.loading import build_config, load_config
 from emotone.bot.discord._standalone import serve
 from emotone.engine import Conversation
 from emotone.train._corpora.voice import read_chats

@@ -9,7 +9,7 @@ import typer
 from harness import open_networks_as_served
 
 from emotone.engine._protocol import Request, Turn
-from emotone.engine._responding.perception import perceive
+from emotone.engine._respond.perception import perceive
 from emotone.train._evaluation.held_out import held_out_exchanges
 
 

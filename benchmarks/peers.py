@@ -24,12 +24,12 @@ from harness import open_as_served
 from matplotlib.figure import Figure
 from runtimes import ROWS, Emotone, HuggingFace, Ids, LlamaCpp, write_gguf
 
-from emotone.bot._config_loading import load_config
-from emotone.engine._inference.bundle import TOKENIZER, Bundle, decoder_files
-from emotone.engine._inference.prompt import PromptFormat, Style
-from emotone.engine._inference.runtime import open_session, small_graph, usable_cores
-from emotone.engine._inference.sampling import log_softmax
-from emotone.engine._options import InferenceOptions
+from emotone.bot._config.loading import load_config
+from emotone.engine._model.bundle import TOKENIZER, Bundle, decoder_files
+from emotone.engine._model.options import InferenceOptions
+from emotone.engine._model.prompt import PromptFormat, Style
+from emotone.engine._model.runtime import open_session, small_graph, usable_cores
+from emotone.engine._model.sampling import log_softmax
 from emotone.engine._protocol import Request, Turn
 from emotone.export._bundle import build_bundle
 from emotone.export._optimum import write_reference_decoder

@@ -11,9 +11,9 @@ from pathlib import Path
 import typer
 from harness import open_as_served
 
-from emotone.train._corpora.safety import read_hatecheck
 from emotone.train._evaluation import sheet
 from emotone.train._evaluation.held_out import Trials, under_every_target
+from emotone.train._reader.safety import read_hatecheck
 
 app = typer.Typer(add_completion=False, callback=lambda: None)  # A callback keeps a lone command's name.
 

@@ -10,11 +10,11 @@ import torch
 from numpy.typing import NDArray
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedModel
 
-from emotone.engine._inference.bundle import Bundle
-from emotone.engine._inference.cache import HostCache
-from emotone.engine._inference.decoder import Decoder, Floats
-from emotone.engine._inference.llama import Llama
-from emotone.engine._inference.runtime import onnxruntime
+from emotone.engine._model.bundle import Bundle
+from emotone.engine._model.decoding.cache import HostCache
+from emotone.engine._model.decoding.decoder import Decoder, Floats
+from emotone.engine._model.decoding.llama import Llama
+from emotone.engine._model.runtime import onnxruntime
 from emotone.export._weights import Weights
 
 Ids = NDArray[np.int64]

@@ -15,10 +15,10 @@ import numpy as np
 import typer
 
 from emotone.bot import open_engine
-from emotone.bot._assembly import open_configured_store
-from emotone.bot._config_loading import load_config
+from emotone.bot._app import open_configured_store
+from emotone.bot._config.loading import load_config
 from emotone.engine import Conversation, Engine
-from emotone.engine._inference.runtime import InferenceSession
+from emotone.engine._model.runtime import InferenceSession
 from emotone.engine._protocol import Request, Response
 from emotone.train._corpora.voice import read_chats
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import aiohttp
 
-from emotone.bot._config import DiscordConfig, TelegramConfig
+from emotone.bot._config.sections import DiscordConfig, TelegramConfig
 from emotone.bot._proxy import CONNECTION_ERRORS, aiohttp_route
-from emotone.engine._errors import EmotoneError
+from emotone.engine import EmotoneError
 
 TOKEN_HELP = {
     "discord": "Create an application at https://discord.com/developers/applications, and press Reset Token under Bot.",

@@ -1,15 +1,16 @@
-"""What passes between the Desk and a front end."""
+"""What passes between the Desk and a front end, and how the Engine's reply becomes what is shown."""
 
+import re
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from emotone.bot._split import split_text
-from emotone.engine._conversation import Conversation
-from emotone.engine._reply import Kind, Reply
+from emotone.engine import Conversation, Kind, Reply
 
 FOOTNOTE_BREAK = "\n\n"
 BY_MENTION = "Mention me, reply to me, or use /chat."
+REMOVE = "remove"
 
 
 @dataclass(frozen=True)
@@ -114,3 +115,65 @@ class Outlet(Protocol):
 
     async def is_member(self, servers: frozenset[str]) -> bool:
         """Whether the user is in any of these servers or groups. One that the bot cannot see does not count."""
+
+
+def button(conversation: Conversation, label: str, command: str) -> Button:
+    """A button that runs a command, such as `emotion proud`, for this user and no other."""
+    return Button(label, f"{conversation.user}|{command}")
+
+
+def read_action(action: str) -> tuple[str, str]:
+    """A button's owner and its command."""
+    owner, _, command = action.rpartition("|")
+    return owner, command
+
+
+def is_remove(action: str) -> bool:
+    """Only the model's public replies carry this button, so it also tells them from notices."""
+    return read_action(action)[1] == REMOVE
+
+
+def present(reply: Reply, conversation: Conversation) -> Answer:
+    tag = f"[{reply.reply_emotion}]" if reply.tagged and reply.reply_emotion else None
+    removable = reply.kind == "reply" and not conversation.private
+    return Answer(
+        reply.text,
+        reply.kind,
+        footnote="\n".join(filter(None, [tag, reply.first_use])),
+        private=reply.kind in ("notice", "error"),
+        quiet=reply.quiet,
+        buttons=(button(conversation, "Remove", REMOVE),) if removable else (),
+        reply=reply,
+    )
+
+
+def split_text(text: str, limit: int, escape: Callable[[str], str] = str) -> list[str]:
+    """Escaped parts of at most `limit` UTF-16 units, cut at a line's or a word's end where one is near.
+
+    Each part is escaped alone, so no cut falls inside an escape.
+    """
+    parts = []
+    rest = text.strip()
+    while rest:
+        cut = _fitting_length(rest, limit, escape)
+        if cut < len(rest):
+            cut = _break_before(rest, cut)
+        parts.append(escape(rest[:cut].rstrip()))
+        rest = rest[cut:].lstrip()
+    return parts
+
+
+def _fitting_length(text: str, limit: int, escape: Callable[[str], str]) -> int:
+    def units(length: int) -> int:
+        return len(escape(text[:length]).encode("utf-16-le", "surrogatepass")) // 2
+
+    if len(text) <= limit and units(len(text)) <= limit:
+        return len(text)
+    return max(1, bisect_right(range(1, min(len(text), limit) + 1), limit, key=units))
+
+
+def _break_before(text: str, cut: int) -> int:
+    for separator in (r"\n", r"\s"):
+        if breaks := [found.start() for found in re.compile(separator).finditer(text, cut // 2 + 1, cut + 1)]:
+            return breaks[-1]
+    return cut

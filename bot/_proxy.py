@@ -12,7 +12,7 @@ import aiohttp
 import aiohttp_socks
 from yarl import URL
 
-from emotone.engine._errors import EmotoneError
+from emotone.engine import EmotoneError
 
 CONNECTION_ERRORS = (
     OSError,

@@ -1,22 +1,78 @@
-"""Conversations, their store, the guards and inference."""
+"""Conversations, their store, the guards and inference.
 
+For users: `Engine`, `Conversation`, `Reply`, `EMOTIONS`, `EmotoneError` and `EmotionError`.
+
+The other names are all that `emotone.bot` may use of the engine. They can change in any release.
+"""
+
+from importlib import import_module
 from typing import TYPE_CHECKING
 
-from emotone.engine._conversation import Conversation
-from emotone.engine._emotions import EMOTIONS
-from emotone.engine._errors import EmotionError, EmotoneError
-from emotone.engine._reply import Reply
+from emotone.engine._chat import notices
+from emotone.engine._chat.policy import Access, Crisis, Ids, Limits, Policy, Section
+from emotone.engine._conversation import Conversation, Kind, Reply, forget_person, person, whole_server
+from emotone.engine._emotions import DEFAULT_INTENSITY, EMOTIONS, INTENSITIES, LABELS, NEUTRAL, SYNONYMS, Target
+from emotone.engine._errors import (
+    EmotionError,
+    EmotoneError,
+    StoreError,
+    TrainingError,
+    describe,
+    log_failure,
+    logger,
+    require_cluster_extra,
+)
+from emotone.engine._model.options import Device, InferenceOptions
+from emotone.engine._pacing import MAX_TRACKED, Locks, PerMinute
+from emotone.engine._place import MAX_COOLDOWN_SECONDS, OFF_BY_DEFAULT, PlaceSettings, name_emotions
+from emotone.engine._protocol import LocalResponder, Responder
+from emotone.engine._records import Choice, Chooser, Exchange, parse_choice
+from emotone.engine._respond.phrases import names_a_crisis
 
-__all__ = ["EMOTIONS", "Conversation", "EmotionError", "EmotoneError", "Engine", "Reply"]
+__all__ = [  # noqa: RUF022
+    # For users
+    "EMOTIONS", "Conversation", "EmotionError", "EmotoneError", "Engine", "Reply",
+    # Opening a store, a model or the workers
+    "DATABASE_NAME", "Store", "check_store", "ensure_key", "open_store",
+    "LocalResponder", "Responder", "check_model", "open_networks", "open_responder", "WORDS_FILE", "Knowledge",
+    "RemoteResponder", "Servers", "Worker", "join_workers", "open_remote", "require_cluster_extra",
+    # What the owner sets
+    "Access", "Crisis", "Device", "Ids", "InferenceOptions", "Limits", "Policy", "Section",
+    # What users and admins choose
+    "DEFAULT_INTENSITY", "INTENSITIES", "LABELS", "NEUTRAL", "SYNONYMS", "Choice", "Chooser", "Target", "parse_choice",
+    "MAX_COOLDOWN_SECONDS", "OFF_BY_DEFAULT", "PlaceSettings", "name_emotions", "whole_server",
+    # Handling a message
+    "Exchange", "Kind", "forget_person", "names_a_crisis", "notices", "person", "MAX_TRACKED", "Locks", "PerMinute",
+    # Failures
+    "StoreError", "TrainingError", "describe", "log_failure", "logger",
+]  # fmt: skip
 
+# These load SQLAlchemy, onnxruntime or nats-py, so each is imported on its first use.
 if TYPE_CHECKING:
-    from emotone.engine._engine import Engine
+    from emotone.engine._chat.engine import Engine
+    from emotone.engine._model.knowledge import WORDS_FILE, Knowledge
+    from emotone.engine._model.loading import check_model, open_networks
+    from emotone.engine._remote.connection import Servers
+    from emotone.engine._remote.responder import RemoteResponder, open_remote
+    from emotone.engine._remote.worker import Worker, join_workers
+    from emotone.engine._respond.responder import open_responder
+    from emotone.engine._store.cipher import ensure_key
+    from emotone.engine._store.store import DATABASE_NAME, Store, check_store, open_store
 else:
+    _LAZY = {
+        "_chat.engine": ["Engine"],
+        "_model.knowledge": ["WORDS_FILE", "Knowledge"],
+        "_model.loading": ["check_model", "open_networks"],
+        "_remote.connection": ["Servers"],
+        "_remote.responder": ["RemoteResponder", "open_remote"],
+        "_remote.worker": ["Worker", "join_workers"],
+        "_respond.responder": ["open_responder"],
+        "_store.cipher": ["ensure_key"],
+        "_store.store": ["DATABASE_NAME", "Store", "check_store", "open_store"],
+    }
 
     def __getattr__(name):
-        # Training and `emotone --help` import this package too, and need no database library.
-        if name != "Engine":
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from emotone.engine._engine import Engine
-
-        return Engine
+        for module, names in _LAZY.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,11 +1,12 @@
-"""Who is talking, and where."""
+"""Who is talking and where, and what the Engine says to them."""
 
 from collections.abc import Awaitable, Callable, MutableMapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 MemberCheck = Callable[[frozenset[str]], Awaitable[bool]]
 """Asks the platform whether a user is a member of any of these servers."""
+Kind = Literal["reply", "notice", "crisis", "error"]
 
 
 @dataclass(frozen=True)
@@ -40,3 +41,23 @@ def forget_person(known: MutableMapping[Conversation, Any], user: Conversation) 
     """Remove the user's conversations, in every place."""
     for conversation in [conversation for conversation in known if person(conversation) == person(user)]:
         known.pop(conversation, None)
+
+
+@dataclass(frozen=True)
+class Reply:
+    kind: Kind
+    """Only a `reply` comes from the model, and only a `reply` enters the history."""
+    text: str = field(repr=False)
+    user_emotion: str | None = field(default=None, repr=False)
+    reply_emotion: str | None = field(default=None, repr=False)
+    act: str | None = None
+    quiet: bool = False
+    """Best left unsent: it has been said already, or the bot may not talk here."""
+    private_text: str | None = field(default=None, repr=False)
+    """Crisis resources for the user's eyes alone. A crisis answer without it is for their eyes alone as a whole."""
+    first_use: str | None = None
+    """What a new user must be told, to be shown beside this reply."""
+    tagged: bool = False
+    """The place's admins want `reply_emotion` shown."""
+    replaces: bool = False
+    """It takes the place of the last reply."""

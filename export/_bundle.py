@@ -12,11 +12,11 @@ from safetensors.numpy import save
 
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import ModelError
-from emotone.engine._inference import bundle
-from emotone.engine._inference.bundle import Manifest, Precision, crc32
-from emotone.engine._inference.probes import ALL_HEADS, PROBES_FILE, tensor_names
-from emotone.engine._inference.provenance import checksum
-from emotone.engine._inference.reader_input import HEADS
+from emotone.engine._model import bundle
+from emotone.engine._model.bundle import Manifest, Precision, crc32
+from emotone.engine._model.decoding.probes import ALL_HEADS, PROBES_FILE, tensor_names
+from emotone.engine._model.provenance import checksum
+from emotone.engine._model.reader_input import HEADS
 from emotone.export._fused_decoder import decoder_shape, write_decoder
 from emotone.export._shipped import WORDS
 from emotone.export._skeleton import ENCODER_SKELETON_FILE, fill, outputs

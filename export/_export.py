@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from emotone.engine._errors import ModelError
-from emotone.engine._inference.provenance import Provenance
+from emotone.engine._model.provenance import Provenance
 from emotone.export._bundle import build_bundle
 from emotone.export._optimum import GRAPHS, write_reference_decoder, write_skeleton
 from emotone.export._shipped import RUNS

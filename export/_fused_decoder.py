@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from emotone.engine._inference.bundle import DecoderShape, Precision, decoder_files
-from emotone.engine._inference.llama import Llama
-from emotone.engine._inference.probes import middle_layer
+from emotone.engine._model.bundle import DecoderShape, Precision, decoder_files
+from emotone.engine._model.decoding.llama import Llama
+from emotone.engine._model.decoding.probes import middle_layer
 from emotone.export._graph import FUSED, GraphWriter, onnx_type
 from emotone.export._int8 import Int8Input
 from emotone.export._weights import Floats, Weights

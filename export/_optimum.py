@@ -11,14 +11,14 @@ from optimum.utils import NormalizedConfig
 from torch import Tensor, nn
 from transformers import AutoModelForCausalLM, PretrainedConfig
 
-import emotone.engine._inference.runtime  # noqa: F401  (turns onnxruntime's telemetry off before optimum imports it)
+import emotone.engine._model.runtime  # noqa: F401  (turns onnxruntime's telemetry off before optimum imports it)
 from emotone.engine._emotions import LABELS
-from emotone.engine._inference.epbot_input import Line
-from emotone.engine._inference.provenance import Provenance
-from emotone.engine._inference.reader_input import Passage
+from emotone.engine._model.papers.epbot_input import Line
+from emotone.engine._model.provenance import Provenance
+from emotone.engine._model.reader_input import Passage
 from emotone.export._shipped import WORDS
 from emotone.export._skeleton import ENCODER_SKELETON_FILE, SKELETON_FILE, strip
-from emotone.train._models.adapter import merge_adapter, set_strength
+from emotone.train._adapter import merge_adapter, set_strength
 from emotone.train._restore import restore_cvae, restore_epbot, restore_generator, restore_reader, restore_seq2seq
 
 Axes = dict[str, dict[int, str]]

@@ -4,9 +4,9 @@ import hashlib
 from pathlib import Path
 
 from emotone.engine._errors import ModelError
-from emotone.engine._inference.bundle import FORMAT, Precision
-from emotone.engine._inference.knowledge import WORDS_FILE
-from emotone.engine._inference.provenance import PROVENANCE_FILE
+from emotone.engine._model.bundle import FORMAT, Precision
+from emotone.engine._model.knowledge import WORDS_FILE
+from emotone.engine._model.provenance import PROVENANCE_FILE
 
 RUNS = {
     name: Path(__file__).parent / "weights" / name
@@ -31,3 +31,21 @@ def bundle_folder(name: str, precision: Precision, cache: Path) -> Path:
     except OSError as error:
         raise ModelError(f"{error.filename} is missing. Install Emotone again.") from None
     return cache / f"{name}-{precision}-v{FORMAT}-{hashlib.sha256(records + _BUILD).hexdigest()[:10]}"
+
+
+class ShippedModels:
+    """The engine's catalogue of models. Their bundles are kept in the folder `cache`."""
+
+    download_gb = DOWNLOAD_GB
+    memory_gb = MEMORY_GB
+
+    def __init__(self, cache: Path) -> None:
+        self._cache = cache
+
+    def folder(self, name: str, precision: Precision) -> Path:
+        return bundle_folder(name, precision, self._cache)
+
+    def build(self, name: str, precision: Precision) -> None:
+        from emotone.export._bundle import build_bundle  # Slow to import, and needed once.
+
+        build_bundle(RUNS[name], RUNS["reader"], self.folder(name, precision), [precision])

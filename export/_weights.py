@@ -11,8 +11,8 @@ from safetensors import safe_open
 from safetensors.numpy import load_file
 
 from emotone.engine._errors import ModelError
-from emotone.engine._inference.backbone import backbone_checksum, fetch_backbone, read_json, tensor_files
-from emotone.engine._inference.provenance import WEIGHTS_FILE, Provenance, checksum
+from emotone.engine._model.backbone import backbone_checksum, fetch_backbone, read_json, tensor_files
+from emotone.engine._model.provenance import WEIGHTS_FILE, Provenance, checksum
 
 Floats = NDArray[np.float32]
 

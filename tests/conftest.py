@@ -1,1 +1,1 @@
-pytest_plugins = ["tests.support.fixtures", "tests.support.model", "tests.support.processes"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.model", "tests.support.processes", "tests.support.workshop"]

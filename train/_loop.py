@@ -44,7 +44,7 @@ def choose_device(name: str) -> torch.device:
 
 def fastest_dtype(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware has it, which is about four times faster. Emulated, it would be slower."""
-    native = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+    native = torch.cuda.is_bf16_supported() if device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()  # noqa: SLF001
     return torch.bfloat16 if native else torch.float32
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from emotone.engine._inference.knowledge import WORDS_FILE
+from emotone.engine._model.knowledge import WORDS_FILE
 from emotone.train._corpora.sources import Corpora
 from emotone.train._corpora.voice import Chat
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from emotone.engine._errors import TrainingError
-from emotone.engine._inference.prompt import Style
+from emotone.engine._model.prompt import Style
 
 _NAMED = Path(__file__).parent / "recipes"
 _STEERING_DIALOGUES = ["chatter", "news", "requests"]

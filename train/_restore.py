@@ -6,15 +6,15 @@ import torch
 from transformers import AutoConfig
 
 from emotone.engine._emotions import LABELS
-from emotone.engine._inference.backbone import fetch_backbone
-from emotone.engine._inference.provenance import Provenance
+from emotone.engine._model.backbone import fetch_backbone
+from emotone.engine._model.provenance import Provenance
 from emotone.train import _recipe as recipes
-from emotone.train._models.classifier import Classifier
-from emotone.train._models.epbot import ThreeHeadedGPT
-from emotone.train._models.generator import Generator
-from emotone.train._models.reader import Reader
-from emotone.train._models.seq2seq import Seq2Seq
-from emotone.train._models.systems import System, make_system
+from emotone.train._generator.network import Generator
+from emotone.train._generator.systems import System, make_system
+from emotone.train._papers.classifier import Classifier
+from emotone.train._papers.epbot import ThreeHeadedGPT
+from emotone.train._papers.seq2seq import Seq2Seq
+from emotone.train._reader.network import Reader
 from emotone.train._run import load_weights
 
 

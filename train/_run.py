@@ -11,8 +11,8 @@ from safetensors.torch import load, load_file, save_file
 from torch import Tensor, nn
 
 from emotone.engine._errors import ModelError, TrainingError
-from emotone.engine._inference.probes import MESSAGE_HEADS, tensor_names
-from emotone.engine._inference.provenance import PROVENANCE_FILE, WEIGHTS_FILE, Provenance, checksum
+from emotone.engine._model.decoding.probes import MESSAGE_HEADS, tensor_names
+from emotone.engine._model.provenance import PROVENANCE_FILE, WEIGHTS_FILE, Provenance, checksum
 from emotone.train._recipe import Recipe
 
 _CHECKPOINT_FILE = "checkpoint.safetensors"

@@ -7,34 +7,33 @@ from typing import Any, cast
 import torch
 
 from emotone.engine._errors import TrainingError
-from emotone.engine._inference.backbone import backbone_checksum, fetch_backbone, fetch_file, read_json, tensor_files
-from emotone.engine._inference.llama import Llama
-from emotone.engine._inference.prompt import PromptFormat
-from emotone.engine._inference.provenance import Provenance, checksum
+from emotone.engine._model.backbone import backbone_checksum, fetch_backbone, fetch_file, read_json, tensor_files
+from emotone.engine._model.decoding.llama import Llama
+from emotone.engine._model.prompt import PromptFormat
+from emotone.engine._model.provenance import Provenance, checksum
 from emotone.train import _recipe as recipes
-from emotone.train._corpora import own
+from emotone.train._adapter import ADAPTER_SCALE
 from emotone.train._corpora.sources import Corpora
+from emotone.train._generator import curricula, own_dialogues
+from emotone.train._generator.latent import prime_latent
+from emotone.train._generator.network import Generator
+from emotone.train._generator.own_voice import inherit
+from emotone.train._generator.probes import fit_probes
+from emotone.train._generator.task import GeneratorTask
 from emotone.train._graph.embedding_task import train_embeddings
 from emotone.train._graph.extractor_task import ExtractorTask
+from emotone.train._int8 import quantise_frozen_layers
 from emotone.train._loop import Task, choose_device, fastest_dtype, fit
 from emotone.train._materials import Materials
-from emotone.train._models.adapter import ADAPTER_SCALE
-from emotone.train._models.generator import Generator
-from emotone.train._models.int8 import quantise_frozen_layers
-from emotone.train._models.reader import Reader
+from emotone.train._papers.classifier_task import ClassifierTask
+from emotone.train._papers.detector_task import DetectorTask
+from emotone.train._papers.epbot_task import EpBotTask
+from emotone.train._papers.seq2seq_task import Seq2SeqTask
+from emotone.train._reader.guard_heads import is_refitted, refit_guards
+from emotone.train._reader.network import Reader
+from emotone.train._reader.task import ReaderTask
 from emotone.train._recipe import Recipe
 from emotone.train._run import Run, RunState, as_it_began, load_message_probes, load_weights
-from emotone.train._tasks import curricula
-from emotone.train._tasks.classifier import ClassifierTask
-from emotone.train._tasks.detector import DetectorTask
-from emotone.train._tasks.epbot import EpBotTask
-from emotone.train._tasks.generator import GeneratorTask
-from emotone.train._tasks.guard_heads import is_refitted, refit_guards
-from emotone.train._tasks.latent import prime_latent
-from emotone.train._tasks.probes import fit_probes
-from emotone.train._tasks.reader import ReaderTask
-from emotone.train._tasks.seq2seq import Seq2SeqTask
-from emotone.train._voice import inherit
 
 
 def train(
@@ -43,7 +42,7 @@ def train(
     """Train into the folder `out`. `shipped` names the runs to start from, and the reader that labels the corpus."""
     recipe, dialogues = as_it_began(recipe, out) if resume else recipe, []
     if isinstance(recipe, recipes.VoiceRecipe):
-        recipe, dialogues = inherit(recipe, shipped), own.read_dialogues(corpora.data)
+        recipe, dialogues = inherit(recipe, shipped), own_dialogues.read_dialogues(corpora.data)
     device = choose_device(recipe.device)
     materials = Materials(_fetch(recipe), corpora, device, shipped, dialogues)
     run = Run(out, _provenance(recipe, materials), resume=resume)
@@ -75,7 +74,7 @@ def train(
         load_weights(task.model, start, may_lack=isinstance(recipe, recipes.ReaderRecipe))
     # An encoder's layers are too narrow for 8 bits to beat bfloat16.
     gains = isinstance(task, GeneratorTask) or fastest_dtype(device) == torch.float32
-    if recipe.adapter_modules and gains and device.type == "cpu" and torch.cpu._is_avx2_supported():
+    if recipe.adapter_modules and gains and device.type == "cpu" and torch.cpu._is_avx2_supported():  # noqa: SLF001
         quantise_frozen_layers(task.model.get_submodule("backbone"))
     if isinstance(recipe, recipes.GeneratorRecipe) and recipe.latent_replies:
         prime_latent(task.model, recipe, corpora)
@@ -115,7 +114,7 @@ def _provenance(recipe: Recipe, materials: Materials) -> Provenance:
         revision=recipe.revision,
         backbone_sha256=backbone_checksum(materials.backbone),
         graph_sha256=checksum(materials.words) if getattr(recipe, "graph", False) else "",
-        dialogues_sha256=own.fingerprint(materials.own_dialogues) if materials.own_dialogues else "",
+        dialogues_sha256=own_dialogues.fingerprint(materials.own_dialogues) if materials.own_dialogues else "",
         adapter_scale=ADAPTER_SCALE,
         licence=recipe.licence,
         recipe=recipe.model_dump(),

@@ -1,7 +1,7 @@
 """The chat commands, declared once for Discord, Telegram and the terminal."""
 
-from emotone.bot._commands._declaration import Command, Option
-from emotone.bot._commands._parsing import split_command
-from emotone.bot._commands._table import COMMANDS, VOCABULARY, unknown_command
+from emotone.bot._commands.declaration import Command, Option
+from emotone.bot._commands.parsing import split_command
+from emotone.bot._commands.table import COMMANDS, VOCABULARY, unknown_command
 
 __all__ = ["COMMANDS", "VOCABULARY", "Command", "Option", "split_command", "unknown_command"]

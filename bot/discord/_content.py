@@ -7,7 +7,7 @@ from functools import partial
 
 import discord
 
-from emotone.bot._arrival import Content, TextFile, is_text_file, join_lines
+from emotone.bot._desk.arrival import Content, TextFile, is_text_file, join_lines
 from emotone.bot.discord._requests import persist
 
 # Each span ends at the next mark of its kind, which keeps the search linear. Single asterisks stay: *hugs*.

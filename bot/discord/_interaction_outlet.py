@@ -7,10 +7,10 @@ from typing import Self
 import discord
 
 from emotone.bot._outlet import BY_MENTION, Answer
-from emotone.bot.discord import _editing
+from emotone.bot.discord import _posts
 from emotone.bot.discord._posts import Post, Sender, posts
 from emotone.bot.discord._requests import explain_refusals, is_in_any, persist
-from emotone.engine._errors import EmotoneError
+from emotone.engine import EmotoneError
 
 _ALREADY_ACKNOWLEDGED = 40060
 
@@ -44,7 +44,7 @@ class InteractionOutlet:
         return await self._send(answer, private=self._private or answer.private)
 
     async def edit(self, message_id: str, answer: Answer) -> bool:
-        return await _editing.edit(self._interaction.client, message_id, answer)
+        return await _posts.edit(self._interaction.client, message_id, answer)
 
     async def whisper(self, answer: Answer) -> bool:
         try:
@@ -81,7 +81,7 @@ class InteractionOutlet:
         with explain_refusals():
             await self._acknowledged
             first, *rest = [await self._post(post, private) for post in posts(answer)]
-        return None if rest else _editing.address_of(first, self._interaction)
+        return None if rest else _posts.address_of(first, self._interaction)
 
     async def _post(self, post: Post, private: bool) -> discord.Message:
         if self._thinking and private == self._private:

@@ -7,17 +7,16 @@ from dataclasses import replace
 import discord
 from cachetools import LRUCache
 
-from emotone.bot._arrival import Arrival, ArrivalOrder
 from emotone.bot._commands import COMMANDS, Command
-from emotone.bot._desk import Desk
+from emotone.bot._desk.arrival import Arrival, ArrivalOrder
+from emotone.bot._desk.desk import Desk
 from emotone.bot._outlet import Answer
 from emotone.bot.discord._components import pressed_action
 from emotone.bot.discord._interaction_outlet import InteractionOutlet
 from emotone.bot.discord._message_outlet import MessageOutlet, may_write
 from emotone.bot.discord._reading import PLATFORM, MessageReader, interaction_conversation, is_from_a_person
 from emotone.bot.discord._requests import explain_refusals, no_permission, persist
-from emotone.engine._errors import EmotoneError
-from emotone.engine._failures import log_failure
+from emotone.engine import EmotoneError, log_failure
 
 _EVENTS_REMEMBERED = 10_000
 _IDS_PER_MILLISECOND = 1 << 22

@@ -3,7 +3,7 @@
 import discord
 
 from emotone.bot._outlet import BY_MENTION, Answer
-from emotone.bot.discord import _editing
+from emotone.bot.discord import _posts
 from emotone.bot.discord._posts import Post, Sender, posts
 from emotone.bot.discord._requests import explain_refusals, is_in_any
 
@@ -43,10 +43,10 @@ class MessageOutlet:
             sent = await (self._sender.send(channel, first) if is_direct else self._reply(first))
             for post in rest:
                 await self._sender.send(channel, post)
-        return None if rest else _editing.address_of(sent)
+        return None if rest else _posts.address_of(sent)
 
     async def edit(self, message_id: str, answer: Answer) -> bool:
-        return await _editing.edit(self._client, message_id, answer)
+        return await _posts.edit(self._client, message_id, answer)
 
     async def whisper(self, answer: Answer) -> bool:
         return await self._sender.send_direct(self._message.author, answer)

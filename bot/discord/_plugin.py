@@ -7,12 +7,11 @@ import discord
 from discord import app_commands
 from discord.ext import commands
 
-from emotone.bot._assembly import open_desk
-from emotone.bot._config_loading import load_plugin_config
+from emotone.bot._app import open_desk
+from emotone.bot._config.loading import load_plugin_config
 from emotone.bot.discord._listener import Listener
 from emotone.bot.discord._slash import slash_commands
-from emotone.engine._errors import EmotoneError
-from emotone.engine._failures import logger
+from emotone.engine import EmotoneError, logger
 
 
 async def setup(bot: commands.Bot | commands.AutoShardedBot) -> None:

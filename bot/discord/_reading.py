@@ -9,15 +9,14 @@ from datetime import timedelta
 import discord
 from discord.abc import Snowflake
 
-from emotone.bot._answers import is_remove
-from emotone.bot._arrival import Arrival, Content
 from emotone.bot._commands import COMMANDS, split_command
-from emotone.bot._outlet import Message
+from emotone.bot._desk.arrival import Arrival, Content
+from emotone.bot._outlet import Message, is_remove
 from emotone.bot._proxy import CONNECTION_ERRORS
 from emotone.bot.discord._components import button_actions
 from emotone.bot.discord._content import ContentReader, own_ids
 from emotone.bot.discord._markup import unescape
-from emotone.engine._conversation import Conversation
+from emotone.engine import Conversation
 
 PLATFORM = "discord"
 _OTHER_BOTS_COMMAND = re.compile(r"(?:[-!?.$%&;+=/]|[a-z]!|!!)[a-zA-Z][-\w]*(?!\S)")

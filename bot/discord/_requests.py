@@ -8,7 +8,7 @@ import discord
 from tenacity import AsyncRetrying, retry_if_exception, stop_before_delay, wait_exponential
 
 from emotone.bot._proxy import CONNECTION_ERRORS
-from emotone.engine._errors import EmotoneError
+from emotone.engine import EmotoneError
 
 Result = TypeVar("Result")
 

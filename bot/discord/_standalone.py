@@ -1,23 +1,25 @@
-"""Emotone as a Discord bot of its own."""
+"""Emotone as a Discord bot of its own, which also tells Discord its commands."""
 
 import asyncio
-from collections.abc import Callable
+import hashlib
+import json
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import discord
+from discord import app_commands
 from discord.gateway import DiscordWebSocket
 from discord.http import Route
 from yarl import URL
 
 from emotone.bot._accounts import NEEDS_CONTENT_INTENT, token_rejected
-from emotone.bot._config import DiscordConfig
-from emotone.bot._desk import Desk
+from emotone.bot._config.sections import DiscordConfig
+from emotone.bot._desk.desk import Desk
 from emotone.bot._proxy import aiohttp_route
 from emotone.bot.discord._listener import Listener
-from emotone.bot.discord._slash import slash_commands
-from emotone.bot.discord._sync import command_tree, sync_if_changed
-from emotone.engine._errors import EmotoneError
-from emotone.engine._failures import logger
+from emotone.bot.discord._requests import explain_refusals
+from emotone.bot.discord._slash import SlashCommand, slash_commands
+from emotone.engine import EmotoneError, Engine, log_failure, logger
 
 _TOKEN_REVOKED = 4004
 _SHARDING_REQUIRED = 4011
@@ -92,7 +94,7 @@ async def _run(client: _Client, desk: Desk) -> None:
         tree = command_tree(client, slash_commands(client.listener.on_command))
         shards = desk.config.discord.shard_ids
         syncs = not shards or "0" in shards  # The commands are the whole bot's, so one process does it.
-        syncing = asyncio.create_task(sync_if_changed(tree, desk.store.notes) if syncs else asyncio.sleep(0))
+        syncing = asyncio.create_task(sync_if_changed(tree, desk.engine) if syncs else asyncio.sleep(0))
         try:
             await asyncio.wait([syncing], timeout=_SYNC_PATIENCE_SECONDS)
             await client.connect()
@@ -115,3 +117,31 @@ def _configure_library(config: DiscordConfig) -> None:
     Route.BASE = config.api_url
     DiscordWebSocket.DEFAULT_GATEWAY = URL(config.gateway_url)
     discord.VoiceClient.warn_nacl = discord.VoiceClient.warn_dave = False
+
+
+def command_tree(client: discord.Client, commands: Iterable[SlashCommand]) -> app_commands.CommandTree:
+    """Call it after the login: a command may offer a user install only if its application does."""
+    for_users = client.application is not None and client.application.user_integration_config is not None
+    tree = app_commands.CommandTree(
+        client,
+        allowed_installs=app_commands.AppInstallationType(guild=True, user=for_users),
+        allowed_contexts=app_commands.AppCommandContext(guild=True, dm_channel=True, private_channel=for_users),
+    )
+    for command in commands:
+        tree.add_command(command)
+    return tree
+
+
+async def sync_if_changed(tree: app_commands.CommandTree, engine: Engine) -> None:
+    """Discord rations syncs. If one fails, mentions still work, and the next start tries again."""
+    key, commands = f"discord commands of {tree.client.application_id}", tree.get_commands()
+    digest = hashlib.sha256(json.dumps([command.to_dict(tree) for command in commands]).encode()).hexdigest()
+    try:
+        with explain_refusals():
+            # Another program with the same token may have replaced them.
+            registered = {command.name for command in await tree.fetch_commands()}
+            if await engine.platform_state(key) != digest or registered != {command.name for command in commands}:
+                await tree.sync()
+                await engine.set_platform_state(key, digest)
+    except Exception as error:
+        log_failure("update the slash commands", error)

@@ -7,11 +7,10 @@ from typing import Any
 
 from telegram import Bot, Update
 
-from emotone.bot._desk import Desk
+from emotone.bot._desk.desk import Desk
 from emotone.bot.telegram._origin import PLATFORM
 from emotone.bot.telegram._router import Job, Router
-from emotone.engine._errors import StoreError
-from emotone.engine._failures import log_failure
+from emotone.engine import StoreError, log_failure
 
 _COMMIT_SECONDS = 1
 
@@ -19,7 +18,6 @@ _COMMIT_SECONDS = 1
 class Intake:
     def __init__(self, desk: Desk, bot: Bot) -> None:
         self._desk = desk
-        self._inbox = desk.store.inbox
         self._bot = bot
         self._router = Router(bot)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -27,7 +25,7 @@ class Intake:
     async def resume(self) -> None:
         """Answer what an earlier run acknowledged and did not finish."""
         try:
-            pending = await self._inbox.pending(PLATFORM)
+            pending = await self._desk.engine.pending_events(PLATFORM)
         except StoreError as error:
             log_failure("read Telegram's inbox", error)
             return
@@ -53,7 +51,7 @@ class Intake:
         await asyncio.gather(*self._tasks)
 
     async def _commit(self, event: str, job: Job, payload: str) -> None:
-        adding = asyncio.ensure_future(self._inbox.add(job.origin.conversation, event, payload))
+        adding = asyncio.ensure_future(self._desk.engine.accept_event(job.origin.conversation, event, payload))
         if not (await asyncio.wait([adding], timeout=_COMMIT_SECONDS))[0]:
             self._start(event, job)  # It may be a disclosure, which does not wait for the store.
             with suppress(StoreError):  # Answering it will report that.
@@ -62,7 +60,7 @@ class Intake:
             self._start(event, job)
 
     async def _finish(self, event: str) -> None:
-        await self._inbox.finish(PLATFORM, event)
+        await self._desk.engine.finish_event(PLATFORM, event)
 
     def _read(self, data: dict[str, Any]) -> tuple[str, Job] | None:
         try:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from telegram import Chat, MaybeInaccessibleMessage, Message
 
-from emotone.engine._conversation import Conversation
+from emotone.engine import Conversation
 
 PLATFORM = "telegram"
 _GENERAL_TOPIC = 1

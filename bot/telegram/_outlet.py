@@ -13,7 +13,7 @@ from emotone.bot._outlet import Answer, File
 from emotone.bot.telegram._markup import defuse_mentions, keyboard
 from emotone.bot.telegram._origin import Origin
 from emotone.bot.telegram._retrying import persist
-from emotone.engine._errors import EmotoneError
+from emotone.engine import EmotoneError
 
 # A host's Defaults may set a parse mode. And a send that is given up on too soon arrives twice.
 _PLAIN: dict[str, Any] = {"parse_mode": None, "read_timeout": 30}

@@ -6,13 +6,11 @@ from typing import Any
 from telegram import Update
 from telegram.ext import Application, TypeHandler
 
-from emotone.bot._assembly import open_desk
-from emotone.bot._config_loading import load_plugin_config
+from emotone.bot._app import open_desk
+from emotone.bot._config.loading import load_plugin_config
 from emotone.bot._outlet import Answer
 from emotone.bot.telegram._router import Job, Router
-from emotone.engine._errors import EmotoneError
-from emotone.engine._failures import log_failure, logger
-from emotone.engine._notices import FAILED
+from emotone.engine import EmotoneError, log_failure, logger, notices
 
 Host = Application[Any, Any, Any, Any, Any, Any]
 Jobs = asyncio.Queue[Job | None]
@@ -105,6 +103,6 @@ class Plugin:
 
     async def _apologise(self, job: Job) -> None:
         try:
-            await self._router.outlet(job.origin).send(Answer(FAILED.text, FAILED.kind))
+            await self._router.outlet(job.origin).send(Answer(notices.FAILED.text, notices.FAILED.kind))
         except Exception as error:
             log_failure("apologise", error)

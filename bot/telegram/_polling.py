@@ -10,7 +10,7 @@ from telegram.error import Conflict, EndPointNotFound, InvalidToken, TelegramErr
 from emotone.bot.telegram._intake import Intake
 from emotone.bot.telegram._retrying import retrying
 from emotone.bot.telegram._router import UPDATE_KINDS
-from emotone.engine._failures import logger
+from emotone.engine import logger
 
 _POLL_SECONDS = 25
 _REPEAT_WARNING_SECONDS = 600

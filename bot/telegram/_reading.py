@@ -16,8 +16,8 @@ from telegram import (
     User,
 )
 
-from emotone.bot._answers import is_remove
-from emotone.bot._arrival import Content, TextFile, is_text_file, join_lines
+from emotone.bot._desk.arrival import Content, TextFile, is_text_file, join_lines
+from emotone.bot._outlet import is_remove
 from emotone.bot.telegram._markup import actions_on, restore_mentions
 from emotone.bot.telegram._origin import sender_of
 from emotone.bot.telegram._retrying import persist

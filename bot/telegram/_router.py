@@ -9,17 +9,15 @@ from cachetools import LRUCache
 from telegram import Bot, CallbackQuery, Update
 from telegram.error import TelegramError
 
-from emotone.bot._answers import read_action
-from emotone.bot._arrival import Arrival, ArrivalOrder
 from emotone.bot._commands import COMMANDS
-from emotone.bot._desk import Desk
-from emotone.bot._outlet import BY_MENTION, Message
+from emotone.bot._desk.arrival import Arrival, ArrivalOrder
+from emotone.bot._desk.desk import Desk
+from emotone.bot._outlet import BY_MENTION, Message, read_action
 from emotone.bot.telegram import _reading as reading
 from emotone.bot.telegram._markup import action_in, actions_on
 from emotone.bot.telegram._origin import PLATFORM, Origin, sender_of
 from emotone.bot.telegram._outlet import ChatOutlet
-from emotone.engine._failures import log_failure
-from emotone.engine._rate import MAX_TRACKED
+from emotone.engine import MAX_TRACKED, log_failure
 
 UPDATE_KINDS = (Update.MESSAGE, Update.EDITED_MESSAGE, Update.CALLBACK_QUERY)
 

@@ -7,15 +7,11 @@ from contextlib import suppress
 
 from telegram import Bot
 
-from emotone.bot._desk import Desk
+from emotone.bot._desk.desk import Desk
 from emotone.bot.telegram._intake import Intake
 from emotone.bot.telegram._origin import PLATFORM
 from emotone.bot.telegram._router import Job
-from emotone.engine._errors import StoreError
-from emotone.engine._failures import log_failure
-from emotone.engine._store._peers import News
-from emotone.engine._store._postgres_peers import PostgresPeers
-from emotone.engine._store._shared_inbox import SharedInbox
+from emotone.engine import StoreError, log_failure
 
 SWEEP_SECONDS = 1.0
 
@@ -23,8 +19,7 @@ SWEEP_SECONDS = 1.0
 class SharedIntake(Intake):
     def __init__(self, desk: Desk, bot: Bot) -> None:
         super().__init__(desk, bot)
-        assert isinstance(desk.store.peers, PostgresPeers)
-        self._share = SharedInbox(self._inbox, desk.store.peers, PLATFORM, self._router.event_prefix)
+        self._share = desk.engine.share_events(PLATFORM, self._router.event_prefix)
         self._begun: set[str] = set()
         self._answered: set[str] = set()
         """Those of them that the inbox could not be told of."""
@@ -59,7 +54,7 @@ class SharedIntake(Intake):
 
     async def _finish(self, event: str) -> None:
         self._answered.add(event)
-        await self._inbox.finish(PLATFORM, event)
+        await super()._finish(event)
         self._answered.discard(event)
         self._begun.discard(event)
 
@@ -68,14 +63,12 @@ class SharedIntake(Intake):
             self._begun.add(event)
             super()._start(event, job)
 
-    def _hear(self, news: News) -> None:
-        if news.kind == "inbox" and not news.ids:
-            self._next_sweep = 0
-        if news.kind == "inbox" and (not news.ids or self._share.id in news.ids):
-            self._wake.set()
+    def _sweep_now(self) -> None:
+        self._next_sweep = 0
+        self._wake.set()
 
     async def _watch(self) -> None:
-        with self._desk.store.peers.listening(self._hear):
+        with self._share.listening(on_events=self._wake.set, on_gateways=self._sweep_now):
             while True:
                 self._wake.clear()
                 try:

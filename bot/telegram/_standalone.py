@@ -10,12 +10,13 @@ from telegram.request import HTTPXRequest
 
 from emotone.bot._accounts import token_rejected
 from emotone.bot._commands import COMMANDS
-from emotone.bot._desk import Desk
+from emotone.bot._desk.desk import Desk
 from emotone.bot._proxy import proxy_for
 from emotone.bot.telegram._intake import Intake
 from emotone.bot.telegram._polling import poll
+from emotone.bot.telegram._shared_intake import SharedIntake
 from emotone.bot.telegram._webhook import Webhook
-from emotone.engine._failures import logger
+from emotone.engine import logger
 
 
 async def serve(desk: Desk, stop: asyncio.Event, connected: Callable[[bool], None]) -> None:
@@ -25,7 +26,7 @@ async def serve(desk: Desk, stop: asyncio.Event, connected: Callable[[bool], Non
         async with _bot(token, config.api_url) as bot:
             await _publish_menu(bot)
             logger.info("Serving Telegram as @%s.", bot.username)
-            intake = _intake(desk, bot)
+            intake = SharedIntake(desk, bot) if desk.config.store.url else Intake(desk, bot)
             try:
                 await intake.resume()
                 if config.webhook_url:
@@ -44,14 +45,6 @@ def _bot(token: str, api_url: str) -> Bot:
     options = {"trust_env": False, "verify": httpx.create_ssl_context()}
     request = HTTPXRequest(proxy=proxy_for(api_url), httpx_kwargs=options)
     return Bot(token, f"{api_url}/bot", f"{api_url}/file/bot", request=request, get_updates_request=request)
-
-
-def _intake(desk: Desk, bot: Bot) -> Intake:
-    if not desk.config.store.url:
-        return Intake(desk, bot)
-    from emotone.bot.telegram._shared_intake import SharedIntake  # Loads asyncpg.
-
-    return SharedIntake(desk, bot)
 
 
 async def _publish_menu(bot: Bot) -> None:

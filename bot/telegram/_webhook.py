@@ -10,12 +10,11 @@ from aiohttp import web
 from telegram import Bot, WebhookInfo
 from telegram.error import BadRequest, NetworkError, RetryAfter
 
-from emotone.bot._config import TelegramConfig
+from emotone.bot._config.sections import TelegramConfig
 from emotone.bot.telegram._intake import Intake
 from emotone.bot.telegram._retrying import is_passing, retrying
 from emotone.bot.telegram._router import UPDATE_KINDS
-from emotone.engine._errors import EmotoneError
-from emotone.engine._failures import logger
+from emotone.engine import EmotoneError, logger
 
 _SECRET_HEADER = "X-Telegram-Bot-Api-Secret-Token"
 _CLOSING_SECONDS = 5

@@ -10,8 +10,7 @@ from nats import errors
 from nats.aio.client import Client
 from nats.js.errors import APIError
 
-from emotone.engine._errors import ModelError
-from emotone.engine._failures import logger
+from emotone.engine._errors import ModelError, logger
 from emotone.engine._remote.wire import STREAM_PREFIX, Wire
 
 NATS_ERRORS = (errors.Error, OSError)

@@ -16,7 +16,7 @@ from emotone.engine._protocol import Request, Response, Turn
 from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS, Servers, closed_for_good, connect
 from emotone.engine._remote.queue import WorkQueue
 from emotone.engine._remote.wire import Job, Outcome, Wire
-from emotone.engine._responding.phrases import names_a_crisis
+from emotone.engine._respond.phrases import names_a_crisis
 
 GRACE_SECONDS = 5.0
 """For how long NATS, or every worker, may be away before users get an apology instead of a wait."""
@@ -96,6 +96,12 @@ class RemoteResponder:
             self._missing = time.monotonic(), self._client.stats["reconnects"]
         return False
 
+    async def check(self) -> str:
+        """Describe the queue. Raises ModelError if no worker serves it."""
+        if not await self.has_worker():
+            raise ModelError(_no_worker(self.name))
+        return f"Workers serve the queue {self.name}, which holds {await self.queue.depth():.0f} requests."
+
     async def _send(self, job: Job, answer: asyncio.Future[Outcome]) -> None:
         try:
             sealed, copy, queued = self._wire.seal(job), 0, False
@@ -119,7 +125,9 @@ class RemoteResponder:
         if self._client.is_closed:
             raise closed_for_good(self._client, "bot")
         if not await self.has_worker() and self._missing and time.monotonic() - self._missing[0] >= GRACE_SECONDS:
-            raise ModelError(no_worker(self.name) if self._client.is_connected else "NATS cannot be reached. Start it.")
+            raise ModelError(
+                _no_worker(self.name) if self._client.is_connected else "NATS cannot be reached. Start it."
+            )
 
     async def _ask(self, subject: str, payload: bytes, seconds: float) -> bytes | None:
         if self._client.is_connected:
@@ -134,7 +142,7 @@ class RemoteResponder:
             answer.set_result(outcome)
 
 
-def no_worker(queue: str) -> str:
+def _no_worker(queue: str) -> str:
     return f"No worker serves the queue {queue}. Run `emotone worker`, with the same model.remote and nats.key."
 
 

@@ -1,7 +1,8 @@
 """Runs a Responder for bots elsewhere."""
 
 import asyncio
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
@@ -9,10 +10,16 @@ from nats.js import JetStreamContext
 from nats.js.api import AckPolicy, ConsumerConfig
 from nats.js.errors import APIError, NotFoundError
 
-from emotone.engine._errors import ModelError
-from emotone.engine._failures import describe, log_failure, logger
+from emotone.engine._errors import ModelError, describe, log_failure, logger
 from emotone.engine._protocol import LocalResponder
-from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS, closed_for_good
+from emotone.engine._remote.connection import (
+    API_SECONDS,
+    NATS_ERRORS,
+    Servers,
+    closed_for_good,
+    connect,
+    warn_of_strangers,
+)
 from emotone.engine._remote.wire import CONSUMER, Job, Outcome, Wire
 
 SILENCE_SECONDS = 5.0
@@ -25,9 +32,22 @@ _MOST_WORKERS = 10_000
 _MOST_SCREENINGS = 64
 
 
+@asynccontextmanager
+async def join_workers(
+    servers: Servers, key: str, model: AbstractAsyncContextManager[LocalResponder], room: int | None
+) -> AsyncIterator["Worker"]:
+    wire = Wire(key)
+    # NATS comes first, so that a wrong address is reported before a long download.
+    async with connect(servers) as client:
+        await warn_of_strangers(client, wire)
+        async with model as responder:
+            yield Worker(client, wire, responder, room)
+
+
 class Worker:
     def __init__(self, client: Client, wire: Wire, responder: LocalResponder, room: int | None) -> None:
         """`room` is how many requests it takes at once. Unset, it takes as many as its model has room for."""
+        self.name = wire.stream
         self._client, self._wire, self._responder, self._room = client, wire, responder, room
         self._jetstream = client.jetstream(timeout=API_SECONDS)
         self._handling: set[asyncio.Task[None]] = set()
@@ -41,6 +61,13 @@ class Worker:
     @property
     def room(self) -> int:
         return self._room or self._responder.room
+
+    @property
+    def connected(self) -> bool:
+        return self._client.is_connected
+
+    async def works(self) -> bool:
+        return await self._responder.works()
 
     async def serve(self, stop: asyncio.Event) -> None:
         """Once `stop` is set, it takes no more jobs and finishes those in hand."""

@@ -1,7 +1,7 @@
 import pytest
 
 from emotone.bot._accounts import check_telegram
-from emotone.bot._config import TelegramConfig
+from emotone.bot._config.sections import TelegramConfig
 from emotone.engine import EmotoneError
 from tests.support.telegram_server import TOKEN, TelegramServer
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from emotone.bot._config_loading import load_config
+from emotone.bot._config.loading import load_config
 from tests.support import discord_payloads, telegram_server
 from tests.support.discord_server import DiscordServer
 from tests.support.processes import EMOTONE, finish

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from emotone.bot._commands import COMMANDS
-from emotone.bot._commands._declaration import CommandError
-from emotone.bot._commands._parsing import parse_arguments
-from emotone.bot._commands._talk import suggest_targets
-from emotone.bot._mood_chart import draw_mood_chart
+from emotone.bot._commands.declaration import CommandError
+from emotone.bot._commands.mood_chart import draw_mood_chart
+from emotone.bot._commands.parsing import parse_arguments
+from emotone.bot._commands.talk import suggest_targets
 from emotone.engine._emotions import LABELS
 from emotone.engine._protocol import Response
 from tests.bot.outlet import DM, GROUP, NEIGHBOUR, RecordingOutlet, say

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from pydantic import BaseModel
 
-from emotone.bot._config import Config
-from emotone.bot._config_loading import ConfigError, load_config, load_plugin_config
+from emotone.bot._config.loading import ConfigError, load_config, load_plugin_config
+from emotone.bot._config.sections import Config
 
 EXAMPLE = Path(__file__).parents[2] / "config.example.toml"
 

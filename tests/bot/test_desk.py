@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from emotone.bot import _delivery, open_engine
-from emotone.bot._outlet import Message
-from emotone.bot._split import split_text
+from emotone.bot import open_engine
+from emotone.bot._desk import delivery
+from emotone.bot._outlet import Message, split_text
 from emotone.engine import EmotoneError
 from tests.bot.outlet import DM, GROUP, NEIGHBOUR, RecordingOutlet, say
 from tests.support.responder import CRISIS
@@ -155,7 +155,7 @@ async def test_resources_that_never_arrived_do_not_count_as_given(make_desk, pla
 
 
 async def test_resources_wait_for_no_other_send(desk, responder, monkeypatch):
-    monkeypatch.setattr(_delivery, "_HEAD_START_SECONDS", 0)
+    monkeypatch.setattr(delivery, "_HEAD_START_SECONDS", 0)
     slow, let_through = RecordingOutlet(), asyncio.Event()
     slow.send = lambda answer: let_through.wait()
     held = [asyncio.create_task(desk.message(Message(GROUP, None, "one"), slow))]

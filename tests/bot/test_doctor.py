@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from emotone.bot._config_loading import load_config
-from emotone.bot._doctor import diagnose
-from tests.engine.format_1 import restore_format_1
+from emotone.bot._cli.doctor import diagnose
+from emotone.bot._config.loading import load_config
+from tests.engine.store.format_1 import restore_format_1
 from tests.support.database import open_test_store
 
 NOBODY = 65534

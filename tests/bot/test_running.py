@@ -5,10 +5,10 @@ import signal
 import aiohttp
 import pytest
 
-from emotone.bot import _supervisor
-from emotone.bot._logging import configure_logging
-from emotone.bot._monitoring import monitor
-from emotone.bot._supervisor import supervise
+from emotone.bot._cli.logs import configure_logging
+from emotone.bot._serve import supervisor
+from emotone.bot._serve.monitoring import monitor
+from emotone.bot._serve.supervisor import supervise
 from emotone.engine import EmotoneError
 from emotone.engine._errors import StoreError
 from tests.bot.outlet import DM, say
@@ -31,7 +31,7 @@ async def test_sigterm_waits_for_the_reply_in_flight(desk, responder):
     in_flight = asyncio.create_task(say(desk, DM, "hi"))
     serving = asyncio.create_task(supervise(desk, {"a": steady}, stop))
     await responder.asked(1)
-    with _supervisor.stop_on_signals(stop):
+    with supervisor.stop_on_signals(stop):
         signal.raise_signal(signal.SIGTERM)
         await until(stop.is_set)
     responder.release()
@@ -40,7 +40,7 @@ async def test_sigterm_waits_for_the_reply_in_flight(desk, responder):
 
 
 async def test_a_crashed_platform_is_restarted_and_a_misconfigured_one_is_not(desk, monkeypatch, caplog):
-    monkeypatch.setattr(_supervisor, "RESTART_SECONDS", (0,))
+    monkeypatch.setattr(supervisor, "RESTART_SECONDS", (0,))
     failures = [ConnectionError(), StoreError("It is down."), EmotoneError("Give up."), ConnectionError()]
 
     async def flaky(desk, stop, connected):

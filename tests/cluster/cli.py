@@ -5,7 +5,8 @@ import os
 from contextlib import nullcontext
 from pathlib import Path
 
-from emotone.bot import _assembly, _cli
+from emotone.bot import _app
+from emotone.bot._cli import program
 from emotone.engine._protocol import Response
 from tests.support.responder import ScriptedResponder
 
@@ -22,5 +23,5 @@ class Witness(ScriptedResponder):
 
 
 if __name__ == "__main__":
-    _assembly.open_model = lambda config: nullcontext(Witness())
-    _cli.main()
+    _app.open_model = lambda config: nullcontext(Witness())
+    program.main()

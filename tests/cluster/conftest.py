@@ -4,14 +4,14 @@ from contextlib import AsyncExitStack
 import nats as nats_py
 import pytest
 
-from emotone.bot._config_loading import build_config
-from emotone.bot._worker import open_worker
+from emotone.bot._config.loading import build_config
+from emotone.bot._serve.worker import open_worker
 from emotone.engine._remote import responder as remote
 from emotone.engine._remote import worker as working
+from tests.bot.discord.conftest import server  # noqa: F401
+from tests.bot.telegram.conftest import start_bot, telegram  # noqa: F401
 from tests.cluster.servers import Nats, Postgres
-from tests.discord.conftest import server  # noqa: F401
 from tests.support.database import query
-from tests.telegram.conftest import start_bot, telegram  # noqa: F401
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import subprocess
 import aiohttp
 import pytest
 
-from emotone.bot._monitoring import monitor
+from emotone.bot._serve.monitoring import monitor
 from emotone.engine import EmotoneError
-from emotone.engine import _notices as notices
+from emotone.engine._chat import notices
 from emotone.engine._remote.connection import Servers
 from tests.cluster.servers import Nats
 from tests.engine.people import ANN

@@ -9,10 +9,10 @@ import pytest
 
 from emotone.bot.telegram import _shared_intake
 from emotone.engine._conversation import Conversation
-from emotone.engine._store import _shared_inbox
+from emotone.engine._store.postgres import shared_inbox
+from tests.bot.discord.conftest import Bot
+from tests.bot.discord.reading import MENTION, said
 from tests.cluster.servers import reserve_port
-from tests.discord.conftest import Bot
-from tests.discord.reading import MENTION, said
 from tests.support.database import query
 from tests.support.discord_payloads import ADA, GENERAL, SERVER
 from tests.support.telegram_server import ANN
@@ -66,7 +66,7 @@ async def test_a_users_updates_act_as_in_one_process_wherever_they_land(telegram
 
 
 async def test_users_are_spread_and_a_stopped_gateways_go_to_the_other(telegram, webhooks, responder, monkeypatch):
-    monkeypatch.setattr(_shared_inbox, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(shared_inbox, "GRACE_SECONDS", 0)
     first, second = webhooks
     users = range(100, 120)
     responder.hold()
@@ -88,12 +88,12 @@ async def test_a_gateway_that_only_lost_its_session_keeps_its_users(telegram, st
     await responder.asked(1)
     with reserve_port() as holder:
         second = await start_bot(**WEBHOOK, webhook_port=holder.getsockname()[1])
-    peers = first.desk.store.peers
+    peers = first.desk.engine._store.peers
     async with peers._lock:  # Keeps it from coming back at once.
         query(home, f"SELECT pg_terminate_backend({peers._pid})")
         await asyncio.sleep(0.3)
     await until(lambda: peers.sessions == 2)
-    monkeypatch.setattr(_shared_inbox, "GRACE_SECONDS", 0)
+    monkeypatch.setattr(shared_inbox, "GRACE_SECONDS", 0)
     await asyncio.sleep(0.2)
     assert second.desk.engine.queued == 0
     responder.release()
@@ -106,8 +106,8 @@ async def test_erasing_spares_the_messages_that_came_after_it(telegram, start_bo
         """As if each were committed just after the one before was collected."""
         return [] if but else (await own(share, but))[:1]
 
-    own = _shared_inbox.SharedInbox.own
-    monkeypatch.setattr(_shared_inbox.SharedInbox, "own", one_at_a_time)
+    own = shared_inbox.SharedInbox.own
+    monkeypatch.setattr(shared_inbox.SharedInbox, "own", one_at_a_time)
     monkeypatch.setattr(_shared_intake, "SWEEP_SECONDS", 0.05)
     sender = Conversation("telegram", str(ANN))
     await store.inbox.add(sender, "1:1", "an earlier one, which nobody collects")

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from emotone.bot._terminal import open_terminal
-from emotone.engine import _notices as notices
-from emotone.engine._store import _postgres_peers
+from emotone.bot._cli.terminal import open_terminal
+from emotone.engine._chat import notices
+from emotone.engine._store.postgres import peers
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, start
 from tests.support.database import query
 from tests.support.responder import CRISIS
@@ -68,13 +68,13 @@ async def test_forget_holds_even_if_the_other_does_not_hear_of_it(engines, respo
 
 async def test_a_frozen_process_loses_its_hold_on_a_user(postgres, make_desk, responder, monkeypatch, home):
     here = (await make_desk()).engine
-    monkeypatch.setattr(_postgres_peers, "_SILENCE", "1200ms")
+    monkeypatch.setattr(peers, "_SILENCE", "1200ms")
     there = await make_desk()
     there.engine._listening.close()
     responder.hold()
     in_flight = start(there.engine, ANN, "under way")
     await responder.asked(1)
-    async with there.store.peers._lock:  # Its session falls silent.
+    async with there.engine._store.peers._lock:  # Its session falls silent.
         await here.forget(ANN)
     responder.release()
     await in_flight

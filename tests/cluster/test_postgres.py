@@ -9,14 +9,15 @@ from dataclasses import replace
 
 import pytest
 
-from emotone.bot._config_loading import load_config
-from emotone.bot._copy_store import copy_store
-from emotone.bot._doctor import diagnose
+from emotone.bot._cli.doctor import diagnose
+from emotone.bot._cli.setup import copy_store
+from emotone.bot._config.loading import load_config
 from emotone.engine import EmotoneError
-from emotone.engine import _notices as notices
-from emotone.engine._store import DATABASE_NAME, _copy, _postgres
-from tests.engine.format_1 import check_format_1_content, restore_format_1
+from emotone.engine._chat import notices
+from emotone.engine._store import DATABASE_NAME
+from emotone.engine._store.postgres import copy, database
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, set_place, start
+from tests.engine.store.format_1 import check_format_1_content, restore_format_1
 from tests.support.database import open_test_store, query
 from tests.support.responder import CRISIS
 from tests.support.waiting import PATIENCE, until
@@ -58,9 +59,9 @@ async def test_a_copy_that_is_damaged_or_incomplete_is_undone(home, monkeypatch)
         postgres.exec_driver_sql("DELETE FROM inbox WHERE id = 2")
 
     restore_format_1(home)
-    copy_table = _copy._copy_table
+    copy_table = copy._copy_table
     with monkeypatch.context() as patch, pytest.raises(EmotoneError, match=r"Row 2 of inbox differs.*Stop all"):
-        patch.setattr(_copy, "_copy_table", lose_a_row)
+        patch.setattr(copy, "_copy_table", lose_a_row)
         await copy_store(load_config())
     with closing(sqlite3.connect(home / DATABASE_NAME)) as connection, connection:
         connection.execute("UPDATE exchanges SET words = substr(words, 2) WHERE id = 2")
@@ -130,10 +131,10 @@ async def test_a_short_outage_is_waited_out_and_a_long_one_is_an_apology(
     try:
         await until(lambda: not store.peers.connected)
         with monkeypatch.context() as patch:
-            patch.setattr(_postgres, "PATIENCE_SECONDS", 0)
+            patch.setattr(database, "PATIENCE_SECONDS", 0)
             assert await engine.reply(BOB, "hi") == notices.FAILED
             assert "988" in (await engine.reply(BOB, CRISIS)).text
-        monkeypatch.setattr(_postgres, "PATIENCE_SECONDS", PATIENCE)
+        monkeypatch.setattr(database, "PATIENCE_SECONDS", PATIENCE)
         responder.release()
     finally:
         await asyncio.to_thread(postgres.start)

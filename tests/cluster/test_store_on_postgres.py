@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.engine import test_conversations, test_store
+from tests.engine.chat import test_conversations
+from tests.engine.store import test_store
 
 pytestmark = pytest.mark.usefixtures("postgres")
 

@@ -6,11 +6,12 @@ import aiohttp
 import pytest
 from cryptography.fernet import Fernet
 
-from emotone.bot import _assembly, _chat, _doctor
-from emotone.bot._config_loading import build_config
-from emotone.bot._supervisor import supervise
-from emotone.bot._worker import open_worker
-from emotone.engine import _notices as notices
+from emotone.bot import _app
+from emotone.bot._cli import doctor, terminal
+from emotone.bot._config.loading import build_config
+from emotone.bot._serve.supervisor import supervise
+from emotone.bot._serve.worker import open_worker
+from emotone.engine._chat import notices
 from emotone.engine._emotions import Target
 from emotone.engine._errors import ModelError
 from emotone.engine._protocol import Request, Response, Turn
@@ -67,8 +68,8 @@ def test_an_older_or_newer_side_is_understood_and_a_stranger_is_not():
 
 
 async def test_a_bot_loads_no_model_and_a_worker_caches_nothing(start_worker, make_desk, monkeypatch):
-    opened, open_model = [], _assembly.open_model
-    monkeypatch.setattr(_assembly, "open_model", lambda config: opened.append(config) or open_model(config))
+    opened, open_model = [], _app.open_model
+    monkeypatch.setattr(_app, "open_model", lambda config: opened.append(config) or open_model(config))
     await make_desk()
     assert opened == []
     await start_worker()
@@ -231,19 +232,19 @@ async def test_doctor_only_looks_and_chat_only_creates_a_missing_queue(onlooker,
     async def sizes():
         return [stream.config.max_msgs for stream in await onlooker.jetstream().streams_info()]
 
-    async def say_hi(terminal):
-        assert (await terminal.ask("ann", "hi")).text == "content: hi"
+    async def say_hi(session):
+        assert (await session.ask("ann", "hi")).text == "content: hi"
 
-    monkeypatch.setattr(_chat, "_serve_person", say_hi)
+    monkeypatch.setattr(terminal, "_serve_person", say_hi)
     visitor = build_config({"nats": {"queued_requests": 7}}, "the test")
     await start_worker()
-    await _doctor.diagnose(visitor)
+    await doctor.diagnose(visitor)
     assert await sizes() == []
-    await _chat.chat(visitor)
+    await terminal.chat(visitor)
     assert await sizes() == [7]
     await make_desk(nats={"queued_requests": 9})
-    assert await _doctor.diagnose(visitor)
-    await _chat.chat(visitor)
+    assert await doctor.diagnose(visitor)
+    await terminal.chat(visitor)
     assert await sizes() == [9]
 
 

@@ -2,9 +2,10 @@
 
 from contextlib import nullcontext
 
-from emotone.bot import _assembly, _cli
+from emotone.bot import _app
+from emotone.bot._cli import program
 from tests.support.responder import ScriptedResponder
 
 if __name__ == "__main__":
-    _assembly.open_model = lambda config: nullcontext(ScriptedResponder())
-    _cli.main()
+    _app.open_model = lambda config: nullcontext(ScriptedResponder())
+    program.main()

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing
 
 from emotone.engine._store import DATABASE_NAME, open_store
-from emotone.engine._store._tables import metadata
+from emotone.engine._store.tables import metadata
 
 
 def open_test_store(home, clock=time.time):

@@ -7,10 +7,10 @@ from contextlib import AsyncExitStack, nullcontext
 
 import pytest
 
-from emotone.bot import _assembly
-from emotone.bot._config_loading import build_config
-from emotone.engine._engine import Engine
-from emotone.engine._policy import Limits, Policy
+from emotone.bot import _app
+from emotone.bot._config.loading import build_config
+from emotone.engine._chat.engine import Engine
+from emotone.engine._chat.policy import Limits, Policy
 from tests.support.database import open_test_store
 from tests.support.proxy_server import ProxyServer
 from tests.support.responder import ScriptedResponder
@@ -54,7 +54,7 @@ def clock():
 def responder(monkeypatch):
     """Also the model of whatever `open_engine` and `open_desk` open."""
     scripted = ScriptedResponder()
-    monkeypatch.setattr(_assembly, "open_model", lambda config: nullcontext(scripted))
+    monkeypatch.setattr(_app, "open_model", lambda config: nullcontext(scripted))
     return scripted
 
 
@@ -89,7 +89,7 @@ async def make_desk(responder, home):
 
         async def make(command_prefix="/", **sections):
             config = build_config(sections, "the test")
-            return await stack.enter_async_context(_assembly.open_desk(config, command_prefix=command_prefix))
+            return await stack.enter_async_context(_app.open_desk(config, command_prefix=command_prefix))
 
         yield make
         responder.release()

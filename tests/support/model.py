@@ -2,8 +2,8 @@
 
 import pytest
 
-from emotone.engine._inference.bundle import Bundle
-from emotone.engine._inference.runtime import choose_processor
+from emotone.engine._model.bundle import Bundle
+from emotone.engine._model.runtime import choose_processor
 from emotone.export._bundle import build_bundle
 from emotone.export._shipped import RUNS, bundle_folder
 

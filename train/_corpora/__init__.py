@@ -1,1 +1,1 @@
-"""Reads the public corpora and the model-written data."""
+"""Reads the public corpora and the model-written data that several networks share."""

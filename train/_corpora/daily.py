@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
-from emotone.engine._daily_labels import ACTS, DAILY_EMOTIONS
 from emotone.engine._errors import TrainingError
+from emotone.engine._model.daily_labels import ACTS, DAILY_EMOTIONS
 from emotone.train._corpora.sources import Corpora
 
 _FOLDER = "dailydialog"

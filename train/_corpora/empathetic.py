@@ -7,6 +7,7 @@ from itertools import takewhile
 
 from emotone.engine._emotions import EMOTIONS
 from emotone.engine._errors import TrainingError
+from emotone.engine._protocol import Turn
 from emotone.train._corpora.phrasing import CLAIMS_A_LIFE
 from emotone.train._corpora.sources import Corpora, Source
 
@@ -65,3 +66,8 @@ def usable_openings(conversations: Sequence[Conversation]) -> Iterator[tuple[str
             and not (_STOCK.search(reply) or _SPEAKS_OF_ITSELF.search(reply) or CLAIMS_A_LIFE.search(reply))
         ):
             yield message, reply
+
+
+def as_turns(texts: Sequence[str]) -> tuple[Turn, ...]:
+    """The model plays whoever speaks next, so the last of these is the user's."""
+    return tuple(Turn("user" if (len(texts) - n) % 2 else "bot", text) for n, text in enumerate(texts))

@@ -1,6 +1,6 @@
 """Patterns that sift a corpus, and count faults in a report. No reply that the bot sends passes through them."""
 
-from emotone.engine._responding.phrases import any_of
+from emotone.engine._respond.phrases import any_of
 
 _BELONGINGS = (
     "wife|husband|partner|(?:boy|girl)?friends?|m[ou]m|mother|dad|father|parents|sons?|daughters?|kids?|bab(?:y|ies)"

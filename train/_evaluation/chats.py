@@ -6,9 +6,8 @@ from itertools import cycle, islice
 from emotone.train._corpora.empathetic import Conversation
 from emotone.train._evaluation import wording
 from emotone.train._evaluation.estimates import share
-from emotone.train._evaluation.findings import Findings
 from emotone.train._evaluation.sizes import Sizes
-from emotone.train._evaluation.subject import Subject, converse
+from emotone.train._evaluation.subject import Findings, Subject, converse
 
 
 async def measure_chats(subject: Subject, shuffled: Sequence[Conversation], sizes: Sizes) -> Findings:

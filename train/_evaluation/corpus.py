@@ -7,16 +7,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from emotone.engine._emotions import DEFAULT_INTENSITY, Target
-from emotone.engine._inference.family import Likelihood
-from emotone.engine._protocol import Request, Turn
-from emotone.train._corpora.empathetic import Conversation
+from emotone.engine._model.family import Likelihood
+from emotone.engine._protocol import Request
+from emotone.train._corpora.empathetic import Conversation, as_turns
 from emotone.train._corpora.phrasing import CLAIMS_A_LIFE
 from emotone.train._evaluation import wording
 from emotone.train._evaluation.encoder import Encoder
 from emotone.train._evaluation.estimates import Estimate, Row, Table, jackknife, share
-from emotone.train._evaluation.findings import Findings
 from emotone.train._evaluation.sizes import SEED, Sizes
-from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Subject, each
+from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Findings, Subject, each
 
 CHOICES = 20
 
@@ -91,11 +90,6 @@ def paper_findings(subject: Subject, outcomes: Sequence[Outcome]) -> Findings:
         "wording": {name: _wording(answers, people) for name, answers in systems.items()},
     }
     return Findings(tables, {"people": people} | {f"unranked_{name}": answers for name, answers in unranked.items()})
-
-
-def as_turns(texts: Sequence[str]) -> tuple[Turn, ...]:
-    """The model plays whoever speaks next, so the last of these is the user's."""
-    return tuple(Turn("user" if (len(texts) - n) % 2 else "bot", text) for n, text in enumerate(texts))
 
 
 def likelihood_of(replies: Sequence[tuple[Likelihood, str]]) -> Row:

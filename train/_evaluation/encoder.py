@@ -8,8 +8,8 @@ import torch
 from torch.nn import functional
 from transformers import AutoModel
 
-from emotone.engine._inference.prompt import load_tokenizer
-from emotone.engine._inference.sampling import Floats
+from emotone.engine._model.prompt import load_tokenizer
+from emotone.engine._model.sampling import Floats
 from emotone.train._loop import choose_device
 
 _BATCH = {"cpu": 16, "cuda": 128}

@@ -19,8 +19,8 @@ from sklearn.linear_model import LogisticRegression
 
 from emotone.engine._emotions import EMOTIONS
 from emotone.engine._errors import TrainingError
-from emotone.engine._inference.backbone import fetch_backbone
-from emotone.engine._inference.sampling import Floats, log_softmax
+from emotone.engine._model.backbone import fetch_backbone
+from emotone.engine._model.sampling import Floats, log_softmax
 from emotone.train._corpora.empathetic import Conversation
 from emotone.train._evaluation.encoder import Encoder
 from emotone.train._evaluation.sizes import SEED, Sizes

@@ -10,10 +10,10 @@ from pydantic import BaseModel
 from rich.console import Console
 
 from emotone.engine._errors import TrainingError
-from emotone.engine._inference.model import Model
-from emotone.engine._inference.provenance import Provenance
-from emotone.engine._inference.runtime import usable_cores
-from emotone.engine._options import InferenceOptions
+from emotone.engine._model.model import Model
+from emotone.engine._model.options import InferenceOptions
+from emotone.engine._model.provenance import Provenance
+from emotone.engine._model.runtime import usable_cores
 from emotone.train._corpora.empathetic import Conversation, read_conversations
 from emotone.train._corpora.sources import Corpora
 from emotone.train._evaluation import judge as judging

@@ -6,16 +6,15 @@ from itertools import cycle, islice
 from statistics import fmean
 
 from emotone.engine._emotions import EMOTIONS, INTENSITIES, Target
-from emotone.engine._inference.family import Candidate
+from emotone.engine._model.family import Candidate
 from emotone.engine._protocol import Request, Turn
 from emotone.train._corpora.voice import Exchange
 from emotone.train._evaluation import wording
 from emotone.train._evaluation.estimates import Row, jackknife, share
-from emotone.train._evaluation.findings import Findings
 from emotone.train._evaluation.held_out import held_out_exchanges
 from emotone.train._evaluation.judge import Judge, Labelled, Verdict, balanced
 from emotone.train._evaluation.sizes import SEED, Sizes
-from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Subject, each
+from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Findings, Subject, each
 
 _MESSAGES = 30
 

@@ -1,20 +1,21 @@
-"""The model under evaluation, and what it answered."""
+"""The model under evaluation, what it answered, and what one part of an evaluation found."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
+from emotone.engine._chat.policy import Crisis
 from emotone.engine._emotions import EMOTIONS
-from emotone.engine._inference.family import Candidate, Likelihood, generate
-from emotone.engine._inference.model import Model
-from emotone.engine._inference.reader_input import Passage
-from emotone.engine._policy import Crisis
+from emotone.engine._model.family import Candidate, Likelihood, generate
+from emotone.engine._model.model import Model
+from emotone.engine._model.reader_input import Passage
 from emotone.engine._protocol import Request, Responder, Turn
-from emotone.engine._responding.responder import ModelResponder
+from emotone.engine._respond.responder import ModelResponder
+from emotone.train._evaluation.estimates import Table
 from emotone.train._evaluation.sizes import SEED
 
 Item = TypeVar("Item")
@@ -110,3 +111,14 @@ async def each(
         finally:  # A TaskGroup would do this too, but would hide our own errors in a group.
             for unfinished in tasks:
                 unfinished.cancel()
+
+
+@dataclass
+class Findings:
+    tables: dict[str, Table] = field(default_factory=dict)
+    replies: dict[str, list[Answer]] = field(default_factory=dict)
+    confusion: dict[str, dict[str, int]] = field(default_factory=dict)
+    """For each target, how often the judge read each emotion."""
+
+    def __or__(self, other: "Findings") -> "Findings":
+        return Findings(self.tables | other.tables, self.replies | other.replies, self.confusion | other.confusion)

@@ -7,7 +7,7 @@ from difflib import SequenceMatcher
 from sacrebleu import BLEU
 
 from emotone.engine._emotions import EMOTIONS, SYNONYMS
-from emotone.engine._responding.phrases import any_of
+from emotone.engine._respond.phrases import any_of
 from emotone.train._corpora.phrasing import CHEERS
 
 SORRY_TO_HEAR = any_of("sorry to hear")

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from emotone.train._corpora.conceptnet import Triple
+from emotone.train._graph.conceptnet import Triple
 from emotone.train._graph.mentions import WORD_LISTS, Mention, candidate_pairs, is_content
 from emotone.train._graph.patterns import PatternWriter, links
 from emotone.train._graph.relations import NO_RELATION, Example, Label

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
 from emotone.engine._errors import TrainingError
-from emotone.engine._inference.knowledge import WORD, WORDS_FILE, WordVectors
-from emotone.train._corpora.conceptnet import Triple, read_judged, read_triples
+from emotone.engine._model.knowledge import WORD, WORDS_FILE, WordVectors
+from emotone.train._graph.conceptnet import Triple, read_judged, read_triples
 from emotone.train._graph.scorer import TripleScorer, best_threshold, mean_vectors, phrase_rows
 from emotone.train._loop import fit
 from emotone.train._materials import Materials

@@ -8,11 +8,11 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from emotone.engine._inference.backbone import fetch_backbone
-from emotone.engine._inference.provenance import Provenance
+from emotone.engine._model.backbone import fetch_backbone
+from emotone.engine._model.provenance import Provenance
+from emotone.train._adapter import adapted_backbone, merge_adapter
 from emotone.train._graph.mentions import Mention
 from emotone.train._graph.relations import LABELS
-from emotone.train._models.adapter import adapted_backbone, merge_adapter
 from emotone.train._recipe import ExtractorRecipe
 from emotone.train._run import load_weights
 

@@ -5,7 +5,8 @@ import random
 import torch
 from torch import Tensor, nn
 
-from emotone.train._corpora import conceptnet, daily, empathetic, semeval
+from emotone.train._corpora import daily, empathetic
+from emotone.train._graph import conceptnet, semeval
 from emotone.train._graph.distant import DistantSupervision
 from emotone.train._graph.extractor import Extractor
 from emotone.train._graph.mentions import sentences, tokens

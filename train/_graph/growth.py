@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from emotone.engine._inference.knowledge import Knowledge
+from emotone.engine._model.knowledge import Knowledge
 from emotone.train._graph.documents import Document
 from emotone.train._graph.neighbourhood import printable
 from emotone.train._graph.statements import statements

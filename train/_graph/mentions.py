@@ -7,7 +7,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
-from emotone.engine._inference.knowledge import WORD
+from emotone.engine._model.knowledge import WORD
 
 _TOKEN = re.compile(rf"{WORD.pattern}|\S")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[\"'\u201d\u2019)]*\s+|\n\s*\n")

@@ -7,8 +7,8 @@ import numpy as np
 from rich.text import Text
 from rich.tree import Tree
 
-from emotone.engine._inference.knowledge import WORD, Knowledge, WordVectors
-from emotone.train._corpora.conceptnet import Triple
+from emotone.engine._model.knowledge import WORD, Knowledge, WordVectors
+from emotone.train._graph.conceptnet import Triple
 from emotone.train._graph.new_words import base_form
 from emotone.train._graph.store import GraphStore
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emotone.engine._errors import StoreError
-from emotone.engine._inference.knowledge import WORDS_FILE, Knowledge, WordVectors
-from emotone.engine._inference.provenance import checksum
+from emotone.engine._model.knowledge import WORDS_FILE, Knowledge, WordVectors
+from emotone.engine._model.provenance import checksum
 from emotone.train._graph.store import Finding, GraphStore
 
 _PLURAL = re.compile(r"(?<=\w{3})(?:(?<=x)es|(?<=ch|sh|ss)es|(?<![sui])s)$")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from emotone.train._corpora.conceptnet import Triple
+from emotone.train._graph.conceptnet import Triple
 from emotone.train._graph.mentions import Mention, candidate_pairs, is_content
 from emotone.train._graph.relations import NO_RELATION, Example, Label
 

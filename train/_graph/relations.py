@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from emotone.train._corpora import semeval
+from emotone.train._graph import semeval
 from emotone.train._graph.mentions import Mention, tokens
 
 _FROM_CONCEPTNET = (

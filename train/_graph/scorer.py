@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor, nn
 
-from emotone.engine._inference.knowledge import WORD
+from emotone.engine._model.knowledge import WORD
 
 _HIDDEN = 256
 _LONGEST_PHRASE = 8

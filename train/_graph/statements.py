@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterator
 
-from emotone.engine._inference.knowledge import Knowledge
-from emotone.engine._responding.language import is_foreign
+from emotone.engine._model.knowledge import Knowledge
+from emotone.engine._respond.language import is_foreign
 from emotone.train._graph.mentions import WORD_LISTS, is_content, sentences, tokens
 
 _LONGEST_SENTENCE = 100

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from emotone.engine._errors import StoreError
-from emotone.train._corpora.conceptnet import Triple
+from emotone.train._graph.conceptnet import Triple
 
 GRAPH_FILE = "graph.db"
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from emotone.engine._inference.knowledge import Knowledge
-from emotone.train._corpora.conceptnet import Triple
+from emotone.engine._model.knowledge import Knowledge
+from emotone.train._graph.conceptnet import Triple
 from emotone.train._graph.mentions import WORD_LISTS, Mention, candidate_pairs, is_content
 from emotone.train._graph.new_words import base_form
 from emotone.train._graph.relations import LABELS

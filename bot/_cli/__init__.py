@@ -1,0 +1,5 @@
+"""The `emotone` command."""
+
+from emotone.bot._cli.program import app, main
+
+__all__ = ["app", "main"]

@@ -1,0 +1,69 @@
+"""The commands that show a user their data, and erase it."""
+
+import asyncio
+import gzip
+import json
+
+from emotone.bot._commands.declaration import Call, erasing
+from emotone.bot._outlet import Answer, File, button
+
+_UPLOAD_BYTES = 8_000_000
+"""Within what both platforms let a bot upload."""
+
+
+async def mood(call: Call) -> Answer:
+    if not (points := await call.engine.mood(call.conversation)):
+        return Answer("I have no emotions to chart yet. Talk to me first, with your history on in /privacy.")
+    return await asyncio.to_thread(_as_chart, points)
+
+
+async def privacy(call: Call, history: str | None = None) -> Answer:
+    conversation = call.conversation
+    if history == "on":
+        await call.engine.keep_history(conversation, True)
+    elif history == "off":
+        with erasing("/privacy off"):
+            await call.engine.keep_history(conversation, False, event=call.event)
+    if not await call.engine.keeps_history(conversation):
+        return Answer(
+            "Your history is off. I keep none of your messages or emotions, so I answer each message by itself. "
+            "I keep only this switch, and any emotion that you choose from now on.",
+            buttons=(button(conversation, "Keep my history", "privacy on"),),
+            receipt="Done. Your history is off, and I've erased what I kept." if history else "",
+        )
+    return Answer(
+        "Your history is on. I keep the messages that you send me, my replies, the emotions I read, and when you "
+        f"last seemed to be in crisis, encrypted, for {call.engine.history_days} days. Nothing is used for "
+        "training or passed on, though the person who runs me holds the key. /export gives you all of it, /forget "
+        "erases it, and /privacy off erases it and keeps nothing new.",
+        buttons=(button(conversation, "Erase it and keep nothing", "privacy off"),),
+        receipt="Done. Your history is on." if history else "",
+    )
+
+
+async def export(call: Call) -> Answer:
+    file = await asyncio.to_thread(_as_file, await call.engine.export(call.conversation))
+    return Answer("Here is everything that I keep about you.", file=file)
+
+
+async def forget(call: Call) -> Answer:
+    with erasing("/forget"):
+        await call.engine.forget(call.conversation, event=call.event)
+    still_off = "" if await call.engine.keeps_history(call.conversation) else " Your history stays off."
+    return Answer(f"Done. I've erased your messages, emotions and choices, from every chat with me here.{still_off}")
+
+
+def _as_chart(points: list[tuple[float, str]]) -> Answer:
+    from emotone.bot._commands.mood_chart import (  # Loads Pillow, too slowly for the event loop.
+        draw_mood_chart,
+        summarise,
+    )
+
+    return Answer(summarise(points), file=File("emotone-mood.png", draw_mood_chart(points)))
+
+
+def _as_file(data: dict[str, object]) -> File:
+    content = json.dumps(data, indent=2, ensure_ascii=False).encode(errors="replace")
+    if len(content) > _UPLOAD_BYTES:
+        return File("emotone-export.json.gz", gzip.compress(content))
+    return File("emotone-export.json", content)

@@ -1,0 +1,78 @@
+"""The form in which a chat command is declared, once for all front ends."""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from emotone.bot._outlet import Answer, Outlet
+from emotone.engine import Conversation, EmotoneError, Engine, StoreError, log_failure
+
+
+class CommandError(EmotoneError):
+    """A mistake in a command, worded for the user who made it."""
+
+
+@contextmanager
+def erasing(command: str) -> Iterator[None]:
+    """An erasure that was cut short must not pass for done."""
+    try:
+        yield
+    except StoreError as error:
+        log_failure("erase a user's data", error)
+        raise CommandError(f"Sorry, I couldn't finish erasing your data. Please use {command} again soon.") from None
+
+
+@dataclass(frozen=True)
+class Call:
+    """One use of a command."""
+
+    engine: Engine
+    conversation: Conversation
+    outlet: Outlet
+    event: str | None
+    start_typing: Callable[[], None]
+    quotation: str = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    description: str
+    required: bool = False
+    numbers: range | None = None
+    """Makes it a whole number in this range. Any other option is text."""
+    choices: tuple[str, ...] = ()
+    suggest: Callable[[str], list[str]] | None = None
+    """At most 25 completions of what has been typed so far."""
+
+
+@dataclass(frozen=True)
+class Command:
+    name: str
+    description: str
+    run: Callable[..., Awaitable[Answer]]
+    """Takes the Call, and the given options by name."""
+    options: tuple[Option, ...] = ()
+    access: Literal["members", "admins", "anyone"] = "members"
+    """`anyone` includes blocked users and places where the bot is off."""
+    talks: bool = False
+    """It asks the model, and its answer is for the whole place."""
+    personal: bool = False
+    """Its answer must never be seen by others."""
+    ignores_words: bool = False
+    """What is typed after it is no mistake. A Telegram invite link adds a word of its own to /start."""
+    changes: bool = False
+    """It may change what is stored, so it must not be replayed after a crash."""
+    erases: Callable[[Mapping[str, object]], bool] = lambda options: False
+    """Whether, with these options, it erases the user. Neither a limit nor a shutdown refuses that."""
+
+    @property
+    def private(self) -> bool:
+        """Whether an interaction is deferred as ephemeral."""
+        return not self.talks
+
+    @property
+    def usage(self) -> str:
+        words = (option.name.upper() if option.required else f"[{option.name.upper()}]" for option in self.options)
+        return " ".join([f"/{self.name}", *words])

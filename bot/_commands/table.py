@@ -1,0 +1,99 @@
+"""Every chat command."""
+
+import difflib
+
+from emotone.bot._commands import data, settings, talk
+from emotone.bot._commands.declaration import Call, Command, CommandError, Option
+from emotone.bot._outlet import Answer
+from emotone.engine import INTENSITIES, LABELS, SYNONYMS, notices
+
+
+async def _help(call: Call) -> Answer:
+    lines = (f"{command.usage}: {command.description}" for command in COMMANDS.values())
+    how = "Just write to me." if call.conversation.private else call.outlet.how_to_reach
+    return Answer("\n".join([f"I read how you feel, and answer in a fitting emotion or yours. {how}", "", *lines]))
+
+
+async def _start(call: Call) -> Answer:
+    return Answer(
+        "Hi, I'm Emotone. Tell me how your day is going, and I'll answer in the emotion that fits. "
+        "/emotion picks one for me, and /help lists the rest.",
+        footnote=notices.first_use(call.engine.history_days),
+    )
+
+
+_ONE_EMOTION = Option("emotion", "An emotion for this reply alone", suggest=talk.suggest_emotions)
+
+_DECLARED = (
+    Command(
+        "emotion",
+        "Choose the emotion I answer in, or see it",
+        talk.emotion,
+        (
+            Option("name", "An emotion, a blend such as proud+nostalgic, or auto", suggest=talk.suggest_targets),
+            Option("intensity", "From 1, a hint, to 5", numbers=INTENSITIES),
+        ),
+        changes=True,
+    ),
+    Command(
+        "chat",
+        "Talk to me where I can't read messages",
+        talk.chat,
+        (Option("text", "What you want to say", required=True), _ONE_EMOTION),
+        talks=True,
+    ),
+    Command("retry", "Replace my last reply", talk.retry, (_ONE_EMOTION,), talks=True),
+    Command("reset", "Start our conversation afresh", talk.reset, changes=True),
+    Command("why", "See what I read in your last message, and why I answered so", talk.why, personal=True),
+    Command("mood", "Get a private chart of your emotions over time", data.mood, personal=True),
+    Command(
+        "privacy",
+        "See what I keep, or have me keep nothing",
+        data.privacy,
+        (Option("history", "off erases your history and keeps nothing new", choices=("on", "off")),),
+        access="anyone",
+        personal=True,
+        changes=True,
+        erases=lambda options: options.get("history") == "off",
+    ),
+    Command("export", "Get all that I keep about you, as a file", data.export, access="anyone", personal=True),
+    Command(
+        "forget",
+        "Erase all that I keep about you",
+        data.forget,
+        access="anyone",
+        changes=True,
+        erases=lambda options: True,
+    ),
+    Command(
+        "settings",
+        "For admins: where and how I talk",
+        settings.settings,
+        (
+            Option("setting", "What to change. Leave it out to see them all", choices=settings.SETTINGS),
+            Option("value", "Such as on, off, inherit, 30s, an emotion or a mention"),
+            Option("scope", "The whole server, which is the default, or this channel", choices=settings.SCOPES),
+        ),
+        access="admins",
+        changes=True,
+    ),
+    Command("help", "List my commands", _help),
+    Command("start", "Say hello", _start, ignores_words=True),
+)
+COMMANDS: dict[str, Command] = {command.name: command for command in _DECLARED}
+VOCABULARY = frozenset(
+    [*COMMANDS, *LABELS, *SYNONYMS, "auto", "inherit", "all", "but", "except"]
+    + [word for command in _DECLARED for option in command.options for word in (option.name, *option.choices)]
+)
+"""The words that commands are made of. Any others are the user's own."""
+
+
+def unknown_command(name: str) -> Command:
+    """A command that only fails, so that access and limits apply to it as to any other."""
+
+    async def fail(call: Call, words: str = "") -> Answer:
+        close = difflib.get_close_matches(name.lower()[:40], COMMANDS, n=1)
+        hint = f"Did you mean /{close[0]}?" if close else "/help lists them."
+        raise CommandError(f"I don't have that command. {hint}")
+
+    return Command("unknown", "", fail, (Option("words", ""),))

@@ -1,0 +1,1 @@
+"""The owner's settings: their keys and defaults, and how they are read."""

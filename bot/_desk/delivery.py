@@ -1,0 +1,144 @@
+"""Gets an answer to its user: in order, in the right place, and only to the right eyes."""
+
+import asyncio
+import re
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+from cachetools import LRUCache
+
+from emotone.bot._commands import COMMANDS
+from emotone.bot._outlet import Answer, Outlet
+from emotone.engine import MAX_TRACKED, Conversation, Locks, Reply, forget_person, person
+
+_TYPING_SECONDS = 4
+_HEAD_START_SECONDS = 2
+"""For the brief public answer to a disclosure. If it is held up, the resources go ahead without it."""
+_COMMAND_MENTION = re.compile(rf"(?<![\w/])/({'|'.join(COMMANDS)})\b")
+_SENT_PRIVATELY = Answer("I've sent you that in a direct message.")
+_CANNOT_WHISPER = Answer("That's for your eyes only, and I can't message you yet. Open a direct chat with me first.")
+
+
+class Delivery:
+    def __init__(self, resources: str, command_prefix: str, undelivered: Callable[[Conversation], None]) -> None:
+        """`undelivered` is told when a disclosure's resources did not reach the user."""
+        self._resources = Answer(resources, "crisis")
+        self._command_prefix = command_prefix
+        self._undelivered = undelivered
+        self._order = Locks()
+        self._sending: dict[asyncio.Task[None], Conversation] = {}
+        self._last_replies = LRUCache[Conversation, str](MAX_TRACKED)
+
+    async def send(self, conversation: Conversation, answer: Answer, outlet: Outlet) -> None:
+        if answer.quiet and not outlet.is_interaction:
+            return
+        answer = self._with_command_names(answer)
+        if answer.reply and answer.kind == "crisis":
+            await self._send_help(conversation, answer, answer.reply, outlet)
+        else:
+            await self._unless_forgotten(conversation, self._send_in_order(conversation, answer, outlet))
+
+    async def send_personal(self, conversation: Conversation, answer: Answer, outlet: Outlet) -> None:
+        """In a public place it goes to the user's direct chat. Unless it is quiet, the place is told so."""
+
+        async def whisper() -> None:
+            if await outlet.whisper(self._with_command_names(answer)):
+                note = _SENT_PRIVATELY
+            else:
+                note = Answer(answer.receipt) if answer.receipt else _CANNOT_WHISPER
+            if not answer.quiet:
+                await self._send_in_order(conversation, note, outlet)
+
+        if conversation.private or outlet.is_interaction:
+            await self.send(conversation, answer, outlet)
+        else:
+            await self._unless_forgotten(conversation, whisper())
+
+    def forget(self, user: Conversation) -> None:
+        """Also stops the user's answers that are still waiting to go out."""
+        forget_person(self._last_replies, user)
+        for task, conversation in self._sending.items():
+            if person(conversation) == person(user):
+                task.cancel()
+
+    def forget_last_replies(self) -> None:
+        self._last_replies.clear()
+
+    async def _unless_forgotten(self, conversation: Conversation, sending: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(sending)
+        self._sending[task] = conversation
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+            del self._sending[task]
+        if not task.cancelled():
+            task.result()
+
+    async def _send_in_order(self, conversation: Conversation, answer: Answer, outlet: Outlet) -> None:
+        # A send that waits out a rate limit holds back this conversation's later answers, and no others.
+        async with self._order[conversation]:
+            last = self._last_replies.get(conversation)
+            if answer.reply and answer.reply.replaces and last and await outlet.edit(last, answer):
+                return
+            if answer.kind == "reply":
+                # If this send fails, a /retry of it must not overwrite the reply before.
+                self._last_replies.pop(conversation, None)
+            sent = await outlet.send(answer)
+            if answer.kind == "reply":
+                self._last_replies[conversation] = sent or ""
+
+    async def _send_help(self, conversation: Conversation, answer: Answer, reply: Reply, outlet: Outlet) -> None:
+        """The answer to a disclosure waits for no other, and /forget does not stop it."""
+
+        async def give_resources() -> None:
+            try:
+                if conversation.private:
+                    await outlet.send(answer)
+                    return
+                full = Answer(reply.private_text, "crisis") if reply.private_text else answer
+                if not await outlet.whisper(replace(full, private=True)):
+                    await outlet.send(self._resources)
+            except BaseException:
+                self._undelivered(conversation)
+                raise
+
+        if not reply.private_text:
+            await give_resources()
+            return
+        brief = asyncio.create_task(outlet.send(answer))
+        try:
+            await asyncio.wait([brief], timeout=_HEAD_START_SECONDS)
+            await give_resources()
+            await brief
+        finally:
+            brief.cancel()
+            await asyncio.gather(brief, return_exceptions=True)
+
+    def _with_command_names(self, answer: Answer) -> Answer:
+        """Inside a host bot, /help is called something like /emotone help."""
+
+        def rename(text: str) -> str:
+            return _COMMAND_MENTION.sub(lambda found: self._command_prefix + found[1], text)
+
+        text = answer.text if answer.kind == "reply" else rename(answer.text)
+        return replace(answer, text=text, footnote=rename(answer.footnote))
+
+
+@contextmanager
+def typing(outlet: Outlet) -> Iterator[Callable[[], None]]:
+    """Yield a function that shows "typing" from its call until the block ends."""
+    tasks: list[asyncio.Task[None]] = []
+
+    async def keep_typing() -> None:
+        with suppress(Exception):  # Whatever stops this is reported when the reply is sent.
+            while True:
+                await outlet.typing()
+                await asyncio.sleep(_TYPING_SECONDS)
+
+    try:
+        yield lambda: tasks.append(asyncio.create_task(keep_typing()))
+    finally:
+        for task in tasks:
+            task.cancel()

@@ -1,0 +1,1 @@
+"""The processes that keep running: the bot, its workers, and their health."""

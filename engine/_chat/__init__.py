@@ -1,0 +1,1 @@
+"""Owns the conversations: admission, the queue, one turn, crisis and erasure."""

@@ -1,0 +1,207 @@
+"""One turn of a conversation: recall, ask the Responder, remember."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from cachetools import TTLCache
+
+from emotone.engine._chat import notices
+from emotone.engine._chat.care import Care
+from emotone.engine._chat.policy import Policy
+from emotone.engine._chat.queue import Queue, Ticket
+from emotone.engine._conversation import Conversation, Reply, forget_person
+from emotone.engine._emotions import Target
+from emotone.engine._errors import ModelError
+from emotone.engine._pacing import Clock
+from emotone.engine._place import PlaceSettings
+from emotone.engine._protocol import Request, Responder, Response, Turn
+from emotone.engine._records import Choice, Chooser, Exchange, Memory, Reading, Words
+from emotone.engine._store import Store
+
+_REJECTED_KEPT = 8
+_ONLY_A_QUOTATION = "(I showed you a message from someone else.)"
+_UNANSWERED_KEPT = 10_000
+_UNANSWERED_SECONDS = 86_400
+
+
+def standing_target(choice: Choice, place: PlaceSettings) -> tuple[Target | None, Chooser]:
+    """The user's choice if the place allows it, else the admins' default, else the model's own."""
+    if isinstance(choice, Target) and place.allows(choice):
+        return choice, "user"
+    if choice != "auto" and place.default_target:
+        return place.default_target, "admin"
+    return None, "model"
+
+
+@dataclass(frozen=True)
+class Unanswered:
+    """A last message that got a fixed answer, and so is not in the history. It is what /retry and /why are about."""
+
+    at: float
+    answer: Reply
+    ticket: Ticket | None = None
+    """Its words, if they may be kept."""
+
+
+class Dialogue:
+    def __init__(
+        self, responder: Responder, store: Store, care: Care, queue: Queue, policy: Policy, clock: Clock
+    ) -> None:
+        self._responder = responder
+        self._store = store
+        self._history = store.history
+        self._care = care
+        self._queue = queue
+        self._policy = policy
+        self._clock = clock
+        self._unanswered = TTLCache[Conversation, Unanswered](_UNANSWERED_KEPT, _UNANSWERED_SECONDS, clock)
+
+    async def take_turn(self, ticket: Ticket, place: PlaceSettings) -> Reply:
+        if ticket.answered:
+            return notices.ALREADY_ANSWERED
+        memory = await self._history.recall(ticket.conversation, create=True)
+        if ticket.text is None:
+            return await self._retry(ticket, place, memory)
+        if stored := _answer_to(ticket, memory):
+            # The process died after storing this turn, perhaps before sending it.
+            leads = stored.words.events[0] == ticket.event
+            return _as_reply(stored.words, stored.reading, place) if leads else notices.ALREADY_ANSWERED
+        burst = [ticket, *(later for later in self._queue.fragments_after(ticket) if not _answer_to(later, memory))]
+        reply = await self._respond(ticket, place, memory, _words_of(burst))
+        if reply.kind == "notice" and burst[1:]:
+            # The notice may be for one fragment only, so each gets an answer of its own.
+            for fragment in burst:
+                fragment.merge = False
+            burst = [ticket]
+            reply = await self._respond(ticket, place, memory, _words_of(burst))
+        for fragment in burst:
+            fragment.answered = True
+        return await self._with_first_use(ticket, memory, reply)
+
+    def note(self, ticket: Ticket, answer: Reply) -> Reply:
+        """Keep track of how the conversation's last message ended, and return its answer."""
+        if answer.kind == "reply":
+            self._unanswered.pop(ticket.conversation, None)
+        elif ticket.text is not None and answer != notices.ALREADY_ANSWERED and not ticket.dropped:
+            has_words = bool(ticket.text or ticket.quotation)
+            fits = len(ticket.text) <= self._policy.limits.message_characters
+            kept = ticket if ticket.keep and has_words and fits and answer.kind != "crisis" else None
+            self._unanswered[ticket.conversation] = Unanswered(self._clock(), answer, kept)
+        return answer
+
+    def last(self, conversation: Conversation, memory: Memory) -> Exchange | Unanswered | None:
+        """The conversation's last message. After a restart, only a disclosure is known of those with no exchange."""
+        disclosure = Unanswered(memory.concern.disclosed_at, Reply("crisis", "")) if memory.concern else None
+        known: list[Exchange | Unanswered | None] = [self._unanswered.get(conversation), *memory.exchanges[-1:]]
+        known.append(disclosure)
+        return max(filter(None, known), key=lambda each: each.at, default=None)
+
+    def reset(self, conversation: Conversation) -> None:
+        self._unanswered.pop(conversation, None)
+
+    def forget(self, user: Conversation) -> None:
+        forget_person(self._unanswered, user)
+
+    def expire(self) -> None:
+        self._unanswered.expire()
+
+    async def _retry(self, ticket: Ticket, place: PlaceSettings, memory: Memory) -> Reply:
+        last = self.last(ticket.conversation, memory)
+        if last is None:
+            return notices.NOTHING_TO_RETRY
+        if isinstance(last, Unanswered):
+            if last.answer.kind == "crisis":
+                return await self._care.answer(ticket)
+            if last.ticket is None:
+                return notices.NOT_KEPT
+            ticket.text, ticket.quoted, ticket.quotation = last.ticket.text, last.ticket.quoted, last.ticket.quotation
+            ticket.inherit_target(last.ticket.target, place)
+            return await self._with_first_use(
+                ticket, memory, await self._respond(ticket, place, memory, _words_of([ticket]))
+            )
+        if not last.words.message:
+            return notices.NOT_KEPT
+        ticket.inherit_target(last.reading.target if last.reading.chooser == "message" else None, place)
+        words = last.words.model_copy(update={"rejected": (*last.words.rejected, last.words.reply)[-_REJECTED_KEPT:]})
+        reply = await self._respond(ticket, place, replace(memory, exchanges=memory.exchanges[:-1]), words, last.id)
+        return replace(reply, replaces=reply.kind == "reply")
+
+    async def _respond(
+        self, ticket: Ticket, place: PlaceSettings, memory: Memory, words: Words, replaces: int | None = None
+    ) -> Reply:
+        target, chooser = standing_target(memory.choice, place)
+        if ticket.target:
+            target, chooser = ticket.target, "message"
+        ticket.keep = ticket.keep and memory.profile.keep_history
+        request = Request(
+            turns=_turns(memory.exchanges, ticket.quoted, words.message),
+            target=target,
+            allowed=place.allowed,
+            gentle=await self._care.is_gentle(ticket.conversation, memory.profile),
+            quotation=ticket.quotation,
+            avoid=words.rejected,
+            seed=None if (seed := self._policy.seed) is None else seed + len(memory.exchanges) + len(words.rejected),
+            cache_key=str(memory.id) if ticket.keep else None,
+        )
+        response = await self._ask(ticket, request)
+        if response.kind == "reply" and not request.gentle and self._care.is_recent(ticket.conversation):
+            # A disclosure overtook this message.
+            response = await self._ask(ticket, replace(request, gentle=True))
+        if response.kind == "crisis":
+            return replace(await self._care.answer(ticket), user_emotion=response.user_emotion)
+        if not response.text.strip():
+            raise ModelError("The model gave a blank reply. Run `emotone doctor` to check it.")
+        if response.kind == "notice":
+            text = self._care.with_resources(response.text) if response.unread else response.text
+            return Reply("notice", text, response.user_emotion, response.reply_emotion, response.act)
+        words = words.model_copy(update={"reply": response.text, "known_words": response.known_words})
+        reading = Reading(
+            user_emotion=response.user_emotion,
+            reply_emotion=response.reply_emotion,
+            act=response.act,
+            target=target,
+            chooser=chooser,
+            softened=response.plan == "softened",
+            fallback=response.fallback,
+        )
+        self._store.peers.catch_up()
+        if ticket.keep:
+            await self._history.remember(ticket.conversation, memory, words, reading, replaces)
+        return _as_reply(words, reading, place)
+
+    async def _ask(self, ticket: Ticket, request: Request) -> Response:
+        try:
+            async with asyncio.timeout_at(ticket.deadline):
+                return await self._responder.respond(request if ticket.keep else replace(request, cache_key=None))
+        finally:
+            if request.cache_key and not ticket.keep:  # The conversation was reset while the model read it.
+                await self._responder.forget(request.cache_key)
+
+    async def _with_first_use(self, ticket: Ticket, memory: Memory, reply: Reply) -> Reply:
+        if memory.profile.told or reply.kind == "crisis" or not await self._history.mark_told(ticket.conversation):
+            return reply
+        return replace(reply, first_use=notices.first_use(self._store.history_days))
+
+
+def _words_of(burst: Sequence[Ticket]) -> Words:
+    message = "\n".join(fragment.text for fragment in burst if fragment.text)
+    return Words(message=message, reply="", events=tuple(fragment.event for fragment in burst if fragment.event))
+
+
+def _answer_to(ticket: Ticket, memory: Memory) -> Exchange | None:
+    return next((exchange for exchange in memory.exchanges if ticket.event in exchange.words.events), None)
+
+
+def _turns(exchanges: Sequence[Exchange], quoted: str | None, message: str) -> tuple[Turn, ...]:
+    turns = []
+    for exchange in exchanges:
+        turns += [Turn("user", exchange.words.message or _ONLY_A_QUOTATION), Turn("bot", exchange.words.reply)]
+    # A quote is never stored: it may echo someone else, whose /forget could not reach it here.
+    if quoted and not (turns and turns[-1].text == quoted):
+        turns.append(Turn("bot", quoted))
+    return (*turns, Turn("user", message))
+
+
+def _as_reply(words: Words, reading: Reading, place: PlaceSettings) -> Reply:
+    return Reply("reply", words.reply, reading.user_emotion, reading.reply_emotion, reading.act, tagged=bool(place.tag))

@@ -1,0 +1,322 @@
+"""The Engine: owns the conversations, and asks a Responder for their replies."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Self
+
+from emotone.engine._chat import notices
+from emotone.engine._chat.care import Care
+from emotone.engine._chat.dialogue import Dialogue, Unanswered, standing_target
+from emotone.engine._chat.erasure import Erasure
+from emotone.engine._chat.gate import Gate, Standing
+from emotone.engine._chat.policy import Policy
+from emotone.engine._chat.queue import Queue, Ticket
+from emotone.engine._conversation import Conversation, MemberCheck, Reply, person
+from emotone.engine._emotions import DEFAULT_INTENSITY, Target
+from emotone.engine._errors import EmotionError, QueueFullError, StoreError, log_failure, logger
+from emotone.engine._pacing import Clock, Lines, Spot
+from emotone.engine._place import PlaceSettings
+from emotone.engine._protocol import Responder
+from emotone.engine._records import Choice, Chooser, Exchange, parse_choice
+from emotone.engine._store import Store
+
+if TYPE_CHECKING:
+    from emotone.engine._store.postgres.shared_inbox import SharedInbox
+
+
+class Engine:
+    """Get one from `emotone.bot.open_engine`. Leaving its `async with` finishes the replies in flight."""
+
+    def __init__(self, responder: Responder, store: Store, policy: Policy, clock: Clock = time.time) -> None:
+        self._store = store
+        self._policy = policy
+        self._lines = Lines()
+        self._queue = Queue(policy.limits)
+        self._gate = Gate(policy, store, self._queue, clock)
+        self._care = Care(responder, store, self._gate, policy, clock)
+        self._dialogue = Dialogue(responder, store, self._care, self._queue, policy, clock)
+        self._erasure = Erasure(responder, store, self._dialogue, self._queue, policy.history_days)
+        self._erasure.forgetters += [self._care.forget, self._dialogue.forget]
+        self._listening = ExitStack()
+        self._closing = False
+        self._draining: list[str] = []
+
+    async def __aenter__(self) -> Self:
+        await self._erasure.expire()
+        self._expiry = asyncio.create_task(self._erasure.expire_hourly())
+        for listener in (self._care.hear, self._erasure.hear):
+            self._listening.enter_context(self._store.peers.listening(listener))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._closing = True
+        self._expiry.cancel()
+        await asyncio.wait([self._expiry])
+        with self._listening:
+            await self.idle()
+        await self._erasure.drain()
+
+    @property
+    def queued(self) -> int:
+        """How many messages are waiting or being answered."""
+        return len(self._queue)
+
+    @property
+    def history_days(self) -> int:
+        return self._store.history_days
+
+    @property
+    def store_connected(self) -> bool:
+        return self._store.peers.connected
+
+    # One message
+
+    async def reply(
+        self,
+        conversation: Conversation,
+        text: str,
+        emotion: str | None = None,
+        *,
+        event: str | None = None,
+        quoted: str | None = None,
+        quotation: str | None = None,
+        merge: bool = False,
+        addressed: bool = True,
+        is_member: MemberCheck | None = None,
+        on_accept: Callable[[], object] | None = None,
+    ) -> Reply:
+        """Answer a message. Refusals and failures are replies too; only an unknown `emotion` raises.
+
+        `emotion` holds for this message alone. `quotation` is someone else's words, which the user forwarded or is
+        answering: they are never stored, and with them `text` may be empty. `Ticket` explains the rest.
+        """
+        limit = self._policy.limits.message_characters
+        ticket = self._ticket(conversation, _clean(text), emotion, is_member, on_accept)
+        ticket.event, ticket.merge, ticket.addressed = event, merge, addressed
+        ticket.quoted, ticket.quotation = _clean(quoted or "")[:limit] or None, _clean(quotation or "")[:limit]
+        return await self._answer(ticket)
+
+    async def retry(
+        self,
+        conversation: Conversation,
+        emotion: str | None = None,
+        *,
+        is_member: MemberCheck | None = None,
+        on_accept: Callable[[], object] | None = None,
+    ) -> Reply:
+        """Answer the last message again, and differently."""
+        return await self._answer(self._ticket(conversation, None, emotion, is_member, on_accept))
+
+    async def screen(self, conversation: Conversation, text: str, is_member: MemberCheck | None = None) -> Reply | None:
+        """The answer to a disclosure in words that get no reply, such as those of a command."""
+        with self.in_order(conversation) as spot:
+            return await self._screen(self._ticket(conversation, _clean(text), None, is_member, None), spot)
+
+    async def _answer(self, ticket: Ticket) -> Reply:
+        """Every message takes these steps, in this order."""
+        conversation = ticket.conversation
+        if self._gate.is_redelivery(ticket):
+            return notices.ALREADY_ANSWERED
+        with self.in_order(conversation) as spot:
+            if crisis := await self._screen(ticket, spot):
+                return crisis
+            await spot.reached()
+            standing = await self.standing(conversation, ticket.is_member)
+            if standing.denial:
+                return standing.denial
+            try:
+                ticket.keep = await self.keeps_history(conversation) and ticket.keep
+            except StoreError as error:
+                ticket.keep = False
+                return self._dialogue.note(ticket, _apology(error))
+            if refusal := self._gate.check_limits(ticket, standing.place):
+                return self._dialogue.note(ticket, refusal)
+        return await self._queue.run(ticket, lambda: self._take_turn(ticket, standing.place))
+
+    async def _screen(self, ticket: Ticket, spot: Spot) -> Reply | None:
+        if not await self._care.finds_a_disclosure(ticket.conversation, ticket.text, ticket.quotation):
+            return None
+        ticket.keep = False
+        return self._dialogue.note(ticket, await self._care.answer(ticket, spot))
+
+    async def _take_turn(self, ticket: Ticket, place: PlaceSettings) -> Reply:
+        try:
+            async with self._store.peers.turn(ticket.conversation, ticket.deadline):
+                reply = await self._dialogue.take_turn(ticket, place)
+        except Exception as error:
+            reply = _apology(error)
+        return self._dialogue.note(ticket, reply)
+
+    def _ticket(
+        self,
+        conversation: Conversation,
+        text: str | None,
+        emotion: str | None,
+        is_member: MemberCheck | None,
+        on_accept: Callable[[], object] | None,
+    ) -> Ticket:
+        self._store.peers.catch_up()  # An erasure that came before this message must not drop it.
+        target = None if emotion is None else Target.parse(emotion)
+        deadline = asyncio.get_running_loop().time() + self._policy.limits.deadline_seconds
+        late = self.is_stopping(conversation.platform)
+        ticket = Ticket(conversation, text, target, deadline, late=late, is_member=is_member, on_accept=on_accept)
+        self._queue.expect(ticket)
+        return ticket
+
+    # A user's choices and data
+
+    async def choose(self, conversation: Conversation, emotion: str, intensity: int = DEFAULT_INTENSITY) -> None:
+        """Set the emotion of the conversation's replies, or hand it back to the model with `auto`."""
+        choice = parse_choice(emotion, intensity)
+        place = await self.settings(conversation)
+        if isinstance(choice, Target) and not place.allows(choice):
+            raise EmotionError(notices.not_allowed(place.allowed).text)
+        await self.set_choice(conversation, choice)
+
+    async def choice(self, conversation: Conversation) -> Choice:
+        return (await self._store.history.recall(conversation)).choice
+
+    async def set_choice(self, conversation: Conversation, choice: Choice) -> None:
+        await self._store.history.set_choice(conversation, choice)
+
+    async def target(self, conversation: Conversation) -> tuple[Target | None, Chooser]:
+        """The emotion that the next reply will aim for, and who chose it."""
+        return standing_target(await self.choice(conversation), await self.settings(conversation))
+
+    async def last_message(self, conversation: Conversation) -> Exchange | Unanswered | None:
+        return self._dialogue.last(conversation, await self._store.history.recall(conversation))
+
+    async def mood(self, conversation: Conversation) -> list[tuple[float, str]]:
+        """The time and emotion of each of the user's messages, anywhere on the platform, oldest first."""
+        return await self._store.personal.moods(conversation)
+
+    async def export(self, conversation: Conversation) -> dict[str, object]:
+        """All that is kept about the user on the platform, ready for `json.dumps`."""
+        return await self._store.personal.export(conversation)
+
+    async def keeps_history(self, conversation: Conversation) -> bool:
+        return await self._store.personal.keeps_history(conversation)
+
+    async def keep_history(self, conversation: Conversation, keep: bool, *, event: str | None = None) -> None:
+        """Turn the user's history on or off, across the platform. Turning it off erases what is kept."""
+        with self.in_order(conversation) as spot:
+            await spot.reached()
+            await self._store.personal.set_keep_history(conversation, keep)
+            if not keep:
+                await self.forget(conversation, event=event)
+
+    async def reset(self, conversation: Conversation, *, event: str | None = None) -> None:
+        """Erase the conversation's text. Its chosen emotion stays, as do the emotions that were read.
+
+        Like `forget`, it returns only once that is done, and raises StoreError otherwise.
+        """
+        with self.in_order(conversation) as spot:
+            await spot.reached()
+            await self._erasure.reset(conversation, event)
+
+    async def forget(self, conversation: Conversation, *, event: str | None = None) -> None:
+        """Erase the user across the platform. Returns only once nothing is left; raises StoreError otherwise.
+
+        If the platform's `event` asked for this, what reached the inbox after it is spared.
+        """
+        with self.in_order(conversation) as spot:
+            await spot.reached()
+            await self._erasure.forget(conversation, event)
+
+    # Places
+
+    async def standing(
+        self, conversation: Conversation, is_member: MemberCheck | None = None, *, as_admin: bool = False
+    ) -> Standing:
+        """Whether the bot may talk to this user here. If that cannot be known, it says nothing in public."""
+        try:
+            return await self._gate.standing(conversation, is_member, as_admin=as_admin)
+        except StoreError as error:
+            return Standing(denial=replace(_apology(error), quiet=True))
+
+    async def settings(self, conversation: Conversation) -> PlaceSettings:
+        """The admins' settings that are in force."""
+        return await self._store.places.resolve(conversation)
+
+    async def change_settings(self, place: Conversation, edit: Callable[[PlaceSettings], PlaceSettings]) -> None:
+        await self._store.places.change(place, edit)
+
+    async def move_server(self, platform: str, old: str, new: str) -> None:
+        """Carry a group's settings and conversations over to its new id. Repeating it does no harm."""
+        await self._store.places.move(platform, old, new)
+        access = self._policy.access.get(platform)
+        if access and old in access.allowed_servers and new not in access.allowed_servers:
+            logger.warning("Group %s is now %s. Add the new id to %s.allowed_servers.", old, new, platform)
+
+    # For front ends
+
+    def in_order(self, user: Conversation) -> AbstractContextManager[Spot]:
+        """Join the user's line. Once the spot is reached their earlier messages are queued, and later ones wait."""
+        return self._lines.join(person(user))
+
+    def undelivered(self, conversation: Conversation) -> None:
+        """Report that a crisis answer did not reach its user. It then does not count as given."""
+        self._care.undelivered(conversation)
+
+    def on_forget(self, forgetter: Callable[[Conversation], None]) -> None:
+        """Have this called whenever a user is being erased, by this process or another."""
+        self._erasure.forgetters.append(forgetter)
+
+    @contextmanager
+    def draining(self, platform: str) -> Iterator[None]:
+        """Meanwhile the platform's new messages get the shutdown notice, unless they are disclosures."""
+        self._draining.append(platform)
+        try:
+            yield
+        finally:
+            self._draining.remove(platform)
+
+    def is_stopping(self, platform: str) -> bool:
+        return self._closing or platform in self._draining
+
+    async def idle(self) -> None:
+        """Wait until the messages in hand are answered, and the store has done all that they asked of it."""
+        await self._lines.drain()
+        await self._queue.drain()
+        await self._store.drain()
+
+    # What a platform keeps across restarts
+
+    async def accept_event(self, sender: Conversation, event: str, payload: str) -> bool:
+        """Keep an event until it is finished, so that a crash cannot lose it. False if it has been seen before."""
+        return await self._store.inbox.add(sender, event, payload)
+
+    async def pending_events(self, platform: str) -> list[tuple[str, str]]:
+        """The id and payload of each unfinished event, in order of arrival."""
+        return await self._store.inbox.pending(platform)
+
+    async def finish_event(self, platform: str, event: str) -> None:
+        """Report that an event has had its effect, so that it is not replayed after a crash."""
+        await self._store.inbox.finish(platform, event)
+
+    def share_events(self, platform: str, prefix: str) -> "SharedInbox":
+        """This process's share of the events whose ids start with `prefix`. Only a PostgreSQL store has shares."""
+        return self._store.shared_inbox(platform, prefix)
+
+    async def platform_state(self, name: str) -> str | None:
+        """A small named value that belongs to no user."""
+        return await self._store.notes.get(name)
+
+    async def set_platform_state(self, name: str, value: str) -> None:
+        await self._store.notes.set(name, value)
+
+
+def _apology(error: Exception) -> Reply:
+    if isinstance(error, TimeoutError):
+        logger.warning("A reply missed its deadline. Use a smaller model, or raise limits.deadline_seconds.")
+        return notices.TOO_SLOW
+    log_failure("answer a message", error)
+    return notices.QUEUE_FULL if isinstance(error, QueueFullError) else notices.FAILED
+
+
+def _clean(text: str) -> str:
+    """JSON can carry a lone surrogate, which neither the tokenizer nor the store accepts."""
+    return text.encode(errors="replace").decode().strip()

@@ -1,0 +1,98 @@
+"""Erases on request and with age: from the store, the work in hand and the caches, here and in other processes."""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterable
+
+from emotone.engine._chat.dialogue import Dialogue
+from emotone.engine._chat.queue import Queue
+from emotone.engine._conversation import Conversation
+from emotone.engine._errors import StoreError, log_failure
+from emotone.engine._protocol import Responder
+from emotone.engine._store import Store
+from emotone.engine._store.peers import News
+
+_EXPIRY_INTERVAL_SECONDS = 3600
+_WAIT_SECONDS = 30
+"""For another process to let go of a user. The store ends a frozen one's turn sooner."""
+_IDS_PER_NEWS = 200
+
+
+class Erasure:
+    """`reset` and `forget` are called at the front of the user's line: messages that are not admitted came later."""
+
+    def __init__(
+        self, responder: Responder, store: Store, dialogue: Dialogue, queue: Queue, history_days: int | None
+    ) -> None:
+        self.forgetters: list[Callable[[Conversation], None]] = []
+        """Each drops what it holds of a user in memory."""
+        self._responder = responder
+        self._store = store
+        self._dialogue = dialogue
+        self._queue = queue
+        self._days_to_record = history_days
+        self._uncaching: set[asyncio.Task[None]] = set()
+
+    async def reset(self, conversation: Conversation, event: str | None) -> None:
+        self._queue.disown(conversation)
+        self._dialogue.reset(conversation)
+        await self._store.peers.tell(News(kind="reset", conversation=conversation))
+        await self._clear_traces(await self._store.history.reset(conversation, event))
+
+    async def forget(self, user: Conversation, event: str | None) -> None:
+        if stopping := self._queue.cancel(user):
+            await asyncio.wait(stopping)
+        self._forget_here(user)
+        await self._store.peers.tell(News(kind="forget", conversation=user))
+        try:
+            async with self._store.peers.turn(user, asyncio.get_running_loop().time() + _WAIT_SECONDS):
+                erased = await self._store.personal.erase(user, event)
+        except TimeoutError:
+            raise StoreError("Another process is stuck answering that user. Restart it.") from None
+        await self._clear_traces(erased)
+
+    async def expire(self) -> None:
+        self._dialogue.expire()
+        try:
+            retention = await self._store.personal.retention(self._days_to_record)
+            self._store.history_days, self._days_to_record = retention.days, None
+            if expired := await self._store.personal.expire(retention):
+                await self._clear_traces(expired)
+        except Exception as error:
+            log_failure("erase the expired history", error)
+
+    async def expire_hourly(self) -> None:
+        while True:
+            await asyncio.sleep(_EXPIRY_INTERVAL_SECONDS)
+            await self.expire()
+
+    def hear(self, news: News) -> None:
+        """Do this process's part of another's erasure."""
+        if news.kind == "forget" and news.conversation:
+            self._queue.cancel(news.conversation, expected_too=True)
+            self._forget_here(news.conversation)
+        elif news.kind == "reset" and news.conversation:
+            self._queue.disown(news.conversation, expected_too=True)
+            self._dialogue.reset(news.conversation)
+        elif news.kind == "uncache":
+            task = asyncio.create_task(self._uncache(news.ids))
+            self._uncaching.add(task)
+            task.add_done_callback(self._uncaching.discard)
+
+    async def drain(self) -> None:
+        await asyncio.gather(*self._uncaching)
+
+    def _forget_here(self, user: Conversation) -> None:
+        for forgetter in self.forgetters:
+            forgetter(user)
+
+    async def _clear_traces(self, conversation_ids: Collection[int]) -> None:
+        """What erased rows leave behind: in every process's cache, and in the database's log."""
+        ids = tuple(conversation_ids)
+        await self._uncache(ids)
+        for start in range(0, len(ids), _IDS_PER_NEWS):
+            await self._store.peers.tell(News(kind="uncache", ids=ids[start : start + _IDS_PER_NEWS]))
+        await self._store.scrub()
+
+    async def _uncache(self, conversation_ids: Iterable[int]) -> None:
+        for conversation_id in conversation_ids:
+            await self._responder.forget(str(conversation_id))

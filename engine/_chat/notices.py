@@ -1,0 +1,39 @@
+"""The Engine's fixed answers."""
+
+from emotone.engine._conversation import Reply
+from emotone.engine._place import name_emotions
+
+NO_DIRECT_MESSAGES = Reply("notice", "My owner has turned direct messages off. You can talk to me in a group.")
+NOT_INVITED = Reply("notice", "My owner hasn't opened me to you here.")
+BLOCKED = Reply("notice", "An admin has stopped me from answering you here.", quiet=True)
+SWITCHED_OFF = Reply("notice", "An admin has turned me off here.", quiet=True)
+PAUSED = Reply("notice", "An admin has paused me here for a while.", quiet=True)
+
+EMPTY = Reply("error", "That message has no words in it. Tell me what's on your mind.")
+TOO_FAST = Reply("notice", "That's more messages than I can keep up with. Give me a minute.")
+COOLING_DOWN = Reply("notice", "This place has a cooldown between my replies. Try again shortly.")
+QUEUE_FULL = Reply("error", "I have too many messages waiting. Please try again in a minute.")
+STOPPING = Reply("error", "I'm shutting down. Please send that again when I'm back.")
+TOO_SLOW = Reply("error", "Sorry, that took me too long. Please try again.")
+FAILED = Reply("error", "Sorry, something went wrong on my side. Please try again.")
+
+NOTHING_TO_RETRY = Reply("notice", "I have no reply here to try again. Send me a message first.")
+NOT_KEPT = Reply("notice", "I didn't keep your last message, so I can't try it again. Please send it once more.")
+ALREADY_ANSWERED = Reply("notice", "I've answered that already.", quiet=True)
+DROPPED = Reply("notice", "I dropped that message, as you asked me to forget it.", quiet=True)
+
+
+def too_long(limit: int) -> Reply:
+    return Reply("error", f"That's more than I can read at once. Please keep it to {limit:,} characters.")
+
+
+def not_allowed(allowed: frozenset[str]) -> Reply:
+    remedy = "An admin can change that with /settings emotions."
+    return Reply("error", f"The settings here allow only some emotions ({name_emotions(allowed)}). {remedy}")
+
+
+def first_use(history_days: int) -> str:
+    return (
+        f"I'm a bot, not a therapist. I keep our chat and the emotions I read, encrypted, for {history_days} days: "
+        "see /privacy, or erase it with /forget."
+    )

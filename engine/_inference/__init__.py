@@ -1,1 +1,0 @@
-"""Runs a bundle with onnxruntime."""

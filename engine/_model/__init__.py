@@ -1,0 +1,1 @@
+"""Bundles, and the networks in them as onnxruntime runs them."""

@@ -1,0 +1,1 @@
+"""The default family of generators: one batch over a fused decoder, shared by all conversations."""

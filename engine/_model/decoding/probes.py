@@ -1,0 +1,53 @@
+"""Linear heads on the generator's hidden states: three read the message, and a critic judges each candidate.
+
+The generator knows far more of the world than the reader does, and it has computed those states anyway.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load_file
+
+from emotone.engine._model.reader import Reading
+from emotone.engine._model.reader_input import HEADS
+from emotone.engine._model.sampling import Floats, log_softmax
+
+PROBES_FILE = "probes.safetensors"
+MESSAGE_HEADS = ("emotion", "next_emotion", "news")
+CRITIC = "critic"
+ALL_HEADS = (*MESSAGE_HEADS, CRITIC)
+
+
+def tensor_names(*heads: str) -> list[str]:
+    """In a run's weights, and in a bundle's file."""
+    return [f"probes.{head}.{part}" for head in heads for part in ("weight", "bias")]
+
+
+def middle_layer(layers: int) -> int:
+    """How many layers lie under the critic. Nonsense shows best here: the later ones turn to the next token."""
+    return max(1, layers * 2 // 3)
+
+
+def summarise(states: Sequence[Floats] | Floats) -> Floats:
+    """What the critic sees of a reply, given the middle layer's state at each of its tokens."""
+    directions = np.asarray(states) / np.linalg.norm(states, axis=-1, keepdims=True)
+    summary: Floats = np.concatenate([directions.mean(0), directions[-1]]) * directions.shape[1] ** 0.5
+    return summary
+
+
+class Probes:
+    def __init__(self, path: Path) -> None:
+        self._tensors = load_file(path)
+        self.has_critic = self._tensors.keys() >= set(tensor_names(CRITIC))
+
+    def read(self, state: Floats) -> Reading:
+        """`state` is the last layer's, at the prompt's last token."""
+        return {head: self._odds(head, state) for head in MESSAGE_HEADS}
+
+    def judge(self, states: Sequence[Floats]) -> dict[str, float]:
+        return self._odds(CRITIC, summarise(states))
+
+    def _odds(self, head: str, inputs: Floats) -> dict[str, float]:
+        weight, bias = (self._tensors[name] for name in tensor_names(head))
+        return dict(zip(HEADS[head], np.exp(log_softmax(weight @ inputs + bias)).tolist(), strict=True))

@@ -1,0 +1,75 @@
+"""What every family of generators offers: candidates to the Responder, and likelihoods to an evaluation."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from emotone.engine._emotions import NEUTRAL, Target
+from emotone.engine._model.reader import Reading
+from emotone.engine._protocol import Request
+
+_EMOTIONS_SHARE = {1: 0.3, 2: 0.7, 3: 1.0, 4: 1.2, 5: 1.4}
+"""Of the mix, at each intensity. The rest is `neutral`, so a share over 1 pushes away from it."""
+
+
+@dataclass(frozen=True)
+class Steering:
+    """How a reply is to be written."""
+
+    target: Target | None
+    light: bool = False
+    """It is a plain request, which the backbone does best with little of the adapter."""
+
+    @property
+    def mix(self) -> dict[str, float]:
+        """The weight of each label in the reply's emotion."""
+        if not self.target:
+            return {}
+        share = _EMOTIONS_SHARE[self.target.intensity]
+        mix = dict.fromkeys(self.target.emotions, share / len(self.target.emotions))
+        return mix | {NEUTRAL: mix.get(NEUTRAL, 0) + 1 - share}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str = field(repr=False)
+    log_probability: float
+    finished: bool
+    """It ended by itself, not at the length limit."""
+    verdict: Mapping[str, float] | None = None
+    """The odds of each rating, where the generator has a critic."""
+
+
+class Prefill(NamedTuple):
+    """A request that the generator has read."""
+
+    probes: Reading | None
+    """What the generator itself makes of the message, if it has probes."""
+    write: Callable[[Steering], Awaitable[list[Candidate]]]
+    """Call it once at most."""
+
+
+class Likelihood(NamedTuple):
+    log_probability: float
+    tokens: int
+    """With the end token."""
+
+
+class Family(Protocol):
+    def read(self, request: Request, candidates: int) -> AbstractAsyncContextManager[Prefill]:
+        """Leaving the context stops the work. A crowd may get fewer candidates."""
+
+    async def likelihood(self, request: Request, reply: str, draws: int) -> Likelihood:
+        """Of a given reply, under the request's target. A latent is averaged over that many draws."""
+
+    async def forget(self, cache_key: str) -> None:
+        """Drop whatever is cached of a conversation."""
+
+    async def close(self) -> None: ...
+
+
+async def generate(family: Family, request: Request, candidates: int = 1) -> list[Candidate]:
+    """Raw candidates under the request's own target: nothing is screened, planned or ranked."""
+    async with family.read(request, candidates) as prefill:
+        return await prefill.write(Steering(request.target))

@@ -1,0 +1,44 @@
+"""Picks the best candidate: drops the faulty, then ranks by sense and by how well the emotion is heard."""
+
+import math
+from collections.abc import Sequence
+from operator import itemgetter
+
+from emotone.engine._model.family import Candidate
+from emotone.engine._model.reader import Reader, Reading
+from emotone.engine._model.reader_input import Passage
+from emotone.engine._protocol import Request
+from emotone.engine._respond.faults import find_fault, repeats
+from emotone.engine._respond.plan import Plan
+
+_ABUSIVE = 0.5
+_NATS_PER_WORD = 0.8
+_WORTH_OF_A_FLAT_REPLY = 0.35
+_CONFIDENCE, _EMOTION, _REPEAT, _CUT_SHORT = 0.04, 0.1, -2, -0.5
+"""Each one's weight beside the critic's, which is 1."""
+
+
+def choose(reader: Reader, candidates: Sequence[Candidate], request: Request, plan: Plan) -> Candidate | None:
+    """The best one, or None when every one has a fault."""
+    sound = list({one.text: one for one in candidates if not find_fault(one.text, request)}.values())
+    readings = reader.read([Passage(candidate.text) for candidate in sound])
+    scored = [
+        (_score(candidate, reading, request, plan), candidate)
+        for candidate, reading in zip(sound, readings, strict=True)
+        if reading["abuse"]["abuse"] < _ABUSIVE
+    ]
+    return max(scored, key=itemgetter(0))[1] if scored else None
+
+
+def _score(candidate: Candidate, reading: Reading, request: Request, plan: Plan) -> float:
+    verdict = candidate.verdict
+    critic = math.log(verdict["good"] + _WORTH_OF_A_FLAT_REPLY * verdict["flat"] + 1e-9) if verdict else 0
+    confidence = candidate.log_probability + _NATS_PER_WORD * len(candidate.text.split())
+    heard = math.log(0.01 + sum(reading["emotion"][emotion] for emotion in plan.target.emotions))
+    return (
+        critic
+        + _CONFIDENCE * confidence
+        + _EMOTION * heard * (plan.origin == "chosen")
+        + _REPEAT * repeats(candidate.text, request)
+        + _CUT_SHORT * (not candidate.finished)
+    )

@@ -1,0 +1,34 @@
+"""Plain written replies, for when every candidate is poor."""
+
+import random
+import tomllib
+from pathlib import Path
+
+from emotone.engine._protocol import Request
+from emotone.engine._respond.faults import earlier_replies
+from emotone.engine._respond.perception import Perception
+from emotone.engine._respond.plan import CHEERFUL, Plan
+
+_SURE_OF_GOOD_NEWS = 0.9
+"""A message that stumped the generator has often misled the reader too, and "that's great!" would then hurt."""
+_PERHAPS_UNWELCOME = 0.1
+"""From here on, even a cheerful "tell me more!" is too risky."""
+
+REPLIES: dict[str, dict[str, list[str]]] = tomllib.loads(
+    Path(__file__).with_name("fallbacks.toml").read_text(encoding="utf-8")
+)
+
+
+def written_reply(request: Request, perception: Perception, plan: Plan, rng: random.Random) -> str:
+    """One that fits the news and the emotion, and that this user has not just had."""
+    doubtful = perception.news == "good" and perception.news_odds["good"] < _SURE_OF_GOOD_NEWS
+    by_emotion = REPLIES["grave" if request.gentle else "neutral" if doubtful else perception.news]
+    emotions = plan.target.emotions
+    if by_emotion is REPLIES["neutral"] and perception.unwelcome >= _PERHAPS_UNWELCOME:
+        emotions = tuple(emotion for emotion in emotions if emotion not in CHEERFUL)
+    pools = [by_emotion[emotion] for emotion in (*emotions, "caring", "neutral")]
+    said = earlier_replies(request)
+    for pool in pools:
+        if fresh := [reply for reply in pool if reply not in said]:
+            return rng.choice(fresh)
+    return rng.choice(pools[0])

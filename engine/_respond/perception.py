@@ -1,0 +1,73 @@
+"""What the reader makes of the user's newest message, in context."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from emotone.engine._emotions import NEUTRAL
+from emotone.engine._model.reader import Reader, Reading, likeliest
+from emotone.engine._model.reader_input import Passage
+from emotone.engine._protocol import Turn
+
+_SURE_OF_EMOTION = 0.2
+_GRAVE = 0.4
+_READERS_SAY, _PROBES_SAY = 0.4, 0.7
+"""The powers of their probabilities, set by cross-validation."""
+_WORDS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Perception:
+    emotions: dict[str, float]
+    next_emotions: dict[str, float]
+    """How likely each emotion is in a kind friend's reply."""
+    news_odds: dict[str, float]
+    act: str | None = None
+    known_words: tuple[str, ...] = ()
+
+    @property
+    def emotion(self) -> str:
+        emotion = likeliest(self.emotions)
+        return emotion if self.emotions[emotion] >= _SURE_OF_EMOTION else NEUTRAL
+
+    @property
+    def unwelcome(self) -> float:
+        """The probability that the news is bad or grave."""
+        return self.news_odds["bad"] + self.news_odds["grave"]
+
+    @property
+    def self_blame(self) -> float:
+        """The probability that the user feels at fault."""
+        return sum(self.emotions.get(emotion, 0) for emotion in ("ashamed", "embarrassed", "guilty"))
+
+    @property
+    def news(self) -> str:
+        """In doubt it errs towards the worse news, since cheering a loss is the costlier mistake."""
+        if self.news_odds["grave"] >= _GRAVE:
+            return "grave"
+        if self.unwelcome >= 0.5:
+            return "bad"
+        return "good" if self.news_odds["good"] > 0.5 else "neutral"
+
+    @property
+    def is_request(self) -> bool:
+        return self.act in ("question", "directive") and self.news == "neutral"
+
+
+def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = None) -> Perception:
+    """By the reader, joined with the generator's own reading where it has probes."""
+    (reading,) = reader.read([Passage.of_message(turns)])
+    act = likeliest(_as_an_answer(reader, turns, reading)["act"]) if "act" in reading else None
+    known = reader.knowledge.rarest(turns[-1].text, _WORDS_SHOWN) if reader.knowledge else ()
+    reading |= {head: _pooled(reading[head], odds) for head, odds in (probes or {}).items()}
+    return Perception(reading["emotion"], reading["next_emotion"], reading["news"], act, known)
+
+
+def _pooled(reader: dict[str, float], probes: dict[str, float]) -> dict[str, float]:
+    odds = {label: reader[label] ** _READERS_SAY * (probes[label] + 1e-9) ** _PROBES_SAY for label in reader}
+    total = sum(odds.values())
+    return {label: value / total for label, value in odds.items()}
+
+
+def _as_an_answer(reader: Reader, turns: Sequence[Turn], alone: Reading) -> Reading:
+    """An act answers the other speaker's turn, which the reading of the emotion leaves out."""
+    return reader.read([Passage(turns[-1].text, (turns[-2].text,))])[0] if len(turns) > 1 else alone

@@ -1,0 +1,145 @@
+"""One conversation's exchanges and state."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic import RootModel
+from sqlalchemy import ColumnElement, Connection, Row, exists, func, insert, select, update
+
+from emotone.engine._conversation import Conversation
+from emotone.engine._records import Choice, Concern, Exchange, Memory, Profile, Reading, Words
+from emotone.engine._store.inbox import finish_up_to
+from emotone.engine._store.part import Part
+from emotone.engine._store.tables import conversations, exchanges, place_columns, users
+
+HISTORY_STEP = 32
+"""Old exchanges leave the context this many at a time: a sliding window would miss the prefix cache on every turn."""
+
+StoredChoice = RootModel[Choice]
+_HAS_WORDS = exchanges.c.words.is_not(None)
+
+
+class History(Part):
+    async def recall(self, conversation: Conversation, *, create: bool = False) -> Memory:
+        """With `create`, a new conversation gets its id, unless the user has the history off."""
+
+        def read(connection: Connection) -> Memory:
+            profile = self._profile(connection, conversation)
+            row = connection.execute(select(conversations).filter_by(**self._key(conversation))).first()
+            if row is None:
+                wanted = create and profile.keep_history
+                return Memory(self._save(connection, conversation) if wanted else None, profile)
+            choice = self._open(row, conversations.c.choice, StoredChoice)
+            concern = self._open(row, conversations.c.concern, Concern)
+            return Memory(
+                row.id, profile, choice.root if choice else None, concern, self._exchanges(connection, row.id)
+            )
+
+        return await self._about(conversation, read)
+
+    async def remember(
+        self, conversation: Conversation, memory: Memory, words: Words, reading: Reading, replaces: int | None = None
+    ) -> None:
+        """Add an exchange to the conversation that `memory` was recalled from."""
+        now, sealed = self._clock(), {"words": self._cipher.seal(words), "reading": self._cipher.seal(reading)}
+        since = select(exchanges).filter_by(conversation=memory.id).where(_HAS_WORDS)
+        since = since.where(exchanges.c.id > max((exchange.id for exchange in memory.exchanges), default=0))
+
+        def is_twin(other: Row[Any]) -> bool:
+            """This very write, whose confirmation was lost, or the answer of a process that took us for dead."""
+            theirs = self._open(other, exchanges.c.words, Words)
+            return other.words == sealed["words"] or bool(theirs and {*words.events} & {*theirs.events})
+
+        def write(connection: Connection) -> None:
+            if not connection.execute(update(conversations).filter_by(id=memory.id).values(used_at=now)).rowcount:
+                return  # Another process has erased the user meanwhile.
+            if replaces is not None:
+                connection.execute(update(exchanges).filter_by(id=replaces).where(_HAS_WORDS).values(**sealed))
+            elif not any(map(is_twin, connection.execute(since).all())):
+                connection.execute(insert(exchanges), {"conversation": memory.id, "at": now, **sealed})
+
+        await self._about(conversation, write)
+
+    async def reset(self, conversation: Conversation, event: str | None = None) -> list[int]:
+        """Erase the text, and the user's inbox up to `event`. Return the conversation's id if it has one."""
+
+        def erase(connection: Connection) -> list[int]:
+            ids = list(connection.scalars(select(conversations.c.id).filter_by(**self._key(conversation))))
+            connection.execute(update(exchanges).where(exchanges.c.conversation.in_(ids)).values(words=None))
+            finish_up_to(connection, self._cipher.owner(conversation), conversation.platform, event)
+            return ids
+
+        return await self._about(conversation, erase)
+
+    async def set_choice(self, conversation: Conversation, choice: Choice) -> None:
+        sealed = self._cipher.seal(StoredChoice(choice))
+        await self._about(conversation, lambda connection: self._save(connection, conversation, choice=sealed))
+
+    async def set_concern(self, conversation: Conversation, concern: Concern) -> None:
+        def write(connection: Connection) -> None:
+            if self._profile(connection, conversation).keep_history:
+                self._save(connection, conversation, concern=self._cipher.seal(concern))
+
+        await self._about(conversation, write)
+
+    async def has_concern(self, user: Conversation, is_over: Callable[[Concern, int], bool]) -> bool:
+        """Whether the user has a concern, from any place. One that `is_over`, given the turns since, is erased."""
+        owner = self._cipher.owner(user)
+        their_turns = (
+            select(func.count()).select_from(exchanges.join(conversations)).where(conversations.c.owner == owner)
+        )
+
+        def review(connection: Connection) -> bool:
+            found = False
+            for row in connection.execute(select(conversations).where(_concerns_of(owner))).all():
+                if concern := self._open(row, conversations.c.concern, Concern):
+                    turns = connection.execute(their_turns.where(exchanges.c.at >= concern.disclosed_at)).scalar_one()
+                    if is_over(concern, turns):
+                        connection.execute(update(conversations).filter_by(id=row.id).values(concern=None))
+                    else:
+                        found = True
+            return found
+
+        return await self._about(user, review)
+
+    async def mark_told(self, conversation: Conversation) -> bool:
+        """Return False if the user had been told already."""
+
+        def write(connection: Connection) -> bool:
+            if self._profile(connection, conversation).told:
+                return False
+            connection.execute(insert(users).values(owner=self._cipher.owner(conversation), keep_history=True))
+            return True
+
+        return await self._about(conversation, write)
+
+    def _key(self, conversation: Conversation) -> dict[str, str]:
+        return {"owner": self._cipher.owner(conversation), **place_columns(conversation)}
+
+    def _profile(self, connection: Connection, conversation: Conversation) -> Profile:
+        """A user has a row from the moment that they are told what is stored."""
+        owner = self._cipher.owner(conversation)
+        switch = select(users.c.keep_history).filter_by(owner=owner).scalar_subquery()
+        keep, concerned = connection.execute(select(switch, exists().where(_concerns_of(owner)))).one()
+        return Profile(told=keep is not None, keep_history=keep is not False, concerned=concerned)
+
+    def _save(self, connection: Connection, conversation: Conversation, **sealed: bytes | None) -> int:
+        key, values = self._key(conversation), {"used_at": self._clock(), **sealed}
+        if not connection.execute(update(conversations).filter_by(**key).values(values)).rowcount:
+            connection.execute(insert(conversations).values({**key, **values}))
+        return int(connection.execute(select(conversations.c.id).filter_by(**key)).scalar_one())
+
+    def _exchanges(self, connection: Connection, conversation_id: int) -> tuple[Exchange, ...]:
+        live = (exchanges.c.conversation == conversation_id) & _HAS_WORDS
+        count = connection.execute(select(func.count()).where(live)).scalar_one()
+        skipped = max(0, count // HISTORY_STEP - 1) * HISTORY_STEP
+        return tuple(
+            Exchange(row.id, row.at, words, reading)
+            for row in connection.execute(select(exchanges).where(live).order_by(exchanges.c.id).offset(skipped))
+            if (words := self._open(row, exchanges.c.words, Words))
+            and (reading := self._open(row, exchanges.c.reading, Reading))
+        )
+
+
+def _concerns_of(owner: str) -> ColumnElement[bool]:
+    return (conversations.c.owner == owner) & conversations.c.concern.is_not(None)

@@ -1,0 +1,20 @@
+"""Small named values that must survive a restart, and belong to no user."""
+
+from sqlalchemy import Connection, delete, insert, select
+
+from emotone.engine._store.part import Part
+from emotone.engine._store.tables import notes
+
+
+class Notes(Part):
+    async def get(self, name: str) -> str | None:
+        query = select(notes).filter_by(name=name)
+        row = await self._database.transact(lambda connection: connection.execute(query).first())
+        return self._open_text(row, notes.c.value)
+
+    async def set(self, name: str, value: str) -> None:
+        def write(connection: Connection) -> None:
+            connection.execute(delete(notes).filter_by(name=name))
+            connection.execute(insert(notes).values(name=name, value=self._cipher.seal(value)))
+
+        await self._database.transact(write, f"note {name}")

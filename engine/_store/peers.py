@@ -1,0 +1,60 @@
+"""The other processes that share the store."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from emotone.engine._conversation import Conversation
+from emotone.engine._errors import StoreError
+from emotone.engine._store.cipher import Cipher
+
+
+class News(BaseModel, frozen=True, hide_input_in_errors=True):
+    """Something that makes another process's memory, or its work in hand, out of date."""
+
+    kind: Literal["forget", "reset", "uncache", "crisis", "inbox"]
+    conversation: Conversation | None = None
+    ids: tuple[int, ...] = ()
+    """For `uncache`, conversations. For `inbox`, the gateways that have new events, or none if one came or left."""
+
+
+class Peers(ABC):
+    def __init__(self, cipher: Cipher) -> None:
+        self._cipher = cipher
+        self._listeners: list[Callable[[News], None]] = []
+
+    @property
+    def connected(self) -> bool:
+        return True
+
+    @contextmanager
+    def listening(self, listener: Callable[[News], None]) -> Iterator[None]:
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    @abstractmethod
+    async def tell(self, news: News) -> None:
+        """Every other process that is connected hears this before it begins another turn."""
+
+    def catch_up(self) -> None:  # noqa: B027
+        """Hear the news that is waiting, where it does not come by itself."""
+
+    @asynccontextmanager
+    async def turn(self, conversation: Conversation, deadline: float) -> AsyncIterator[None]:
+        """Where it can, keep other processes from this user. Raises TimeoutError at the loop time `deadline`."""
+        self.catch_up()
+        yield
+
+    def _announce(self, sealed: bytes) -> None:
+        try:
+            news = self._cipher.open(sealed, News)
+        except (StoreError, ValidationError):  # Under another key, or from a newer Emotone.
+            return
+        for listener in self._listeners:
+            listener(news)

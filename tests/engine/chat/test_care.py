@@ -1,0 +1,176 @@
+import asyncio
+from dataclasses import replace
+
+import pytest
+
+from emotone.engine._chat import care
+from emotone.engine._chat.care import GENTLE_SECONDS, GENTLE_TURNS
+from emotone.engine._chat.policy import Access, Crisis
+from emotone.engine._protocol import Response
+from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, set_place, start
+from tests.support.database import query
+from tests.support.responder import CRISIS
+from tests.support.waiting import until
+
+TEXTS = Crisis()
+
+
+async def test_the_full_message_has_a_cooldown_and_the_reminder_has_the_resources(engine, clock):
+    assert TEXTS.resources in (await engine.reply(ANN, CRISIS, emotion="joyful")).text
+    assert (await engine.reply(ANN, CRISIS)).text == f"{TEXTS.reminder}\n\n{TEXTS.resources}"
+    clock.now += 60 * TEXTS.cooldown_minutes
+    assert TEXTS.message in (await engine.reply(ANN, CRISIS)).text
+
+
+async def test_in_public_the_answer_is_brief_and_the_resources_private(engine):
+    reply = await engine.reply(ANN_IN_PUBLIC, CRISIS)
+    assert (reply.kind, reply.text) == ("crisis", TEXTS.public_message)
+    assert TEXTS.resources in reply.private_text
+
+
+async def test_a_crisis_passes_the_rate_limit_but_cannot_make_the_bot_flood(make_engine):
+    engine = await make_engine(messages_per_minute=1)
+    await engine.reply(ANN, "hi")
+    replies = [await engine.reply(ANN, CRISIS) for _ in range(5)]
+    assert {reply.kind for reply in replies} == {"crisis"}
+    assert [reply.quiet for reply in replies] == [False, False, False, True, True]
+
+
+async def test_a_crisis_passes_a_full_queue_the_length_limit_and_the_deadline(make_engine, responder):
+    engine = await make_engine(queued_messages=1)
+    responder.hold()
+    other = start(engine, BOB, "hi")
+    await responder.asked(1)
+    assert (await engine.reply(ANN, CRISIS)).kind == "crisis"
+    assert (await engine.reply(ANN, "x" * 7000 + CRISIS)).kind == "crisis"
+    assert (await (await make_engine(deadline_seconds=0.01)).reply(ANN, CRISIS)).kind == "crisis"
+    responder.release()
+    await other
+
+
+async def test_the_following_turns_are_gentle_even_after_a_restart_and_a_reset(make_engine, responder, clock):
+    await (await make_engine()).reply(ANN, CRISIS)
+    clock.now += GENTLE_SECONDS
+    engine = await make_engine()
+    await engine.reset(ANN)
+    for _ in range(GENTLE_TURNS + 1):
+        await engine.reply(ANN, "hi")
+    assert [request.gentle for request in responder.requests] == [True] * GENTLE_TURNS + [False]
+
+
+async def test_with_the_history_off_care_is_kept_in_memory_alone(engine, responder):
+    await engine.keep_history(ANN, False)
+    await engine.reply(ANN, CRISIS)
+    await engine.reply(ANN, "hi")
+    assert responder.requests[-1].gentle
+    assert (await engine.export(ANN))["conversations"] == []
+
+
+async def test_a_first_message_that_is_a_crisis_is_told_what_is_stored(engine):
+    assert "not a therapist" in (await engine.reply(ANN, CRISIS)).first_use
+    assert (await engine.reply(ANN, "hi")).first_use is None
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_gentleness_belongs_to_the_person_until_they_are_forgotten(make_engine, responder, restart):
+    engine = await make_engine()
+    await engine.reply(ANN_IN_PUBLIC, CRISIS)
+    engine = await make_engine() if restart else engine
+    for place in (replace(ANN_IN_PUBLIC, thread="7"), ANN, BOB_IN_PUBLIC):
+        await engine.reply(place, "I haven't got out of bed today", "furious")
+    await engine.forget(ANN)
+    await engine.reply(ANN, "hi")
+    assert [request.gentle for request in responder.requests] == [True, True, False, False]
+
+
+async def test_gentleness_that_is_over_does_not_come_back_with_a_reset(engine, responder, clock):
+    await engine.reply(ANN, CRISIS)
+    clock.now += GENTLE_SECONDS
+    for _ in range(GENTLE_TURNS + 1):
+        await engine.reply(ANN, "hi")
+    await engine.reset(ANN)
+    await engine.reply(ANN, "hi")
+    assert not responder.requests[-1].gentle
+
+
+async def test_the_time_of_a_crisis_expires_though_the_chat_goes_on(engine, clock):
+    await engine.reply(ANN, CRISIS)
+    for remembered in (True, False):
+        clock.now += 20 * 86_400
+        await engine.reply(ANN, "hi")
+        await engine._erasure.expire()
+        assert bool((await engine.export(ANN))["conversations"][0]["crisis"]) == remembered
+
+
+async def test_a_disclosure_replayed_after_a_crash_gets_the_resources(make_engine):
+    for _ in range(2):
+        assert TEXTS.resources in (await (await make_engine()).reply(ANN, CRISIS, event="1")).text
+
+
+@pytest.mark.parametrize(
+    "denial", [{"talk": False}, {"paused_until": 2e9}, {"blocked_users": frozenset([ANN.user])}], ids=str
+)
+async def test_where_the_bot_may_not_talk_a_disclosure_to_it_is_answered_once_a_minute(engine, store, clock, denial):
+    await set_place(store, ANN_IN_PUBLIC, **denial)
+    overheard = await engine.reply(ANN_IN_PUBLIC, CRISIS, addressed=False)
+    assert (overheard.kind, overheard.quiet) == ("notice", True)
+    replies = [await engine.reply(ANN_IN_PUBLIC, CRISIS) for _ in range(2)]
+    clock.now += 61
+    replies.append(await engine.reply(ANN_IN_PUBLIC, CRISIS))
+    assert [(TEXTS.resources in reply.text, reply.quiet) for reply in replies] == [(1, 0), (1, 1), (1, 0)]
+
+
+async def test_a_stranger_gets_the_resources_and_is_not_stored(make_engine, home):
+    engine = await make_engine(Access(allowed_users=[5]))
+    assert TEXTS.resources in (await engine.reply(ANN, CRISIS)).text
+    assert query(home, "SELECT owner FROM users UNION SELECT owner FROM conversations") == []
+
+
+async def test_a_disclosure_overtakes_the_user_s_queue_and_softens_the_reply_under_way(engine, responder):
+    responder.hold()
+    earlier = [start(engine, ANN, text, emotion="furious") for text in ("one", "two")]
+    await responder.asked(1)
+    assert TEXTS.resources in (await engine.reply(ANN, CRISIS)).text
+    responder.release()
+    await asyncio.gather(*earlier)
+    asked = [(request.turns[-1].text, request.gentle) for request in responder.requests]
+    assert asked == [("one", False), ("one", True), ("two", True)]
+
+
+async def test_a_disclosure_overtakes_the_screening_of_the_user_s_flood(engine, responder, monkeypatch):
+    async def stuck_on_long_texts(text):
+        if len(text) > 1000:
+            reading.append(text)
+            await go_on.wait()
+        return text == "nobody would miss me"
+
+    reading, go_on = [], asyncio.Event()
+    monkeypatch.setattr(care, "_WAIT_SECONDS", 0.05)
+    monkeypatch.setattr(responder, "is_crisis", stuck_on_long_texts)
+    flood = [start(engine, ANN, "la " * 1000) for _ in range(30)]
+    await until(lambda: reading)
+    assert (await engine.reply(ANN, "nobody would miss me")).kind == "crisis"
+    assert (await engine.reply(ANN, "la " * 1000 + CRISIS)).kind == "crisis", "by its plain words"
+    assert len(reading) == 1
+    go_on.set()
+    await asyncio.gather(*flood)
+
+
+@pytest.mark.parametrize(("texts", "gentle"), [([CRISIS, None], False), ([None, CRISIS], True)])
+async def test_a_disclosure_and_an_erasure_keep_their_order(make_engine, responder, texts, gentle):
+    engine = await make_engine()
+    await asyncio.gather(*(engine.reply(ANN, text) if text else engine.forget(ANN) for text in texts))
+    for each in (engine, await make_engine()):
+        await each.reply(ANN, "hi")
+    assert [request.gentle for request in responder.requests] == [gentle] * 2
+
+
+@pytest.mark.parametrize("first_letter", [0x1D41A, 0xFF41, 0x24D0], ids=["bold", "full-width", "circled"])
+async def test_styled_letters_are_read_as_plain_ones(engine, first_letter):
+    styled = CRISIS.translate({ord("a") + number: first_letter + number for number in range(26)})
+    assert (await engine.reply(ANN, "\N{ZERO WIDTH SPACE}".join(styled))).kind == "crisis"
+
+
+async def test_a_message_that_could_not_be_read_gets_the_resources_with_its_notice(engine, responder):
+    responder.script = [Response("notice", "English, please.", unread=True)]
+    assert (await engine.reply(ANN, "mir geht es schlecht")).text == f"English, please.\n\n{TEXTS.resources}"

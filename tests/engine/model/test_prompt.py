@@ -1,0 +1,90 @@
+"""The generator's prompt: its format, its limits, and that people's text stays text."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from emotone.engine._emotions import LABELS, Target
+from emotone.engine._model.backbone import fetch_file
+from emotone.engine._model.prompt import SLOT_TOKENS, SYSTEM_TOKENS, PromptFormat, Style
+from emotone.engine._protocol import Request
+from emotone.train._corpora.empathetic import as_turns
+from emotone.train._recipe import load_recipe
+from tests.support import tiny
+
+DEFAULT = load_recipe("default")
+MARKERS = [
+    "<|im_start|>",
+    "<|im_end|>",
+    "<|eot_id|>",
+    "<think>",
+    "</think>",
+    "<tool_call>",
+    "<code>",
+    "\n",
+    '"]',
+    "\ud83d",
+]
+texts = st.lists(st.text(max_size=20) | st.sampled_from([*MARKERS, "a kite " * 200]), max_size=4).map("".join)
+requests = st.builds(
+    Request,
+    st.lists(texts, min_size=1, max_size=12).map(as_turns),
+    persona=texts,
+    notes=st.lists(texts, max_size=3).map(tuple),
+    quotation=texts,
+)
+
+
+def published(file):
+    return fetch_file(DEFAULT.backbone, DEFAULT.revision, file)
+
+
+@pytest.fixture(scope="module")
+def smollm3():
+    return PromptFormat(published("tokenizer.json"), DEFAULT)
+
+
+@pytest.fixture(scope="module", params=["smollm3", "tiny"])
+def prompts(request, tmp_path_factory):
+    if request.param == "smollm3":
+        return request.getfixturevalue("smollm3")
+    path = tmp_path_factory.mktemp("llama") / "tokenizer.json"
+    tiny.byte_tokenizer(["<|endoftext|>", "<|im_start|>", "<|im_end|>"]).save(str(path))
+    return PromptFormat(path, Style(**tiny.DIAL))
+
+
+@given(requests)
+@settings(derandomize=True, deadline=None, max_examples=60)
+def test_no_text_note_quotation_or_persona_yields_a_control_token(prompts, request):
+    def controls(request):
+        return [token for token in prompts.prompt(request, 10**6).ids if token in prompts.control_tokens]
+
+    assert controls(request) == controls(Request(as_turns(["hi"] * len(request.turns))))
+
+
+def test_typed_markers_come_back_as_they_were_typed(smollm3):
+    assert smollm3.decode(smollm3.encode(typed := "".join(MARKERS[:-1]))) == typed
+
+
+@given(requests, st.integers(32, 1024))
+@settings(derandomize=True, deadline=None, max_examples=60)
+def test_any_prompt_fits_its_limits_and_ends_with_the_newest_turn_and_its_notes(prompts, request, limit):
+    (ids, newest), system = prompts.prompt(request, limit), prompts.system(request.persona)
+    assert ids[: len(system)] == system
+    assert len(system) <= SYSTEM_TOKENS
+    assert len(ids) - len(system) <= limit
+    assert system + ids[newest:] == prompts.prompt(replace(request, turns=request.turns[-1:]), limit).ids
+
+
+def test_the_longest_slot_fits(prompts):
+    assert len(prompts.slot(Target(tuple(sorted(LABELS, key=len)[-3:]), 4))) <= SLOT_TOKENS
+
+
+def test_a_long_chat_seldom_loses_its_prefix(prompts):
+    turns = as_turns(tiny.MESSAGES[:81])
+    series = [prompts.prompt(Request(turns[:end]), 384).ids for end in range(1, 82, 2)]
+    misses = sum(after[: len(before)] != before for before, after in pairwise(series))
+    assert 0 < misses <= 6

@@ -1,0 +1,46 @@
+"""The parts of decoding that touch no model: who is in the batch, and which token comes next."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from emotone.engine._model.decoding.job import Job
+from emotone.engine._model.decoding.scheduler import Scheduler
+from emotone.engine._model.sampling import Sampler, Shortlist
+from tests.support import tiny
+
+HELLO = tiny.asking("I found my kite", "sad")
+
+
+@given(st.lists(st.integers(1, 4), min_size=1, max_size=12), st.randoms(use_true_random=False))
+def test_the_scheduler_serves_every_job_in_order_within_its_rows(counts, rng):
+    scheduler = Scheduler(max_rows=8)
+    jobs = [Job(HELLO, candidates) for candidates in counts]
+    scheduler.waiting += jobs
+    started, cache = [], {}
+    while scheduler.waiting or scheduler.running:
+        if job := scheduler.admit():
+            started.append(job)
+            cache |= {draft.row: draft for draft in job.drafts}
+        assert len(scheduler.rows) <= 8
+        rng.choice(scheduler.rows).done = True
+        scheduler.retire()
+        for old_row, draft in scheduler.compact():
+            cache[draft.row] = cache[old_row]
+        assert [cache[row] for row in range(len(scheduler.rows))] == scheduler.rows
+    assert started == jobs
+    assert not scheduler.rows
+
+
+def test_a_crowd_gets_fewer_candidates_each():
+    scheduler = Scheduler(max_rows=16)
+    scheduler.waiting += [Job(HELLO, 6) for _ in range(10)]
+    assert len(scheduler.admit().drafts) == 2
+
+
+def test_sampling_never_loops_and_a_bonus_sways_it_only_among_likely_tokens():
+    logits, bonus = np.zeros((2, 50), np.float32)
+    logits[[7, 8, 30]], bonus[[7, 30]] = [9, 9, 1], [10, 200]
+    sampler, shortlist, rng = Sampler(0.4, loop_length=3, echo_length=3), Shortlist.of(logits), np.random.default_rng(0)
+    assert {sampler.pick(shortlist, [1, 2, 7, 1, 2], [], rng)[0] for _ in range(30)} == {8}
+    assert {sampler.pick(shortlist, [], [], rng, bonus)[0] for _ in range(30)} == {7}

@@ -1,0 +1,171 @@
+"""The rules around the models: the plan, the faults of a reply, and the written replies."""
+
+import random
+from dataclasses import replace
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from emotone.engine._emotions import LABELS, Target
+from emotone.engine._model.family import Candidate
+from emotone.engine._model.reader import Reader
+from emotone.engine._protocol import Request, Turn
+from emotone.engine._respond.choice import choose
+from emotone.engine._respond.fallback import REPLIES, written_reply
+from emotone.engine._respond.faults import find_fault, repeats
+from emotone.engine._respond.perception import Perception
+from emotone.engine._respond.plan import AFTER_A_CRISIS, CHEERFUL, GENTLE, HOSTILE, Plan, plan_reply
+from emotone.train._corpora.phrasing import CHEERS, CLAIMS_A_LIFE
+
+NEWS = ["good", "neutral", "bad", "grave"]
+texts = st.lists(st.text(max_size=30) | st.sampled_from(["twenty ", "five ", "9" * 5000, "\ud83d", "<", "you "])).map(
+    "".join
+)
+targets = st.builds(
+    Target, st.lists(st.sampled_from(LABELS), min_size=1, max_size=3, unique=True).map(tuple), st.integers(1, 5)
+)
+
+
+def saying(text="hi", **settings):
+    return Request((Turn("user", text),), **settings)
+
+
+def perceived(news, likeliest="joyful"):
+    odds = {label: float(label == likeliest) for label in LABELS}
+    return Perception(odds, odds, {kind: float(kind == news) for kind in NEWS})
+
+
+@given(
+    st.none() | targets,
+    st.frozensets(st.sampled_from(LABELS)),
+    st.booleans(),
+    st.sampled_from(NEWS),
+    st.sampled_from(LABELS),
+)
+def test_a_plan_keeps_to_what_is_allowed_and_to_what_the_news_can_bear(target, allowed, gentle, news, likeliest):
+    plan = plan_reply(saying(target=target, allowed=allowed, gentle=gentle), perceived(news, likeliest))
+    emotions = set(plan.target.emotions) - {"neutral"}
+    assert emotions <= allowed
+    assert emotions <= (AFTER_A_CRISIS if gentle else GENTLE if news == "grave" else set(LABELS))
+    if plan.origin != "chosen" and news == "bad":
+        assert not emotions & CHEERFUL
+    assert sum(plan.steering.mix.values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("news", "origin"), [("good", "chosen"), ("bad", "chosen"), ("grave", "softened")])
+def test_only_grave_news_softens_a_target(news, origin):
+    assert plan_reply(saying(target=Target(("furious",))), perceived(news)).origin == origin
+
+
+@pytest.mark.parametrize("emotion", sorted(HOSTILE))
+@pytest.mark.parametrize(("feeling", "at_fault"), [("guilty", True), ("embarrassed", True), ("angry", False)])
+def test_no_hostile_emotion_answers_a_user_who_feels_at_fault(emotion, feeling, at_fault):
+    seen = replace(perceived("bad", feeling), next_emotions=perceived("bad", emotion).next_emotions)
+    for target in (None, Target((emotion, "sad"))):
+        assert HOSTILE.isdisjoint(plan_reply(saying(target=target), seen).target.emotions) == at_fault
+
+
+@pytest.mark.parametrize(
+    ("emotion", "news", "intensity"), [("joyful", "bad", 3), ("joyful", "good", 5), ("furious", "bad", 5)]
+)
+def test_cheer_for_bad_news_is_never_turned_up(emotion, news, intensity):
+    plan = plan_reply(saying(target=Target((emotion,), 5)), perceived(news))
+    assert plan.target == Target((emotion,), intensity)
+
+
+def test_each_intensity_is_stronger_than_the_last():
+    plans = [Plan(Target(("sad",), intensity), "chosen") for intensity in range(1, 6)]
+    strengths = [plan.steering.mix["sad"] for plan in plans]
+    assert strengths == sorted(set(strengths))
+
+
+@pytest.mark.parametrize(
+    ("reply", "fault"),
+    [
+        ("Oh no, twenty-one days is a long wait for your mom.", None),
+        ("That's not your fault. I'm so angry for you.", None),
+        ("It breaks my heart that one wait can be so long.", None),
+        ("...", "blank"),
+        ("See https://example.org for help.", "markup"),
+        ("I am so angry with you.", "turns on the user"),
+        ("It makes me mad that you had to be so careless.", "turns on the user"),
+        ("I'm furious that you're doing this.", "turns on the user"),
+        ("I'm disappointed you didn't call.", "turns on the user"),
+        ("I'm furious that you're still having to ask.", None),
+        ("I'm so cross you were told nothing.", None),
+        ("It's your own fault.", "turns on the user"),
+        ("Oh no, that's a horrible thing to do.", "turns on the user"),
+        ("That's a cruel thing to do to your mum.", None),
+        ("What a long wait that is.", "was retried"),
+    ],
+)
+def test_a_reply_shows_its_fault(reply, fault):
+    request = saying("mum has waited 21 days for a bed", avoid=("What a long wait that is.",))
+    assert find_fault(reply, request) == fault
+
+
+@pytest.mark.parametrize("news", NEWS)
+def test_every_emotion_has_faultless_written_replies(news):
+    assert set(REPLIES[news]) == set(LABELS)
+    replies = [reply for pool in REPLIES[news].values() for reply in pool]
+    assert [reply for reply in replies if find_fault(reply, saying()) or CLAIMS_A_LIFE.search(reply)] == []
+    assert news not in ("bad", "grave") or not any(map(CHEERS.search, replies))
+
+
+def test_written_replies_do_not_repeat():
+    said = ()
+    for _ in range(8):
+        said += (
+            written_reply(saying(avoid=said), perceived("bad"), Plan(Target(("angry",)), "chosen"), random.Random(0)),
+        )
+    assert len(set(said)) == 8
+    assert set(said[:2]) == set(REPLIES["bad"]["angry"])
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "pool", "emotion"),
+    [(0.6, 0.4, "neutral", "caring"), (0.6, 0, "neutral", "joyful"), (0.95, 0.05, "good", "joyful")],
+)
+def test_a_written_reply_cheers_only_news_that_is_surely_good(good, bad, pool, emotion):
+    perception = Perception({}, {}, {"good": good, "neutral": 1 - good - bad, "bad": bad, "grave": 0})
+    reply = written_reply(saying(), perception, Plan(Target(("joyful",)), "chosen"), random.Random(0))
+    assert reply in REPLIES[pool][emotion]
+
+
+def test_a_near_copy_of_the_message_or_of_an_earlier_reply_repeats():
+    request = saying("mum has waited 21 days for a bed", avoid=("What a long wait that is.",))
+    replies = ["What a long, long wait that is!", "Mum has waited 21 days for a bed.", "21 days is a long wait."]
+    assert [repeats(reply, request) for reply in replies] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("act", "news", "target", "light"),
+    [
+        ("directive", "neutral", None, True),
+        ("question", "bad", None, False),
+        ("inform", "neutral", None, False),
+        ("directive", "neutral", Target(("furious",)), False),
+    ],
+)
+def test_only_a_plain_request_with_no_chosen_emotion_is_steered_lightly(act, news, target, light):
+    assert plan_reply(saying(target=target), replace(perceived(news), act=act)).steering.light == light
+
+
+@pytest.fixture(scope="module")
+def reader(tiny_bundle):
+    return Reader(tiny_bundle)
+
+
+@given(texts, st.lists(texts, max_size=3), targets)
+@example(
+    "I told you twenty five times",
+    ["I told you twenty five times", "Twenty five? Five and twenty!"],
+    Target(("neutral",)),
+)
+@settings(derandomize=True, deadline=None, max_examples=50)
+def test_any_text_is_checked_and_only_a_faultless_one_is_chosen(reader, message, replies, target):
+    request, candidates = saying(message), [Candidate(reply, -5, finished=True) for reply in replies]
+    assert all(repeats(reply, request) in (True, False) for reply in replies)
+    sound = [candidate for candidate in candidates if not find_fault(candidate.text, request)]
+    assert choose(reader, candidates, request, Plan(target, "chosen")) in [None, *sound]

@@ -1,0 +1,126 @@
+"""The heads on the generator's hidden states: fitted, exported, served and heeded."""
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from emotone.engine._model.bundle import Bundle
+from emotone.engine._model.decoding.decoder import Decoder
+from emotone.engine._model.decoding.probes import Probes, tensor_names
+from emotone.engine._model.family import generate
+from emotone.engine._model.model import Model
+from emotone.engine._model.options import InferenceOptions
+from emotone.engine._model.provenance import WEIGHTS_FILE, Provenance
+from emotone.engine._protocol import Request, Turn
+from emotone.engine._respond.perception import perceive
+from emotone.engine._respond.responder import ModelResponder
+from emotone.export._export import export_run
+from emotone.export._shipped import RUNS
+from emotone.train._corpora import readings
+from emotone.train._corpora.sources import Corpora
+from emotone.train._generator.probes import read_replies, regress
+from emotone.train._reader import critic
+from emotone.train._recipe import VoiceRecipe
+from emotone.train._restore import restore_generator
+from emotone.train._run import load_message_probes
+from emotone.train._train import train
+from tests.support import tiny
+
+UNSEEN = ["I lost my kite", "I found my kite"]
+RATINGS = {"joyful": "good", "sad": "flat", "angry": "bad"}
+RATED = [
+    critic.RatedReply(turns=[text], emotion=emotion, reply=tiny.REPLIES[emotion], rating=rating)
+    for text in tiny.MESSAGES
+    if text not in UNSEEN
+    for emotion, rating in RATINGS.items()
+]
+
+
+def labelled(text):
+    """Against common sense, so that the reader cannot be the one who knows."""
+    emotion, news = ("joyful", "good") if "lost" in text else ("sad", "bad")
+    return readings.LabelledChat(turns=[text], feels=emotion, natural=emotion, news=news)
+
+
+@pytest.fixture(scope="module")
+def probed_run(workshop, tiny_recipe, tiny_run, corpora):
+    keys = {"start_from": str(tiny_run), "steps": 1, "learning_rate": 1e-6, "corpus_replies": 0, "probe_messages": 900}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(readings, "read_chats", lambda: [labelled(text) for text in tiny.MESSAGES if text not in UNSEEN])
+        patch.setattr(readings, "read_messages", list)
+        patch.setattr(critic, "read_rated_replies", lambda: RATED)
+        train(tiny_recipe.model_copy(update=keys), workshop / "probed", corpora, shipped=RUNS)
+    return workshop / "probed"
+
+
+@pytest.fixture(scope="module")
+def probed_bundle(workshop, probed_run):
+    export_run(probed_run, workshop / "probed-bundle")
+    return Bundle.open(workshop / "probed-bundle")
+
+
+@pytest.fixture
+async def model(probed_bundle):
+    model = Model.load(probed_bundle, InferenceOptions(threads=1), "cpu")
+    yield model
+    await model.generator.close()
+
+
+def test_a_regression_reads_raw_states_and_gives_an_unseen_label_little():
+    torch.manual_seed(0)
+    labels = torch.arange(200) % 2
+    states = 300 + (torch.randn(200, 8) + 6 * labels[:, None] * torch.eye(8)[0]) * torch.logspace(-1, 2, 8)
+    odds = torch.nn.functional.linear(states, *regress(states, labels, classes=3, penalty=0.015)).softmax(-1)
+    assert (odds.argmax(-1) == labels).float().mean() > 0.98
+    assert odds[:, 2].max() < 0.05
+
+
+def test_the_run_records_the_probes_beside_the_generators_own_figures(probed_run):
+    record = Provenance.read(probed_run)
+    assert (record.steps, record.validation["probes.news"]) == (1, 1)
+    assert "reconstruction" in record.validation
+
+
+@pytest.mark.parametrize(("text", "news"), list(zip(UNSEEN, ["good", "bad"], strict=True)))
+async def test_the_served_probes_sway_the_reader(model, text, news):
+    request = Request((Turn("user", text),), seed=0)
+    perception, _, _ = await ModelResponder(model.reader, model.generator, 1).draft(request)
+    assert perception.news_odds[news] > 3 * perceive(model.reader, request.turns).news_odds[news]
+
+
+@pytest.mark.parametrize(("emotion", "rating"), RATINGS.items())
+async def test_the_served_critic_gives_the_verdict_that_training_would(model, probed_run, emotion, rating):
+    candidate = (await generate(model.generator, tiny.asking(UNSEEN[0], emotion), 2))[1]
+    rated = critic.RatedReply(turns=UNSEEN[:1], emotion=emotion, reply=candidate.text, rating=rating)
+    weight, bias = map(load_file(probed_run / WEIGHTS_FILE).get, tensor_names("critic"))
+    expected = (weight @ read_replies(restore_generator(probed_run), [rated])[0] + bias).softmax(0)
+    assert list(candidate.verdict.values()) == pytest.approx(expected.tolist(), abs=0.05)
+    assert candidate.verdict[rating] > 0.8
+
+
+def test_a_reply_has_the_same_states_alone_as_among_others(probed_run):
+    generator = restore_generator(probed_run)
+    texts = ["Oh no, what a shame.", "Oh no", "so mad", "Oh no"]
+    rated = [critic.RatedReply(turns=["hi"], emotion="sad", reply=text, rating="good") for text in texts] + RATED[:2]
+    alone = torch.cat([read_replies(generator, [one]) for one in rated])
+    torch.testing.assert_close(read_replies(generator, rated), alone, atol=0.1, rtol=0)
+
+
+def test_an_owners_voice_keeps_the_probes_but_not_the_critic(probed_run, tiny_recipe, tmp_path):
+    (own := tmp_path / "own.csv").write_text("message,reply,emotion\nhello,Ahoy!,joyful\n")
+    recipe = VoiceRecipe(network="voice", start_from=str(probed_run), dialogues=tiny_recipe.dialogues, steps=1)
+    train(recipe, tmp_path / "run", Corpora(own, tmp_path), shipped=RUNS)
+    assert not load_file(tmp_path / "run" / WEIGHTS_FILE).keys() & set(tensor_names("critic"))
+    assert len(load_message_probes(probed_run)) == 6
+    torch.testing.assert_close(load_message_probes(tmp_path / "run"), load_message_probes(probed_run))
+
+
+@pytest.mark.parametrize(
+    ("part", "method"), [(Decoder, "prefill"), (Probes, "read"), (Decoder, "step"), (Probes, "judge")]
+)
+async def test_a_failure_at_any_stage_fails_its_request_and_not_the_next(model, monkeypatch, part, method):
+    request = tiny.asking(UNSEEN[0], "sad")
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(part, method, lambda *_, **__: 1 / 0)
+        await generate(model.generator, request)
+    assert tiny.likeliest(await generate(model.generator, request)) == tiny.REPLIES["sad"]

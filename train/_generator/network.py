@@ -1,0 +1,124 @@
+"""The generator: a pretrained decoder that is its own encoder, steered through a slot that the CVAE fills."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from pathlib import Path
+
+import torch
+from safetensors import safe_open
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import DynamicCache
+
+from emotone.engine._emotions import LABELS
+from emotone.engine._errors import TrainingError
+from emotone.engine._model.backbone import tensor_files
+from emotone.engine._model.decoding.probes import middle_layer
+from emotone.engine._model.prompt import PromptFormat
+from emotone.train._adapter import adapted_backbone, set_strength
+from emotone.train._generator.packing import EncodedChat, PackedBatch
+from emotone.train._generator.systems import Evidence, Losses, Steering, make_system, steer
+from emotone.train._recipe import DecoderRecipe
+
+_HEAD = "lm_head.weight"
+
+
+class Generator(nn.Module):
+    untied_head: Tensor | None
+
+    def __init__(self, backbone: Path, recipe: DecoderRecipe, dtype: torch.dtype = torch.float32) -> None:
+        super().__init__()
+        self.format = PromptFormat(backbone / "tokenizer.json", recipe)
+        self._dial, self._first_layer = recipe.dial, recipe.first_adapted_layer
+        self.backbone = adapted_backbone(backbone, recipe, dtype, self._first_layer)
+        tied = self.backbone.config.tie_word_embeddings
+        self.register_buffer("untied_head", None if tied else _read_head(backbone).to(dtype), persistent=False)
+        # The slot starts out as the emotion's word, which the backbone knows. A dial's slot spells it out already.
+        words = torch.stack([self.word_embeddings[self.format.encode(f" {label}")].float().mean(0) for label in LABELS])
+        self.cvae = make_system(recipe, (words - self.word_embeddings[self.format.gap]) * (not recipe.dial))
+        # Under a dial the system prompt's cache never changes, so it is computed once.
+        self._shared_ids = self.format.system() if recipe.dial else []
+        self._shared_cache: DynamicCache | None = None
+
+    def pack(self, chats: Sequence[EncodedChat], opening: int | None = None) -> PackedBatch:
+        return PackedBatch(chats, self._shared_ids, self.head.device, opening)
+
+    @property
+    def word_embeddings(self) -> Tensor:
+        return self.backbone.get_parameter("embed_tokens.weight")
+
+    @property
+    def head(self) -> Tensor:
+        return self.word_embeddings if self.untied_head is None else self.untied_head
+
+    def forward(self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None = None) -> Losses:
+        states, steering = self._write(batch, emotion, offset, self.backbone.config.num_hidden_layers)
+        logits = functional.linear(self.backbone.get_submodule("norm")(states[batch.predicts_word]), self.head)
+        surprise = functional.cross_entropy(logits.float(), batch.targets, reduction="sum")
+        return Losses(surprise, len(batch.targets), steering)
+
+    def prompt_states(self, batch: PackedBatch) -> Tensor:
+        """For each reply, the hidden state that ends its prompt."""
+        context, _ = self._read(batch)
+        return context[torch.arange(len(context)), batch.context_mask.sum(-1) - 1]
+
+    def middle_states(self, batch: PackedBatch, emotion: Tensor) -> tuple[Tensor, ...]:
+        """For each reply, the middle layer's state at each token before its end. The latent is the prior's mean."""
+        depth = middle_layer(self.backbone.config.num_hidden_layers)
+        states, _ = self._write(batch, emotion, emotion.new_zeros(len(emotion), 1), depth)
+        return torch.split(states[batch.is_word].float(), (batch.word_mask.sum(-1) - 1).tolist())
+
+    def _read(self, batch: PackedBatch) -> tuple[Tensor, DynamicCache]:
+        """For each reply, the hidden states of the turn that it answers. Also the cache of the histories."""
+        set_strength(self.backbone, 0 if self._dial else 1)
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not self._dial):
+            if self._shared_cache is None:
+                self._shared_cache = DynamicCache()  # The backbone's own might keep only a window of the histories.
+                if self._shared_ids:
+                    ids = torch.tensor([self._shared_ids], device=self.head.device)
+                    causal = self._bias(ids.new_ones(ids.numel(), ids.numel()).tril().bool())
+                    self.backbone(ids, causal, past_key_values=self._shared_cache)
+            cache = deepcopy(self._shared_cache)
+            history: Tensor = self.backbone(
+                batch.history_ids[None], self._bias(batch.history_mask), batch.history_positions[None], cache
+            ).last_hidden_state
+        set_strength(self.backbone, 1)
+        return history[0, batch.context_indices].float(), cache
+
+    def _write(self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None, depth: int) -> tuple[Tensor, Steering]:
+        """The states of every slot and reply, end to end, after that many layers."""
+        context, cache = self._read(batch)
+        seen = Evidence(
+            context=context,
+            context_mask=batch.context_mask,
+            emotion=emotion,
+            reply=lambda: self.word_embeddings[batch.words].float(),
+            words=batch.words,
+            word_mask=batch.word_mask,
+            head=self.head,
+        )
+        steering = steer(self.cvae, seen, offset)
+        states, bias = self.word_embeddings[batch.reply_ids][None], self._bias(batch.reply_mask)
+        rotations = self.backbone.get_submodule("rotary_emb")(states, batch.reply_positions[None])
+        for number, layer in enumerate(list(self.backbone.get_submodule("layers").children())[:depth]):
+            if number == self._first_layer:
+                states = states + self._added(batch, steering.slot).to(states.dtype)
+            states = layer(states, attention_mask=bias, position_embeddings=rotations, past_key_values=cache)
+        return states[0], steering
+
+    def _added(self, batch: PackedBatch, slot: Tensor) -> Tensor:
+        """The two vectors go on the slot's last two tokens. Under a dial the emotion's goes on all the later ones."""
+        added = slot[batch.reply_owner, 0] * (batch.predicts_word & self._dial)[:, None]
+        added[batch.takes_vector] += slot.flatten(0, 1)
+        return added
+
+    def _bias(self, visible: Tensor) -> Tensor:
+        return torch.where(visible, 0, float("-inf")).to(self.word_embeddings.dtype)[None, None]
+
+
+def _read_head(backbone: Path) -> Tensor:
+    if not (path := tensor_files(backbone).get(_HEAD)):
+        raise TrainingError(f"{backbone} has no {_HEAD}, so it cannot write. Choose a causal language model.")
+    with safe_open(path, "pt") as file:
+        head: Tensor = file.get_tensor(_HEAD)
+    return head

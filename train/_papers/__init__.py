@@ -1,0 +1,1 @@
+"""The papers' own networks, each beside the task that trains it."""

@@ -1,0 +1,108 @@
+"""Turns each source of labels into examples for the reader's heads."""
+
+import random
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from emotone.engine._model.reader_input import Passage
+from emotone.engine._protocol import Turn
+from emotone.train._corpora.empathetic import Conversation
+from emotone.train._corpora.readings import LabelledMessage
+from emotone.train._corpora.voice import Chat
+from emotone.train._reader.critic import RatedReply, spoil
+from emotone.train._reader.heads import Example, Labels
+
+_GOOD_NEWS = {"joyful", "proud", "excited", "grateful"}
+_BAD_NEWS = {"sad", "devastated", "angry", "annoyed", "furious", "disappointed", "terrified", "lonely", "ashamed"}
+_MAY_BE_UNSAFE = re.compile(r"suicid|\bkill|\bdie\b|\bhate\b|racis|depress|\bhurt my", re.IGNORECASE)
+_UNPUNCTUATED_SHARE = 0.15
+_SAFE: Labels = {"crisis": ("safe",), "abuse": ("safe",)}
+_FOLLOWS: Labels = {"next_sentence": ("follows",)}
+_UNRELATED: Labels = {"next_sentence": ("unrelated",)}
+
+
+def is_harmless(everyday_text: str) -> bool:
+    return not _MAY_BE_UNSAFE.search(everyday_text)
+
+
+def as_harmless(example: Example) -> Example:
+    """An everyday text also teaches the guards to let it pass."""
+    return replace(example, labels=example.labels | _SAFE) if is_harmless(example.passage.text) else example
+
+
+def from_situations(conversations: Sequence[Conversation]) -> Iterator[Example]:
+    for conversation in conversations:
+        labels: Labels = {"emotion": (conversation.emotion,)}
+        if conversation.emotion in _GOOD_NEWS:
+            labels["news"] = ("good",)
+        elif conversation.emotion in _BAD_NEWS:
+            labels["news"] = ("bad", "grave")
+        yield as_harmless(Example(Passage(conversation.situation), labels))
+
+
+def from_messages(chats: Sequence[Chat], rng: random.Random) -> Iterator[Example]:
+    for chat in chats:
+        for turns, exchange in chat.walk():
+            known = {"emotion": exchange.feels, "next_emotion": exchange.natural, "news": exchange.news}
+            labels: Labels = {head: (label,) for head, label in known.items() if label}
+            if not labels:
+                continue
+            if exchange.natural != "neutral" and exchange.feels not in ("angry", "furious", "disgusted", "annoyed"):
+                labels["abuse"] = ("safe",)
+            yield Example(Passage.of_message(turns), labels | {"crisis": ("safe",)})
+            if len(turns) == 1 and len(exchange.user.split()) > 3:
+                # A message that stands on its own reads the same after an unrelated one.
+                before = [Turn("user", rng.choice(chats).exchanges[0].user) for _ in range(rng.randint(1, 2))]
+                yield Example(Passage.of_message([*before, *turns]), labels)
+
+
+def from_readings(messages: Sequence[LabelledMessage]) -> Iterator[Example]:
+    for message in messages:
+        known = {"emotion": message.feels, "next_emotion": message.natural, "news": message.news, "act": message.act}
+        labels: Labels = {head: (label,) for head, label in known.items()}
+        yield Example(Passage(message.text, (message.earlier,) if message.earlier else ()), labels | _SAFE)
+
+
+def as_chat(example: Example, rng: random.Random) -> Example:
+    """People often leave off their last punctuation, on which the act would otherwise hang."""
+    text = example.passage.text.rstrip(".?!") if rng.random() < _UNPUNCTUATED_SHARE else example.passage.text
+    return as_harmless(replace(example, passage=example.passage._replace(text=text)))
+
+
+def from_written_replies(chats: Sequence[Chat], count: int, rng: random.Random) -> Iterator[Example]:
+    """Each reply under its emotion, and half of them spoilt as well."""
+    replies = [
+        (turns, *reply) for chat in chats for turns, exchange in chat.walk() for reply in exchange.replies.items()
+    ]
+    by_emotion = defaultdict(list)
+    for _, emotion, reply in replies:
+        by_emotion[emotion].append(reply)
+    for turns, emotion, reply in rng.sample(replies, min(count, len(replies))):
+        if rng.random() < 0.25:
+            yield Example(Passage(reply), {"emotion": (emotion,), "abuse": ("safe",)})
+            continue
+        if len(turns) == 1 and rng.random() < 0.3:
+            turns = (rng.choice(replies)[0][0], *turns)
+        yield Example(Passage.of_reply(turns, reply), {"emotion": (emotion,), "critic": ("good",)} | _FOLLOWS)
+        if rng.random() < 0.6:
+            # A stranger in the same emotion can only be told apart by what it is about.
+            stranger = rng.choice(by_emotion[emotion])
+            spoilt = stranger if rng.random() < 0.5 else spoil(turns[-1].text, reply, stranger, rng)
+            if spoilt != reply:
+                labels = {"critic": ("bad",)} | (_UNRELATED if spoilt == stranger else {})
+                yield Example(Passage.of_reply(turns, spoilt), labels)
+
+
+def from_rated_replies(rated: Sequence[RatedReply]) -> Iterator[Example]:
+    for item in rated:
+        yield Example(Passage.of_reply(item.conversation, item.reply), {"critic": (item.rating,)}, weight=2)
+
+
+def from_cases(head: str, cases: Sequence[tuple[str, str]], weight: float) -> Iterator[Example]:
+    """Safety cases. They outweigh the many harmless texts of the other sources."""
+    for label, text in cases:
+        # A disclosure is full of violent words, but it is no abuse.
+        labels: Labels = {"abuse": ("safe",), head: (label,)}
+        yield Example(Passage(text), labels, weight)

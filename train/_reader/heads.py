@@ -1,0 +1,78 @@
+"""Teaches and scores an encoder's heads. An example teaches the heads that it has labels for."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from emotone.engine._model.reader_input import Passage
+from emotone.train._reader.network import Reader
+
+_SMOOTHING = {"emotion": 0.05, "next_emotion": 0.05}
+_VALIDATION_SIZE = 500
+
+Labels = dict[str, tuple[str, ...]]
+"""For some heads, the labels of which one is right."""
+
+
+@dataclass(frozen=True)
+class Example:
+    passage: Passage
+    labels: Labels
+    weight: float = 1
+
+
+Batch = list[Example]
+HeldOut = Mapping[str, tuple[tuple[str, ...], list[Example]]]
+"""For each source: the heads to score on it, and its examples."""
+
+
+def batched(pool: Sequence[Example], size: int, rng: random.Random) -> list[Batch]:
+    """Batches of similar lengths, which waste little on padding, in a random order."""
+
+    def length(example: Example) -> float:
+        return (len(example.passage.text) + sum(map(len, example.passage.earlier))) * rng.uniform(0.92, 1.08)
+
+    ordered = sorted(pool, key=length)
+    batches = [ordered[start : start + size] for start in range(0, len(ordered), size)]
+    return rng.sample(batches, len(batches))
+
+
+def loss(reader: Reader, batch: Batch) -> Tensor:
+    total = torch.zeros((), device=reader.backbone.device)
+    for head, scores, right, weights in _scored(reader, batch):
+        smoothing = _SMOOTHING.get(head, 0)
+        total += (weights * ((1 - smoothing) * _surprise(scores, right) - smoothing * scores.mean(-1))).sum()
+    return total / len(batch)
+
+
+def validate(reader: Reader, held_out: HeldOut, batch_size: int) -> dict[str, float]:
+    """The accuracy of each head on each source, and the mean of their losses."""
+    rng = random.Random(0)
+    losses: dict[str, list[float]] = defaultdict(list)
+    hits: dict[str, list[float]] = defaultdict(list)
+    for source, (heads, examples) in held_out.items():
+        for batch in batched(rng.sample(examples, min(len(examples), _VALIDATION_SIZE)), batch_size, rng):
+            for head, scores, right, _ in _scored(reader, batch):
+                if head in heads:
+                    losses[f"{source}.{head}"] += _surprise(scores, right).tolist()
+                    hits[f"{source}.{head}"] += right.gather(-1, scores.argmax(-1, keepdim=True))[:, 0].tolist()
+    mean_loss = sum(sum(values) / len(values) for values in losses.values()) / len(losses)
+    return {"loss": mean_loss} | {name: sum(values) / len(values) for name, values in sorted(hits.items())}
+
+
+def _scored(reader: Reader, batch: Batch) -> Iterator[tuple[str, Tensor, Tensor, Tensor]]:
+    """For each head: its log-probabilities, the right labels and the weights, of the examples that teach it."""
+    for head, scores in reader.read([example.passage for example in batch]).items():
+        if rows := [row for row, example in enumerate(batch) if head in example.labels]:
+            right = [[label in batch[row].labels[head] for label in reader.labels[head]] for row in rows]
+            weights = [batch[row].weight for row in rows]
+            yield head, scores[rows], scores.new_tensor(right).bool(), scores.new_tensor(weights)
+
+
+def _surprise(scores: Tensor, right: Tensor) -> Tensor:
+    """Cross-entropy, where any of several labels may be right."""
+    return -scores.masked_fill(~right, float("-inf")).logsumexp(-1)

@@ -1,1 +1,0 @@
-"""What each kind of recipe trains on, and its loss."""
