@@ -111,6 +111,8 @@ class GeneratorRecipe(DecoderRecipe):
     corpus_only: bool = False
     latent_replies: NonNegativeInt = 0
     probe_messages: int | None = Field(None, ge=60)
+    critic: bool = True
+    """Whether the probes include one that learns from the rated replies."""
 
 
 class Seq2SeqRecipe(SystemRecipe):

@@ -61,9 +61,10 @@ def fit_probes(
     states = _states("Reading messages", read_messages, model, messages)
     for head in MESSAGE_HEADS:
         fit(head, states, [getattr(one, head) for one in messages], [one.turns[0].text for one in messages])
-    replies = critic.read_rated_replies()
-    states = _states("Reading replies", read_replies, model, replies)
-    fit(CRITIC, states, [rated.rating for rated in replies], [rated.turns[0] for rated in replies])
+    if recipe.critic:
+        replies = critic.read_rated_replies()
+        states = _states("Reading replies", read_replies, model, replies)
+        fit(CRITIC, states, [rated.rating for rated in replies], [rated.turns[0] for rated in replies])
     return tensors, figures
 
 
