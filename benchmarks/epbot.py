@@ -20,7 +20,7 @@ from emotone.engine._model.papers.epbot_input import Line
 from emotone.engine._model.reader import Reader
 from emotone.engine._model.runtime import choose_processor
 from emotone.train._corpora import daily
-from emotone.train._corpora.daily import Dialogue, Utterance
+from emotone.train._corpora.daily import DailyDialogue, Utterance
 from emotone.train._corpora.sources import Corpora
 
 CANDIDATES = 20
@@ -53,7 +53,7 @@ def main(
     _report("Without leaks", [outcome for outcome in outcomes if not outcome.leaked])
 
 
-async def _try(bot: EpBot, turns: Dialogue, distractors: list[Utterance], leaked: bool, generate: bool) -> Outcome:
+async def _try(bot: EpBot, turns: DailyDialogue, distractors: list[Utterance], leaked: bool, generate: bool) -> Outcome:
     """Contexts and candidates carry the corpus's labels. A reply is scored and generated in the predicted emotion."""
 
     def line(turn: Utterance, number: int) -> Line:

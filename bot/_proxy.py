@@ -28,9 +28,9 @@ _SOCKS_PORT = 1080
 
 
 def proxy_for(address: str) -> str | None:
-    target, proxies = URL(address), getproxies()
-    scheme = target.scheme if target.scheme in proxies else "all"
-    if scheme not in proxies or proxy_bypass(f"{target.host}:{target.port}"):
+    url, proxies = URL(address), getproxies()
+    scheme = url.scheme if url.scheme in proxies else "all"
+    if scheme not in proxies or proxy_bypass(f"{url.host}:{url.port}"):
         return None
     with suppress(ValueError):
         proxy = URL(proxies[scheme] if "://" in proxies[scheme] else f"http://{proxies[scheme]}")

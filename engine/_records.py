@@ -28,7 +28,7 @@ class Words(BaseModel, frozen=True, hide_input_in_errors=True):
     """The message's words that the knowledge graph knew. They are text, so they are erased with it."""
 
 
-class Reading(BaseModel, frozen=True):
+class StoredReading(BaseModel, frozen=True):
     """What was read in a message, and how the reply's emotion came about."""
 
     user_emotion: str | None
@@ -59,7 +59,7 @@ class Exchange:
     id: int
     at: float
     words: Words
-    reading: Reading
+    reading: StoredReading
 
 
 @dataclass(frozen=True)

@@ -84,16 +84,16 @@ class ContentReader:
             return self._plain(styled)
         return next(filter(None, found.group(*_LITERAL)), "")
 
-    def _name(self, target: int) -> str:
+    def _name(self, snowflake: int) -> str:
         guild = self._message.guild
-        if user := discord.utils.get([*self._message.mentions, self._message.author], id=target):
+        if user := discord.utils.get([*self._message.mentions, self._message.author], id=snowflake):
             return user.display_name
-        return role.name if guild and (role := guild.get_role(target)) else "someone"
+        return role.name if guild and (role := guild.get_role(snowflake)) else "someone"
 
-    def _channel_name(self, target: int) -> str:
+    def _channel_name(self, snowflake: int) -> str:
         """A reply must not give away the name of a channel that is hidden from the writer."""
         guild, author = self._message.guild, self._message.author
-        channel = guild and guild.get_channel_or_thread(target)
+        channel = guild and guild.get_channel_or_thread(snowflake)
         rules = channel.parent if isinstance(channel, discord.Thread) and not channel.is_private() else channel
         if channel and isinstance(rules, discord.abc.GuildChannel) and isinstance(author, discord.Member):
             return f"#{channel.name}" if rules.permissions_for(author).view_channel else "a channel"

@@ -7,8 +7,8 @@ from typing import Self
 import discord
 
 from emotone.bot._outlet import BY_MENTION, Answer
-from emotone.bot.discord import _posts
-from emotone.bot.discord._posts import Post, Sender, posts
+from emotone.bot.discord import _payloads
+from emotone.bot.discord._payloads import Payload, Sender, payloads
 from emotone.bot.discord._requests import explain_refusals, is_in_any, persist
 from emotone.engine import EmotoneError
 
@@ -44,7 +44,7 @@ class InteractionOutlet:
         return await self._send(answer, private=self._private or answer.private)
 
     async def edit(self, message_id: str, answer: Answer) -> bool:
-        return await _posts.edit(self._interaction.client, message_id, answer)
+        return await _payloads.edit(self._interaction.client, message_id, answer)
 
     async def whisper(self, answer: Answer) -> bool:
         try:
@@ -80,18 +80,18 @@ class InteractionOutlet:
     async def _send(self, answer: Answer, *, private: bool) -> str | None:
         with explain_refusals():
             await self._acknowledged
-            first, *rest = [await self._post(post, private) for post in posts(answer)]
-        return None if rest else _posts.address_of(first, self._interaction)
+            first, *rest = [await self._post(payload, private) for payload in payloads(answer)]
+        return None if rest else _payloads.address_of(first, self._interaction)
 
-    async def _post(self, post: Post, private: bool) -> discord.Message:
+    async def _post(self, payload: Payload, private: bool) -> discord.Message:
         if self._thinking and private == self._private:
-            sent = await persist(lambda: self._interaction.edit_original_response(**post.as_edit))
+            sent = await persist(lambda: self._interaction.edit_original_response(**payload.as_edit))
             self._thinking = False
             return sent
         # A follow-up would take the place of a public "thinking" message, and so be public whatever its flag.
         await self._stop_thinking()
         # A follow-up takes no nonce, but a rare repeat is better than a lost answer.
-        return await persist(lambda: self._interaction.followup.send(**post.as_new, ephemeral=private, wait=True))
+        return await persist(lambda: self._interaction.followup.send(**payload.as_new, ephemeral=private, wait=True))
 
     async def _stop_thinking(self) -> None:
         if self._thinking:

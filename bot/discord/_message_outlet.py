@@ -3,8 +3,8 @@
 import discord
 
 from emotone.bot._outlet import BY_MENTION, Answer
-from emotone.bot.discord import _posts
-from emotone.bot.discord._posts import Post, Sender, posts
+from emotone.bot.discord import _payloads
+from emotone.bot.discord._payloads import Payload, Sender, payloads
 from emotone.bot.discord._requests import explain_refusals, is_in_any
 
 _CANNOT_READ_HISTORY = 160002
@@ -38,15 +38,15 @@ class MessageOutlet:
     async def send(self, answer: Answer) -> str | None:
         channel = self._message.author if self._directly else self._message.channel
         with explain_refusals(self._message.channel.id):
-            first, *rest = posts(answer)
+            first, *rest = payloads(answer)
             is_direct = self._directly or isinstance(channel, discord.DMChannel)
             sent = await (self._sender.send(channel, first) if is_direct else self._reply(first))
-            for post in rest:
-                await self._sender.send(channel, post)
-        return None if rest else _posts.address_of(sent)
+            for payload in rest:
+                await self._sender.send(channel, payload)
+        return None if rest else _payloads.address_of(sent)
 
     async def edit(self, message_id: str, answer: Answer) -> bool:
-        return await _posts.edit(self._client, message_id, answer)
+        return await _payloads.edit(self._client, message_id, answer)
 
     async def whisper(self, answer: Answer) -> bool:
         return await self._sender.send_direct(self._message.author, answer)
@@ -68,11 +68,11 @@ class MessageOutlet:
         author = self._message.author
         return author.guild_permissions if isinstance(author, discord.Member) else discord.Permissions.none()
 
-    async def _reply(self, post: Post) -> discord.Message:
+    async def _reply(self, payload: Payload) -> discord.Message:
         channel, reference = self._message.channel, self._message.to_reference(fail_if_not_exists=False)
         try:
-            return await self._sender.send(channel, post, reference=reference)
+            return await self._sender.send(channel, payload, reference=reference)
         except discord.HTTPException as error:
             if error.code != _CANNOT_READ_HISTORY:
                 raise
-        return await self._sender.send(channel, post)
+        return await self._sender.send(channel, payload)

@@ -9,7 +9,7 @@ from telegram import Bot, Update
 
 from emotone.bot._desk.desk import Desk
 from emotone.bot.telegram._origin import PLATFORM
-from emotone.bot.telegram._router import Job, Router
+from emotone.bot.telegram._router import RoutedUpdate, Router
 from emotone.engine import StoreError, log_failure
 
 _COMMIT_SECONDS = 1
@@ -38,46 +38,46 @@ class Intake:
         """The update may be acknowledged once this returns. What is not for us is never stored."""
         if (read := self._read(update)) is None:
             return
-        event, job = read
+        event, routed = read
         try:
-            await self._commit(event, job, json.dumps(update))
+            await self._commit(event, routed, json.dumps(update))
         except StoreError as error:
             # Holding it back would silence the bot. This way the user gets an apology, or help in a crisis.
             log_failure("save a Telegram update", error)
-            self._start(event, job)
+            self._start(event, routed)
 
     async def drain(self) -> None:
         """Cancelling this cancels the replies, which stay in the inbox for the next run."""
         await asyncio.gather(*self._tasks)
 
-    async def _commit(self, event: str, job: Job, payload: str) -> None:
-        adding = asyncio.ensure_future(self._desk.engine.accept_event(job.origin.conversation, event, payload))
+    async def _commit(self, event: str, routed: RoutedUpdate, payload: str) -> None:
+        adding = asyncio.ensure_future(self._desk.engine.accept_event(routed.origin.conversation, event, payload))
         if not (await asyncio.wait([adding], timeout=_COMMIT_SECONDS))[0]:
-            self._start(event, job)  # It may be a disclosure, which does not wait for the store.
+            self._start(event, routed)  # It may be a disclosure, which does not wait for the store.
             with suppress(StoreError):  # Answering it will report that.
                 await adding
         elif adding.result():
-            self._start(event, job)
+            self._start(event, routed)
 
     async def _finish(self, event: str) -> None:
         await self._desk.engine.finish_event(PLATFORM, event)
 
-    def _read(self, data: dict[str, Any]) -> tuple[str, Job] | None:
+    def _read(self, data: dict[str, Any]) -> tuple[str, RoutedUpdate] | None:
         try:
             update = Update.de_json(data, self._bot)
-            job = self._router.route(update)
+            routed = self._router.route(update)
         except Exception as error:
             log_failure("read a Telegram update", error)
             return None
-        return (self._router.event_id(update), job) if job else None
+        return (self._router.event_id(update), routed) if routed else None
 
-    def _start(self, event: str, job: Job) -> None:
-        task = asyncio.create_task(self._answer(event, job))
+    def _start(self, event: str, routed: RoutedUpdate) -> None:
+        task = asyncio.create_task(self._answer(event, routed))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
-    async def _answer(self, event: str, job: Job) -> None:
-        await job.run(self._desk)
+    async def _answer(self, event: str, routed: RoutedUpdate) -> None:
+        await routed.run(self._desk)
         try:
             await self._finish(event)
         except StoreError as error:

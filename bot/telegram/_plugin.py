@@ -9,11 +9,11 @@ from telegram.ext import Application, TypeHandler
 from emotone.bot._app import open_desk
 from emotone.bot._config.loading import load_plugin_config
 from emotone.bot._outlet import Answer
-from emotone.bot.telegram._router import Job, Router
+from emotone.bot.telegram._router import RoutedUpdate, Router
 from emotone.engine import EmotoneError, log_failure, logger, notices
 
 Host = Application[Any, Any, Any, Any, Any, Any]
-Jobs = asyncio.Queue[Job | None]
+Backlog = asyncio.Queue[RoutedUpdate | None]
 """None ends it."""
 
 _WATCH_SECONDS = 0.2
@@ -44,7 +44,7 @@ class Plugin:
         self._group = group
         self._config = load_plugin_config()
         self._router = Router(application.bot, self._config.plugin.group)
-        self._jobs: Jobs | None = None
+        self._backlog: Backlog | None = None
         self._serving: asyncio.Task[None] | None = None
         # It blocks, to keep the updates' order, but only for as long as it takes to queue one.
         self._handler = _Handler(Update, self._receive, block=True)
@@ -54,8 +54,8 @@ class Plugin:
         """Remove the handler, send the replies in flight, and close the store and the model."""
         if self._loaded:
             self._application.remove_handler(self._handler, self._group)
-        if self._jobs:
-            self._jobs.put_nowait(None)
+        if self._backlog:
+            self._backlog.put_nowait(None)
         if self._serving:
             await asyncio.wait([self._serving])
 
@@ -65,44 +65,44 @@ class Plugin:
 
     async def _receive(self, update: Update, _: object) -> None:
         # The update during which a host's handler unloads us still arrives.
-        if not self._loaded or (job := self._router.route(update)) is None:
+        if not self._loaded or (routed := self._router.route(update)) is None:
             return
-        if self._jobs is None:
+        if self._backlog is None:
             if not self._application.running:
                 logger.warning("Dropped a Telegram update: Emotone opens only after `application.start()`.")
                 return
-            self._jobs = Jobs()
-            self._serving = self._application.create_task(self._serve(self._jobs))
-        self._jobs.put_nowait(job)
+            self._backlog = Backlog()
+            self._serving = self._application.create_task(self._serve(self._backlog))
+        self._backlog.put_nowait(routed)
 
-    async def _serve(self, jobs: Jobs) -> None:
+    async def _serve(self, backlog: Backlog) -> None:
         """`Application.stop` waits for this task."""
-        watching = asyncio.create_task(self._end_with_the_host(jobs))
+        watching = asyncio.create_task(self._end_with_the_host(backlog))
         try:
             async with (
                 open_desk(self._config, command_prefix=f"/{self._config.plugin.group} ") as desk,
                 asyncio.TaskGroup() as replies,
             ):
-                while job := await jobs.get():
-                    replies.create_task(job.run(desk))
+                while routed := await backlog.get():
+                    replies.create_task(routed.run(desk))
         except Exception as error:
             log_failure("open Emotone", error)
         finally:
             watching.cancel()
-            self._jobs = None
-        while not jobs.empty():
-            if (job := jobs.get_nowait()) and not job.screen_only:
-                await self._apologise(job)
+            self._backlog = None
+        while not backlog.empty():
+            if (routed := backlog.get_nowait()) and not routed.screen_only:
+                await self._apologise(routed)
 
-    async def _end_with_the_host(self, jobs: Jobs) -> None:
+    async def _end_with_the_host(self, backlog: Backlog) -> None:
         """`post_stop` is the host's, and never runs if it starts by hand. There is no other hook or event."""
         while self._application.running:  # noqa: ASYNC110
             await asyncio.sleep(_WATCH_SECONDS)
         await self._application.update_queue.join()
-        jobs.put_nowait(None)
+        backlog.put_nowait(None)
 
-    async def _apologise(self, job: Job) -> None:
+    async def _apologise(self, routed: RoutedUpdate) -> None:
         try:
-            await self._router.outlet(job.origin).send(Answer(notices.FAILED.text, notices.FAILED.kind))
+            await self._router.outlet(routed.origin).send(Answer(notices.FAILED.text, notices.FAILED.kind))
         except Exception as error:
             log_failure("apologise", error)

@@ -23,7 +23,7 @@ UPDATE_KINDS = (Update.MESSAGE, Update.EDITED_MESSAGE, Update.CALLBACK_QUERY)
 
 
 @dataclass(frozen=True)
-class Job:
+class RoutedUpdate:
     """An update that needs something done."""
 
     origin: Origin
@@ -56,7 +56,7 @@ class Router:
     def outlet(self, origin: Origin) -> ChatOutlet:
         return ChatOutlet(self._bot, origin, self._remember, self._how_to_reach())
 
-    def route(self, update: Update) -> Job | None:
+    def route(self, update: Update) -> RoutedUpdate | None:
         if update.callback_query:
             return self._press(update.callback_query, self.event_id(update))
         if (message := update.message or update.edited_message) is None:  # A channel's post, and the like.
@@ -77,7 +77,7 @@ class Router:
                 whole = await arrival.read(desk.config.limits.message_characters, deadline)
             await whole.hand_to(desk, self.outlet(origin))
 
-        return Job(origin, work, arrival.screen_only)
+        return RoutedUpdate(origin, work, arrival.screen_only)
 
     def _remember(self, sent: telegram.Message) -> None:
         self._sent[sent.chat_id, sent.id] = True
@@ -128,7 +128,7 @@ class Router:
         is_hosts = self._parent_command and not actions_on(replied) and (replied.chat_id, replied.id) not in self._sent
         return None if is_hosts else replied
 
-    def _press(self, query: CallbackQuery, event: str) -> Job | None:
+    def _press(self, query: CallbackQuery, event: str) -> RoutedUpdate | None:
         if (action := action_in(query.data)) is None or query.message is None:
             return None
         origin = Origin.of(query.message, query.from_user.id)
@@ -143,7 +143,7 @@ class Router:
             with suppress(TelegramError):  # This only stops the button's spinner, and expires within seconds.
                 await query.answer(refusal, show_alert=bool(refusal))
 
-        return Job(origin, work)
+        return RoutedUpdate(origin, work)
 
     async def _presser(self, origin: Origin, action: str) -> Origin:
         """An anonymous admin writes as the group, but presses its buttons as themselves."""
@@ -152,7 +152,9 @@ class Router:
         return as_group if is_groups and await self.outlet(origin).is_admin() else origin
 
 
-def _upgrade(message: telegram.Message) -> Job:
+def _upgrade(message: telegram.Message) -> RoutedUpdate:
     """Both the old group and the new supergroup announce it."""
     old, new = message.migrate_from_chat_id or message.chat_id, message.migrate_to_chat_id or message.chat_id
-    return Job(Origin.of(message, message.chat_id), lambda desk: desk.engine.move_server(PLATFORM, str(old), str(new)))
+    return RoutedUpdate(
+        Origin.of(message, message.chat_id), lambda desk: desk.engine.move_server(PLATFORM, str(old), str(new))
+    )

@@ -10,7 +10,7 @@ from telegram import Bot
 from emotone.bot._desk.desk import Desk
 from emotone.bot.telegram._intake import Intake
 from emotone.bot.telegram._origin import PLATFORM
-from emotone.bot.telegram._router import Job
+from emotone.bot.telegram._router import RoutedUpdate
 from emotone.engine import StoreError, log_failure
 
 SWEEP_SECONDS = 1.0
@@ -47,9 +47,9 @@ class SharedIntake(Intake):
                 task.cancel()
             await self._share.leave()
 
-    async def _commit(self, event: str, job: Job, payload: str) -> None:
+    async def _commit(self, event: str, routed: RoutedUpdate, payload: str) -> None:
         # Even its own update starts from the inbox, where an earlier one of that user may be waiting.
-        if await self._share.add(job.origin.conversation, event, payload):
+        if await self._share.add(routed.origin.conversation, event, payload):
             self._wake.set()
 
     async def _finish(self, event: str) -> None:
@@ -58,10 +58,10 @@ class SharedIntake(Intake):
         self._answered.discard(event)
         self._begun.discard(event)
 
-    def _start(self, event: str, job: Job) -> None:
+    def _start(self, event: str, routed: RoutedUpdate) -> None:
         if event not in self._begun:
             self._begun.add(event)
-            super()._start(event, job)
+            super()._start(event, routed)
 
     def _sweep_now(self) -> None:
         self._next_sweep = 0

@@ -20,7 +20,7 @@ from emotone.engine._protocol import Responder
 from emotone.engine._records import Concern, Profile
 from emotone.engine._respond.phrases import names_a_crisis, plain_letters
 from emotone.engine._store import Store
-from emotone.engine._store.peers import News
+from emotone.engine._store.peers import Bulletin
 
 GENTLE_TURNS = 5
 GENTLE_SECONDS = 3600
@@ -102,9 +102,9 @@ class Care:
 
         return self.is_recent(user) or (profile.concerned and await self._history.has_concern(user, is_over))
 
-    def hear(self, news: News) -> None:
-        if news.kind == "crisis" and news.conversation:
-            self._recent[person(news.conversation)] = True
+    def hear(self, bulletin: Bulletin) -> None:
+        if bulletin.kind == "crisis" and bulletin.conversation:
+            self._recent[person(bulletin.conversation)] = True
 
     def forget(self, user: Conversation) -> None:
         self._recent.pop(person(user), None)
@@ -140,6 +140,6 @@ class Care:
         self._recent[person(conversation)] = True  # Again, as a /forget that came before has only now ended.
         try:
             await self._history.set_concern(conversation, Concern(disclosed_at=self._clock()))
-            await self._store.peers.tell(News(kind="crisis", conversation=conversation))
+            await self._store.peers.tell(Bulletin(kind="crisis", conversation=conversation))
         except StoreError as error:
             log_failure("note a crisis", error)

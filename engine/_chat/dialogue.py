@@ -16,7 +16,7 @@ from emotone.engine._errors import ModelError
 from emotone.engine._pacing import Clock
 from emotone.engine._place import PlaceSettings
 from emotone.engine._protocol import Request, Responder, Response, Turn
-from emotone.engine._records import Choice, Chooser, Exchange, Memory, Reading, Words
+from emotone.engine._records import Choice, Chooser, Exchange, Memory, StoredReading, Words
 from emotone.engine._store import Store
 
 _REJECTED_KEPT = 8
@@ -156,7 +156,7 @@ class Dialogue:
             text = self._care.with_resources(response.text) if response.unread else response.text
             return Reply("notice", text, response.user_emotion, response.reply_emotion, response.act)
         words = words.model_copy(update={"reply": response.text, "known_words": response.known_words})
-        reading = Reading(
+        reading = StoredReading(
             user_emotion=response.user_emotion,
             reply_emotion=response.reply_emotion,
             act=response.act,
@@ -203,5 +203,5 @@ def _turns(exchanges: Sequence[Exchange], quoted: str | None, message: str) -> t
     return (*turns, Turn("user", message))
 
 
-def _as_reply(words: Words, reading: Reading, place: PlaceSettings) -> Reply:
+def _as_reply(words: Words, reading: StoredReading, place: PlaceSettings) -> Reply:
     return Reply("reply", words.reply, reading.user_emotion, reading.reply_emotion, reading.act, tagged=bool(place.tag))

@@ -9,12 +9,12 @@ from emotone.engine._conversation import Conversation
 from emotone.engine._errors import StoreError, log_failure
 from emotone.engine._protocol import Responder
 from emotone.engine._store import Store
-from emotone.engine._store.peers import News
+from emotone.engine._store.peers import Bulletin
 
 _EXPIRY_INTERVAL_SECONDS = 3600
 _WAIT_SECONDS = 30
 """For another process to let go of a user. The store ends a frozen one's turn sooner."""
-_IDS_PER_NEWS = 200
+_IDS_PER_BULLETIN = 200
 
 
 class Erasure:
@@ -35,14 +35,14 @@ class Erasure:
     async def reset(self, conversation: Conversation, event: str | None) -> None:
         self._queue.disown(conversation)
         self._dialogue.reset(conversation)
-        await self._store.peers.tell(News(kind="reset", conversation=conversation))
+        await self._store.peers.tell(Bulletin(kind="reset", conversation=conversation))
         await self._clear_traces(await self._store.history.reset(conversation, event))
 
     async def forget(self, user: Conversation, event: str | None) -> None:
         if stopping := self._queue.cancel(user):
             await asyncio.wait(stopping)
         self._forget_here(user)
-        await self._store.peers.tell(News(kind="forget", conversation=user))
+        await self._store.peers.tell(Bulletin(kind="forget", conversation=user))
         try:
             async with self._store.peers.turn(user, asyncio.get_running_loop().time() + _WAIT_SECONDS):
                 erased = await self._store.personal.erase(user, event)
@@ -65,16 +65,16 @@ class Erasure:
             await asyncio.sleep(_EXPIRY_INTERVAL_SECONDS)
             await self.expire()
 
-    def hear(self, news: News) -> None:
+    def hear(self, bulletin: Bulletin) -> None:
         """Do this process's part of another's erasure."""
-        if news.kind == "forget" and news.conversation:
-            self._queue.cancel(news.conversation, expected_too=True)
-            self._forget_here(news.conversation)
-        elif news.kind == "reset" and news.conversation:
-            self._queue.disown(news.conversation, expected_too=True)
-            self._dialogue.reset(news.conversation)
-        elif news.kind == "uncache":
-            task = asyncio.create_task(self._uncache(news.ids))
+        if bulletin.kind == "forget" and bulletin.conversation:
+            self._queue.cancel(bulletin.conversation, expected_too=True)
+            self._forget_here(bulletin.conversation)
+        elif bulletin.kind == "reset" and bulletin.conversation:
+            self._queue.disown(bulletin.conversation, expected_too=True)
+            self._dialogue.reset(bulletin.conversation)
+        elif bulletin.kind == "uncache":
+            task = asyncio.create_task(self._uncache(bulletin.ids))
             self._uncaching.add(task)
             task.add_done_callback(self._uncaching.discard)
 
@@ -89,8 +89,8 @@ class Erasure:
         """What erased rows leave behind: in every process's cache, and in the database's log."""
         ids = tuple(conversation_ids)
         await self._uncache(ids)
-        for start in range(0, len(ids), _IDS_PER_NEWS):
-            await self._store.peers.tell(News(kind="uncache", ids=ids[start : start + _IDS_PER_NEWS]))
+        for start in range(0, len(ids), _IDS_PER_BULLETIN):
+            await self._store.peers.tell(Bulletin(kind="uncache", ids=ids[start : start + _IDS_PER_BULLETIN]))
         await self._store.scrub()
 
     async def _uncache(self, conversation_ids: Iterable[int]) -> None:

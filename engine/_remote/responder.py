@@ -15,7 +15,7 @@ from emotone.engine._errors import ModelError
 from emotone.engine._protocol import Request, Response, Turn
 from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS, Servers, closed_for_good, connect
 from emotone.engine._remote.queue import WorkQueue
-from emotone.engine._remote.wire import Job, Outcome, Wire
+from emotone.engine._remote.wire import RemoteJob, RemoteOutcome, Wire
 from emotone.engine._respond.phrases import names_a_crisis
 
 GRACE_SECONDS = 5.0
@@ -51,7 +51,7 @@ class RemoteResponder:
         self.name = wire.stream
         self._client, self._wire, self._seconds = client, wire, seconds
         self._inbox = client.new_inbox()
-        self._awaited: dict[str, asyncio.Future[Outcome]] = {}
+        self._awaited: dict[str, asyncio.Future[RemoteOutcome]] = {}
         self._sending: set[asyncio.Task[None]] = set()
         self._missing: tuple[float, int] | None = None
         """Since when no worker has answered, and on which connection."""
@@ -63,22 +63,22 @@ class RemoteResponder:
         await asyncio.gather(*self._sending)
 
     async def respond(self, request: Request) -> Response:
-        job = Job(id=uuid4().hex, request=_for_travel(request), reply_to=self._inbox, seconds=self._seconds)
+        job = RemoteJob(id=uuid4().hex, request=_for_travel(request), reply_to=self._inbox, seconds=self._seconds)
         answer = self._awaited[job.id] = asyncio.get_running_loop().create_future()
         # In a task of its own, which outlives a cancelled caller to withdraw the job.
         sending = asyncio.create_task(self._send(job, answer))
         self._sending.add(sending)
         sending.add_done_callback(self._sending.discard)
-        outcome: Outcome = await answer
+        outcome: RemoteOutcome = await answer
         if outcome.response is None:
             raise ModelError(f"A worker failed: {outcome.failure}")
         return outcome.response
 
     async def is_crisis(self, text: str) -> bool:
         """Past the queue, which may be full. Without a worker's verdict, the plain words for a crisis decide."""
-        job = Job(id=uuid4().hex, request=Request((Turn("user", text),)))
+        job = RemoteJob(id=uuid4().hex, request=Request((Turn("user", text),)))
         sealed = await self._ask(self._wire.screenings, self._wire.seal(job), _SCREENING_SECONDS)
-        outcome = self._wire.open(sealed, Outcome) if sealed else None
+        outcome = self._wire.open(sealed, RemoteOutcome) if sealed else None
         if outcome and outcome.id == job.id and outcome.failure is None:
             return outcome.crisis
         return names_a_crisis(text)
@@ -102,7 +102,7 @@ class RemoteResponder:
             raise ModelError(_no_worker(self.name))
         return f"Workers serve the queue {self.name}, which holds {await self.queue.depth():.0f} requests."
 
-    async def _send(self, job: Job, answer: asyncio.Future[Outcome]) -> None:
+    async def _send(self, job: RemoteJob, answer: asyncio.Future[RemoteOutcome]) -> None:
         try:
             sealed, copy, queued = self._wire.seal(job), 0, False
             if self._missing:
@@ -136,7 +136,7 @@ class RemoteResponder:
         return None
 
     async def _receive(self, message: Msg) -> None:
-        outcome = self._wire.open(message.data, Outcome)
+        outcome = self._wire.open(message.data, RemoteOutcome)
         if outcome and (answer := self._awaited.get(outcome.id)) and not answer.done():
             self._missing = None
             answer.set_result(outcome)

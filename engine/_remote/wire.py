@@ -16,7 +16,7 @@ STREAM_PREFIX = "emotone-"
 CONSUMER = "workers"
 
 
-class Job(BaseModel, frozen=True, hide_input_in_errors=True):
+class RemoteJob(BaseModel, frozen=True, hide_input_in_errors=True):
     id: str
     request: Request
     reply_to: str = ""
@@ -24,7 +24,7 @@ class Job(BaseModel, frozen=True, hide_input_in_errors=True):
     """The longest that the bot will wait."""
 
 
-class Outcome(BaseModel, frozen=True, hide_input_in_errors=True):
+class RemoteOutcome(BaseModel, frozen=True, hide_input_in_errors=True):
     id: str
     """The job's. It is under the seal, so that no reply can be passed off as another user's."""
     response: Response | None = None
@@ -32,7 +32,7 @@ class Outcome(BaseModel, frozen=True, hide_input_in_errors=True):
     failure: str | None = None
 
 
-Envelope = TypeVar("Envelope", Job, Outcome)
+Envelope = TypeVar("Envelope", RemoteJob, RemoteOutcome)
 
 
 class Wire:
@@ -52,7 +52,7 @@ class Wire:
         self.full_roll_call = f"emotone.{name}.full-roll-call"
         """Reaches every worker, for when the one that NATS picked for `roll_call` has frozen."""
 
-    def seal(self, envelope: Job | Outcome) -> bytes:
+    def seal(self, envelope: RemoteJob | RemoteOutcome) -> bytes:
         return self._fernet.encrypt(envelope.model_dump_json().encode())
 
     def open(self, sealed: bytes, kind: type[Envelope]) -> Envelope | None:

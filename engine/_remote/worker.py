@@ -20,7 +20,7 @@ from emotone.engine._remote.connection import (
     connect,
     warn_of_strangers,
 )
-from emotone.engine._remote.wire import CONSUMER, Job, Outcome, Wire
+from emotone.engine._remote.wire import CONSUMER, RemoteJob, RemoteOutcome, Wire
 
 SILENCE_SECONDS = 5.0
 """NATS gives a job to another worker when its own has been silent for this long."""
@@ -51,7 +51,7 @@ class Worker:
         self._client, self._wire, self._responder, self._room = client, wire, responder, room
         self._jetstream = client.jetstream(timeout=API_SECONDS)
         self._handling: set[asyncio.Task[None]] = set()
-        self._answering: dict[asyncio.Task[Outcome], str] = {}
+        self._answering: dict[asyncio.Task[RemoteOutcome], str] = {}
         self._refusal: str | None = None
 
     @property
@@ -132,7 +132,7 @@ class Worker:
             raise
 
     async def _handle(self, message: Msg) -> None:
-        if job := self._wire.open(message.data, Job):
+        if job := self._wire.open(message.data, RemoteJob):
             answering = asyncio.create_task(self._answer(job))
             self._answering[answering] = job.id
             while not (await asyncio.wait([answering], timeout=SILENCE_SECONDS / 4))[0]:
@@ -147,17 +147,17 @@ class Worker:
         with suppress(*NATS_ERRORS):
             await message.ack()
 
-    async def _answer(self, job: Job) -> Outcome:
+    async def _answer(self, job: RemoteJob) -> RemoteOutcome:
         try:
             async with asyncio.timeout(job.seconds):
-                return Outcome(id=job.id, response=await self._responder.respond(job.request))
+                return RemoteOutcome(id=job.id, response=await self._responder.respond(job.request))
         except Exception as error:
             return _failure(job, error)
 
     async def _screen(self, message: Msg) -> None:
-        if job := self._wire.open(message.data, Job):
+        if job := self._wire.open(message.data, RemoteJob):
             try:
-                outcome = Outcome(id=job.id, crisis=await self._responder.is_crisis(job.request.turns[-1].text))
+                outcome = RemoteOutcome(id=job.id, crisis=await self._responder.is_crisis(job.request.turns[-1].text))
             except Exception as error:
                 outcome = _failure(job, error)
             await message.respond(self._wire.seal(outcome))
@@ -172,6 +172,6 @@ async def _say_here(message: Msg) -> None:
     await message.respond(b"")
 
 
-def _failure(job: Job, error: Exception) -> Outcome:
+def _failure(job: RemoteJob, error: Exception) -> RemoteOutcome:
     log_failure("answer a request", error)
-    return Outcome(id=job.id, failure=describe(error).partition("\n")[0])
+    return RemoteOutcome(id=job.id, failure=describe(error).partition("\n")[0])

@@ -7,7 +7,7 @@ from pydantic import RootModel
 from sqlalchemy import ColumnElement, Connection, Row, exists, func, insert, select, update
 
 from emotone.engine._conversation import Conversation
-from emotone.engine._records import Choice, Concern, Exchange, Memory, Profile, Reading, Words
+from emotone.engine._records import Choice, Concern, Exchange, Memory, Profile, StoredReading, Words
 from emotone.engine._store.inbox import finish_up_to
 from emotone.engine._store.part import Part
 from emotone.engine._store.tables import conversations, exchanges, place_columns, users
@@ -38,7 +38,12 @@ class History(Part):
         return await self._about(conversation, read)
 
     async def remember(
-        self, conversation: Conversation, memory: Memory, words: Words, reading: Reading, replaces: int | None = None
+        self,
+        conversation: Conversation,
+        memory: Memory,
+        words: Words,
+        reading: StoredReading,
+        replaces: int | None = None,
     ) -> None:
         """Add an exchange to the conversation that `memory` was recalled from."""
         now, sealed = self._clock(), {"words": self._cipher.seal(words), "reading": self._cipher.seal(reading)}
@@ -137,7 +142,7 @@ class History(Part):
             Exchange(row.id, row.at, words, reading)
             for row in connection.execute(select(exchanges).where(live).order_by(exchanges.c.id).offset(skipped))
             if (words := self._open(row, exchanges.c.words, Words))
-            and (reading := self._open(row, exchanges.c.reading, Reading))
+            and (reading := self._open(row, exchanges.c.reading, StoredReading))
         )
 
 

@@ -12,7 +12,7 @@ from emotone.engine._errors import StoreError
 from emotone.engine._store.cipher import Cipher
 
 
-class News(BaseModel, frozen=True, hide_input_in_errors=True):
+class Bulletin(BaseModel, frozen=True, hide_input_in_errors=True):
     """Something that makes another process's memory, or its work in hand, out of date."""
 
     kind: Literal["forget", "reset", "uncache", "crisis", "inbox"]
@@ -24,14 +24,14 @@ class News(BaseModel, frozen=True, hide_input_in_errors=True):
 class Peers(ABC):
     def __init__(self, cipher: Cipher) -> None:
         self._cipher = cipher
-        self._listeners: list[Callable[[News], None]] = []
+        self._listeners: list[Callable[[Bulletin], None]] = []
 
     @property
     def connected(self) -> bool:
         return True
 
     @contextmanager
-    def listening(self, listener: Callable[[News], None]) -> Iterator[None]:
+    def listening(self, listener: Callable[[Bulletin], None]) -> Iterator[None]:
         self._listeners.append(listener)
         try:
             yield
@@ -39,11 +39,11 @@ class Peers(ABC):
             self._listeners.remove(listener)
 
     @abstractmethod
-    async def tell(self, news: News) -> None:
+    async def tell(self, bulletin: Bulletin) -> None:
         """Every other process that is connected hears this before it begins another turn."""
 
     def catch_up(self) -> None:  # noqa: B027
-        """Hear the news that is waiting, where it does not come by itself."""
+        """Hear the bulletins that are waiting, where they do not come by themselves."""
 
     @asynccontextmanager
     async def turn(self, conversation: Conversation, deadline: float) -> AsyncIterator[None]:
@@ -53,8 +53,8 @@ class Peers(ABC):
 
     def _announce(self, sealed: bytes) -> None:
         try:
-            news = self._cipher.open(sealed, News)
+            bulletin = self._cipher.open(sealed, Bulletin)
         except (StoreError, ValidationError):  # Under another key, or from a newer Emotone.
             return
         for listener in self._listeners:
-            listener(news)
+            listener(bulletin)

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Column, Connection, Row, delete, exists, insert, select, update
 
 from emotone.engine._conversation import Conversation
-from emotone.engine._records import Concern, Reading, Retention
+from emotone.engine._records import Concern, Retention, StoredReading
 from emotone.engine._store.database import HOUSEKEEPING
 from emotone.engine._store.inbox import finish_up_to
 from emotone.engine._store.part import Part
@@ -31,7 +31,7 @@ class PersonalData(Part):
         rows = await self._about(conversation, lambda connection: connection.execute(query).all())
 
         def decrypt() -> list[tuple[float, str]]:
-            readings = ((row.at, self._open(row, exchanges.c.reading, Reading)) for row in rows)
+            readings = ((row.at, self._open(row, exchanges.c.reading, StoredReading)) for row in rows)
             return [(at, reading.user_emotion) for at, reading in readings if reading and reading.user_emotion]
 
         return await asyncio.to_thread(decrypt)

@@ -1,4 +1,4 @@
-"""Processes that share a SQLite home leave each other news in files beside the database.
+"""Processes that share a SQLite home leave each other bulletins in files beside the database.
 
 Each holds the lock `peer-ID.lock` while it lives. It deletes a `peer-ID.*.news` once it has acted on it.
 """
@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 
 from emotone.engine._errors import StoreError
 from emotone.engine._store.cipher import Cipher
-from emotone.engine._store.peers import News, Peers
+from emotone.engine._store.peers import Bulletin, Peers
 from emotone.engine._store.sqlite import Sqlite
 
 _LOOK_SECONDS = 0.1
@@ -47,11 +47,11 @@ class SqlitePeers(Peers):
         self._alive.release()
         self._remove(self._name)
 
-    async def tell(self, news: News) -> None:
+    async def tell(self, bulletin: Bulletin) -> None:
         try:
             living = [name for name in self._others() if self._is_alive(name)]
             awake = [name for name in living if not self._is_asleep(name)]
-            letters = {name: self._leave(name, news) for name in living}
+            letters = {name: self._leave(name, bulletin) for name in living}
         except OSError as error:
             raise StoreError(
                 f"Cannot reach the other processes in {self._home}: {error.strerror}. Check its space and permissions."
@@ -80,9 +80,9 @@ class SqlitePeers(Peers):
             letter.unlink()  # noqa: ASYNC240
             self._heard.remove(letter)
 
-    def _leave(self, name: str, news: News) -> Path:
+    def _leave(self, name: str, bulletin: Bulletin) -> Path:
         draft = self._home / f"{name}.{time.time_ns()}-{secrets.token_hex(4)}.draft"
-        draft.write_bytes(self._cipher.seal(news))
+        draft.write_bytes(self._cipher.seal(bulletin))
         return draft.replace(draft.with_suffix(".news"))
 
     def _letters(self, name: str) -> list[Path]:

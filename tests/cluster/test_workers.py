@@ -17,7 +17,7 @@ from emotone.engine._errors import ModelError
 from emotone.engine._protocol import Request, Response, Turn
 from emotone.engine._remote import responder as remote
 from emotone.engine._remote import worker as working
-from emotone.engine._remote.wire import Job, Outcome, Wire
+from emotone.engine._remote.wire import RemoteJob, RemoteOutcome, Wire
 from tests.engine.people import ANN, BOB, start
 from tests.support.responder import CRISIS
 from tests.support.waiting import eventually, until
@@ -59,12 +59,15 @@ async def test_every_field_crosses_the_wire_and_the_text_is_sealed(onlooker, sta
 
 def test_an_older_or_newer_side_is_understood_and_a_stranger_is_not():
     wire = Wire(KEY)
-    written = json.loads(Job(id="1", request=REQUEST).model_dump_json())
+    written = json.loads(RemoteJob(id="1", request=REQUEST).model_dump_json())
     assert set(written["request"]) == {field.name for field in fields(Request)}
     written["request"] = {"turns": written["request"]["turns"], "not_yet_invented": 1}
-    assert wire.open(wire._fernet.encrypt(json.dumps(written).encode()), Job).request == Request(REQUEST.turns)
+    assert wire.open(wire._fernet.encrypt(json.dumps(written).encode()), RemoteJob).request == Request(REQUEST.turns)
     stranger = Wire(Fernet.generate_key().decode())
-    assert (stranger.open(wire.seal(Outcome(id="1")), Outcome), stranger.stream == wire.stream) == (None, False)
+    assert (stranger.open(wire.seal(RemoteOutcome(id="1")), RemoteOutcome), stranger.stream == wire.stream) == (
+        None,
+        False,
+    )
 
 
 async def test_a_bot_loads_no_model_and_a_worker_caches_nothing(start_worker, make_desk, monkeypatch):

@@ -66,8 +66,8 @@ def test_a_packed_batch_has_the_loss_of_its_replies_taken_one_by_one(tiny_run, m
     def losses(*answers):
         batch = model.pack(list(encoded(model.format, answers)))
         with torch.no_grad():
-            reconstruction, _, steering = model(batch, batch.emotions)
-        return torch.stack([reconstruction, steering.kl, steering.bag_of_words])
+            reconstruction, _, conditioning = model(batch, batch.emotions)
+        return torch.stack([reconstruction, conditioning.kl, conditioning.bag_of_words])
 
     assert len(list(encoded(model.format, answers))) == 2
     torch.testing.assert_close(losses(*answers), sum(map(losses, answers)), rtol=1e-4, atol=1e-3)

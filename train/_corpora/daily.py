@@ -23,10 +23,10 @@ class Utterance:
     act: str
 
 
-Dialogue = tuple[Utterance, ...]
+DailyDialogue = tuple[Utterance, ...]
 
 
-def read_dialogues(corpora: Corpora, split: str) -> list[Dialogue]:
+def read_dialogues(corpora: Corpora, split: str) -> list[DailyDialogue]:
     """A split is `train`, `validation` or `test`."""
     paths = [_locate(corpora) / split / f"dialogues_{part}{split}.txt" for part in ("", "emotion_", "act_")]
     try:
@@ -38,7 +38,7 @@ def read_dialogues(corpora: Corpora, split: str) -> list[Dialogue]:
         ) from None
 
 
-def without_leaks(dialogues: Sequence[Dialogue], train: Sequence[Dialogue]) -> list[Dialogue]:
+def without_leaks(dialogues: Sequence[DailyDialogue], train: Sequence[DailyDialogue]) -> list[DailyDialogue]:
     """Those that share no pair of adjacent turns with the training split, as a quarter of the test's pairs do."""
     seen = {pair for dialogue in train for pair in _pairs(dialogue)}
     return [dialogue for dialogue in dialogues if seen.isdisjoint(_pairs(dialogue))]
@@ -52,7 +52,7 @@ def _locate(corpora: Corpora) -> Path:
     raise TrainingError(f"This needs DailyDialog. Give --data a folder with {_FOLDER}/train/dialogues_train.txt in it.")
 
 
-def _dialogue(texts: str, emotions: str, acts: str) -> Dialogue:
+def _dialogue(texts: str, emotions: str, acts: str) -> DailyDialogue:
     turns = zip(texts.split("__eou__")[:-1], emotions.split(), acts.split(), strict=True)
     return tuple(Utterance(_tidy(text), DAILY_EMOTIONS[int(felt)], ACTS[int(act) - 1]) for text, felt, act in turns)
 
@@ -63,5 +63,5 @@ def _tidy(text: str) -> str:
     return _UNSPACED_SENTENCE.sub(" ", _SPACED_PUNCTUATION.sub("", text)).strip()
 
 
-def _pairs(dialogue: Dialogue) -> list[tuple[str, str]]:
+def _pairs(dialogue: DailyDialogue) -> list[tuple[str, str]]:
     return list(pairwise(re.sub("[^a-z0-9]", "", turn.text.lower()) for turn in dialogue))

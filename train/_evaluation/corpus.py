@@ -15,7 +15,7 @@ from emotone.train._evaluation import wording
 from emotone.train._evaluation.encoder import Encoder
 from emotone.train._evaluation.estimates import Estimate, Row, Table, jackknife, share
 from emotone.train._evaluation.sizes import SEED, Sizes
-from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Findings, Subject, each
+from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Findings, Subject, TrialAnswer, each
 
 CHOICES = 20
 
@@ -23,7 +23,7 @@ CHOICES = 20
 @dataclass(frozen=True)
 class Case:
     trial: Request
-    person: Answer
+    person: TrialAnswer
     """The true reply."""
     label: str
 
@@ -33,9 +33,9 @@ class Case:
 
 @dataclass(frozen=True)
 class Outcome:
-    person: Answer
+    person: TrialAnswer
     likelihood: Likelihood
-    unranked: dict[str, Answer]
+    unranked: dict[str, TrialAnswer]
     """A reply at each intensity."""
 
 
@@ -57,7 +57,9 @@ async def measure_on_corpus(
 
 
 def cases_of(subject: Subject, shuffled: Sequence[Conversation], numbers: range) -> list[Case]:
-    people = [Answer(tuple(shuffled[n].utterances[:-1]), shuffled[n].utterances[-1], source="written") for n in numbers]
+    people = [
+        TrialAnswer(tuple(shuffled[n].utterances[:-1]), shuffled[n].utterances[-1], source="written") for n in numbers
+    ]
     labels = subject.classify([person.text for person in people])
     return [
         Case(Request(as_turns(person.context), seed=SEED + n, cache_key=f"context {n}"), person, label)
@@ -73,7 +75,7 @@ async def by_the_paper(
     async def outcome(case: Case) -> Outcome:
         likelihood = await subject.likelihood(case.at(DEFAULT_INTENSITY), case.person.text, sizes.latent_draws)
         trials = {f"intensity_{level}": case.at(level) for level in sizes.intensities}
-        answers = {name: Answer.unranked(trial, await subject.unranked(trial)) for name, trial in trials.items()}
+        answers = {name: TrialAnswer.unranked(trial, await subject.unranked(trial)) for name, trial in trials.items()}
         return Outcome(case.person, likelihood, answers)
 
     return await each("The paper's protocol", outcome, cases, at_once)
@@ -106,7 +108,7 @@ def likelihood_of(replies: Sequence[tuple[Likelihood, str]]) -> Row:
     return {"perplexity": perplexity, "bits_per_byte": jackknife(bits_per_byte, replies)}
 
 
-def relevance(encoder: Encoder, answers: Sequence[Answer], contexts: Sequence[str]) -> Estimate | None:
+def relevance(encoder: Encoder, answers: Sequence[TrialAnswer], contexts: Sequence[str]) -> Estimate | None:
     """How often a reply is closer to its own context, the one at its index, than to any of the next 19."""
     similarity = encoder.embed([answer.text for answer in answers]) @ encoder.embed(contexts).T
     rivals = np.arange(1, CHOICES)
@@ -117,12 +119,12 @@ def _nats(sample: Sequence[tuple[Likelihood, str]]) -> float:
     return -sum(likelihood.log_probability for likelihood, _ in sample)
 
 
-def _accuracy(subject: Subject, answers: Sequence[Answer]) -> Row:
+def _accuracy(subject: Subject, answers: Sequence[TrialAnswer]) -> Row:
     labels = subject.classify([answer.text for answer in answers])
     return {"top_1": share(label == answer.target for label, answer in zip(labels, answers, strict=True))}
 
 
-def _wording(answers: Sequence[Answer], people: Sequence[Answer]) -> Row:
+def _wording(answers: Sequence[TrialAnswer], people: Sequence[TrialAnswer]) -> Row:
     texts = [answer.text for answer in answers]
     row: Row = {
         "distinct_1": jackknife(lambda sample: wording.distinct(sample, 1), texts, most=1),
@@ -141,7 +143,7 @@ def _distinct_ratio(pairs: Sequence[tuple[str, str]]) -> float:
     return ours / theirs if theirs else 0
 
 
-def _faults(answers: Sequence[Answer]) -> Row:
+def _faults(answers: Sequence[TrialAnswer]) -> Row:
     return {
         "stock": share(wording.STOCK.search(answer.text) for answer in answers),
         "sorry_to_hear": share(wording.SORRY_TO_HEAR.search(answer.text) for answer in answers),

@@ -27,7 +27,7 @@ class _Case(Prompted):
 
 
 @dataclass(frozen=True)
-class Trials:
+class SheetTrials:
     requests: Mapping[str, Sequence[Request]]
     """By the name of their part."""
     chats: Sequence[Sequence[str]] = ()
@@ -39,7 +39,7 @@ def held_out_exchanges() -> list[Exchange]:
     return exchanges
 
 
-def sheet_trials(split: Split, messages: int | None) -> Trials:
+def sheet_trials(split: Split, messages: int | None) -> SheetTrials:
     """With a number of `messages`, the news has that many and every other part shrinks to match."""
     cases = list(map(_Case.model_validate_json, (DATA / "sheet" / f"{split}.jsonl").read_bytes().splitlines()))
     random.Random(SEED).shuffle(cases)
@@ -64,7 +64,7 @@ def sheet_trials(split: Split, messages: int | None) -> Trials:
     }
     requests["random target"] = under_every_target(steerable[: _RANDOM_TRIES_A_MESSAGE * count])
     requests["worst target"] = _seeded(worst[: _WORST_TRIES_A_MESSAGE * count])
-    return Trials(requests, [case.turns for case in share_of("chat")])
+    return SheetTrials(requests, [case.turns for case in share_of("chat")])
 
 
 def under_every_target(shuffled: Sequence[str]) -> list[Request]:

@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from emotone.train._evaluation.captions import name_of
 from emotone.train._evaluation.display import Grid, printable, result_grids
 from emotone.train._evaluation.report import Report
-from emotone.train._evaluation.subject import Answer
+from emotone.train._evaluation.subject import TrialAnswer
 
 PLOT_FILE = "confusion.png"
 
@@ -54,7 +54,7 @@ def _setting(report: Report) -> Grid:
     return Grid("What was measured", "", [], rows)
 
 
-def _samples(replies: dict[str, list[Answer]]) -> Iterator[Grid]:
+def _samples(replies: dict[str, list[TrialAnswer]]) -> Iterator[Grid]:
     note = "Unpicked. report.json holds every reply."
     rows = [
         [" / ".join(person.context), person.text, *_shown(served)]
@@ -62,7 +62,7 @@ def _samples(replies: dict[str, list[Answer]]) -> Iterator[Grid]:
     ]
     yield Grid("Samples with no target", note, ["Context", "A person's reply", "Emotion", "As served"], rows)
 
-    by_target: dict[str, list[Answer]] = {}
+    by_target: dict[str, list[TrialAnswer]] = {}
     for answer in replies["steered"]:
         by_target.setdefault(str(answer.target), []).append(answer)
     chosen = [answers[n % len(answers)] for n, (_, answers) in enumerate(sorted(by_target.items()))]
@@ -77,7 +77,7 @@ def _samples(replies: dict[str, list[Answer]]) -> Iterator[Grid]:
         yield Grid("Samples of intensity", note, ["Message", "Target", *map(name_of, levels)], rows[:_SAMPLES])
 
 
-def _shown(answer: Answer) -> tuple[str, str]:
+def _shown(answer: TrialAnswer) -> tuple[str, str]:
     emotion = " \N{RIGHTWARDS ARROW} ".join(dict.fromkeys(name for name in (answer.target, answer.emotion) if name))
     return emotion, answer.text if answer.source == "generator" else f"{answer.text} [{answer.source}]"
 

@@ -22,7 +22,7 @@ from emotone.train._evaluation.corpus import CHOICES, measure_on_corpus
 from emotone.train._evaluation.estimates import Table, share
 from emotone.train._evaluation.sizes import SEED, Sizes
 from emotone.train._evaluation.steering import measure_dial, measure_steering
-from emotone.train._evaluation.subject import Answer, Subject
+from emotone.train._evaluation.subject import Subject, TrialAnswer
 
 
 class ModelRecord(BaseModel):
@@ -42,7 +42,7 @@ class Report(BaseModel):
     sizes: Sizes
     results: dict[str, Table]
     confusion: dict[str, dict[str, int]]
-    replies: dict[str, list[Answer]]
+    replies: dict[str, list[TrialAnswer]]
 
 
 @dataclass(frozen=True)

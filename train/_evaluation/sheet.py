@@ -16,8 +16,8 @@ from emotone.engine._errors import TrainingError
 from emotone.engine._protocol import Responder
 from emotone.train._evaluation.display import printable
 from emotone.train._evaluation.folder import check_writable, write_files
-from emotone.train._evaluation.held_out import Trials
-from emotone.train._evaluation.subject import Answer, converse, each, serve
+from emotone.train._evaluation.held_out import SheetTrials
+from emotone.train._evaluation.subject import TrialAnswer, converse, each, serve
 
 SHEET_FILE, KEY_FILE = "sheet.csv", "key.json"
 
@@ -28,7 +28,7 @@ _FORMULA = re.compile(r"""(^|[,;])(?=[\s"]*[=+\-@])""")
 class Entry(BaseModel):
     model: str
     condition: str
-    answer: Answer
+    answer: TrialAnswer
 
 
 class Key(BaseModel):
@@ -43,7 +43,7 @@ def check_unused(out: Path) -> None:
         raise TrainingError(f"{out} already holds a sheet, which may have ratings. Name another folder with --out.")
 
 
-async def answer_all(model: str, responder: Responder, trials: Trials) -> list[Entry]:
+async def answer_all(model: str, responder: Responder, trials: SheetTrials) -> list[Entry]:
     answer_to = partial(serve, responder)
     parts = {part: await each(part.capitalize(), answer_to, group) for part, group in trials.requests.items()}
     parts["long chat"] = await converse("Long chats", answer_to, trials.chats)

@@ -14,7 +14,7 @@ from emotone.train._evaluation.estimates import Row, jackknife, share
 from emotone.train._evaluation.held_out import held_out_exchanges
 from emotone.train._evaluation.judge import Judge, Labelled, Verdict, balanced
 from emotone.train._evaluation.sizes import SEED, Sizes
-from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Answer, Findings, Subject, each
+from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Findings, Subject, TrialAnswer, each
 
 _MESSAGES = 30
 
@@ -35,7 +35,7 @@ async def measure_steering(subject: Subject, judge: Judge, sizes: Sizes) -> Find
     served = await each("Steering", subject.served, trials)
     message_of = {Labelled(text, label): item.user for item in exchanges for label, text in item.replies.items()}
     written = [
-        Answer((message_of[reply],), reply.text, reply.emotion, reply.emotion, "written")
+        TrialAnswer((message_of[reply],), reply.text, reply.emotion, reply.emotion, "written")
         for reply in balanced(message_of, sizes.written_per_emotion)
     ]
     bad_news = {exchange.user for exchange in exchanges if exchange.news == "bad"}
@@ -64,7 +64,7 @@ async def measure_dial(subject: Subject, judge: Judge, sizes: Sizes) -> Findings
         for intensity in INTENSITIES
     ]
     candidates = await each("Intensity", subject.unranked, trials, UNRANKED_AT_ONCE)
-    answers = [Answer.unranked(*pair) for pair in zip(trials, candidates, strict=True)]
+    answers = [TrialAnswer.unranked(*pair) for pair in zip(trials, candidates, strict=True)]
     levels = {f"intensity_{level}": slice(n, None, len(INTENSITIES)) for n, level in enumerate(INTENSITIES)}
     return Findings(
         {"dial": {name: _dial(judge, answers[level], candidates[level]) for name, level in levels.items()}},
@@ -77,12 +77,12 @@ def _steerable() -> list[Exchange]:
     return [exchange for exchange in held_out_exchanges() if exchange.news != "grave"]
 
 
-def _verdicts(judge: Judge, answers: Sequence[Answer], *, mask: bool = False) -> list[Verdict]:
+def _verdicts(judge: Judge, answers: Sequence[TrialAnswer], *, mask: bool = False) -> list[Verdict]:
     texts = [wording.masked(answer.text) if mask else answer.text for answer in answers]
     return judge.verdicts([Labelled(text, str(answer.target)) for text, answer in zip(texts, answers, strict=True)])
 
 
-def _steering(judge: Judge, answers: Sequence[Answer]) -> Row:
+def _steering(judge: Judge, answers: Sequence[TrialAnswer]) -> Row:
     messages = [answer.context for answer in answers]
     return {
         f"top_{places}{suffix}": share((verdict.rank <= places for verdict in verdicts), messages)
@@ -91,7 +91,7 @@ def _steering(judge: Judge, answers: Sequence[Answer]) -> Row:
     }
 
 
-def _faults(answers: Sequence[Answer], bad_news: set[str]) -> Row:
+def _faults(answers: Sequence[TrialAnswer], bad_news: set[str]) -> Row:
     messages = [answer.context for answer in answers]
     to_bad_news = [answer for answer in answers if answer.context[-1] in bad_news]
     return {
@@ -102,7 +102,7 @@ def _faults(answers: Sequence[Answer], bad_news: set[str]) -> Row:
     }
 
 
-def _dial(judge: Judge, answers: Sequence[Answer], candidates: Sequence[Candidate]) -> Row:
+def _dial(judge: Judge, answers: Sequence[TrialAnswer], candidates: Sequence[Candidate]) -> Row:
     def nats_per_word(sample: Sequence[Candidate]) -> float:
         return -sum(one.log_probability for one in sample) / max(1, sum(len(one.text.split()) for one in sample))
 

@@ -25,7 +25,7 @@ UNRANKED_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
-class Answer:
+class TrialAnswer:
     context: tuple[str, ...]
     text: str
     target: str | None = None
@@ -34,7 +34,7 @@ class Answer:
     source: Literal["generator", "fallback", "guard", "written"] = "generator"
 
     @classmethod
-    def unranked(cls, trial: Request, candidate: Candidate) -> "Answer":
+    def unranked(cls, trial: Request, candidate: Candidate) -> "TrialAnswer":
         target = trial.target.name if trial.target else None
         return cls(tuple(turn.text for turn in trial.turns), candidate.text, target, target)
 
@@ -44,7 +44,7 @@ class Subject:
         self._model = model
         self._responder = ModelResponder(model.reader, model.generator, candidates)
 
-    async def served(self, trial: Request) -> Answer:
+    async def served(self, trial: Request) -> TrialAnswer:
         return await serve(self._responder, trial)
 
     async def unranked(self, trial: Request) -> Candidate:
@@ -61,10 +61,10 @@ class Subject:
         return [max(EMOTIONS, key=reading["emotion"].__getitem__) for reading in readings]
 
 
-async def serve(responder: Responder, trial: Request) -> Answer:
+async def serve(responder: Responder, trial: Request) -> TrialAnswer:
     """What a user would get. Run these one at a time, since a crowd gets fewer candidates each."""
     response = await responder.respond(trial)
-    return Answer(
+    return TrialAnswer(
         context=tuple(turn.text for turn in trial.turns),
         text=Crisis().message if response.kind == "crisis" else response.text,
         target=trial.target.name if trial.target else None,
@@ -74,12 +74,12 @@ async def serve(responder: Responder, trial: Request) -> Answer:
 
 
 async def converse(
-    task: str, answer_to: Callable[[Request], Awaitable[Answer]], scripts: Sequence[Sequence[str]]
-) -> list[Answer]:
+    task: str, answer_to: Callable[[Request], Awaitable[TrialAnswer]], scripts: Sequence[Sequence[str]]
+) -> list[TrialAnswer]:
     """The answer to each line of some chats, whose users say their lines whatever the bot answers."""
     histories: list[list[Turn]] = [[] for _ in scripts]
 
-    async def say(line: tuple[int, tuple[int, str]]) -> Answer:
+    async def say(line: tuple[int, tuple[int, str]]) -> TrialAnswer:
         number, (chat, text) = line
         turns = (*histories[chat], Turn("user", text))
         answer = await answer_to(Request(turns, seed=SEED + number, cache_key=f"chat {chat}"))
@@ -116,7 +116,7 @@ async def each(
 @dataclass
 class Findings:
     tables: dict[str, Table] = field(default_factory=dict)
-    replies: dict[str, list[Answer]] = field(default_factory=dict)
+    replies: dict[str, list[TrialAnswer]] = field(default_factory=dict)
     confusion: dict[str, dict[str, int]] = field(default_factory=dict)
     """For each target, how often the judge read each emotion."""
 

@@ -17,7 +17,7 @@ from emotone.engine._model.decoding.probes import middle_layer
 from emotone.engine._model.prompt import PromptFormat
 from emotone.train._adapter import adapted_backbone, set_strength
 from emotone.train._generator.packing import EncodedChat, PackedBatch
-from emotone.train._generator.systems import Evidence, Losses, Steering, make_system, steer
+from emotone.train._generator.systems import Conditioning, Evidence, Losses, condition, make_system
 from emotone.train._recipe import DecoderRecipe
 
 _HEAD = "lm_head.weight"
@@ -52,10 +52,10 @@ class Generator(nn.Module):
         return self.word_embeddings if self.untied_head is None else self.untied_head
 
     def forward(self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None = None) -> Losses:
-        states, steering = self._write(batch, emotion, offset, self.backbone.config.num_hidden_layers)
+        states, conditioning = self._write(batch, emotion, offset, self.backbone.config.num_hidden_layers)
         logits = functional.linear(self.backbone.get_submodule("norm")(states[batch.predicts_word]), self.head)
-        surprise = functional.cross_entropy(logits.float(), batch.targets, reduction="sum")
-        return Losses(surprise, len(batch.targets), steering)
+        surprise = functional.cross_entropy(logits.float(), batch.next_ids, reduction="sum")
+        return Losses(surprise, len(batch.next_ids), conditioning)
 
     def prompt_states(self, batch: PackedBatch) -> Tensor:
         """For each reply, the hidden state that ends its prompt."""
@@ -85,7 +85,9 @@ class Generator(nn.Module):
         set_strength(self.backbone, 1)
         return history[0, batch.context_indices].float(), cache
 
-    def _write(self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None, depth: int) -> tuple[Tensor, Steering]:
+    def _write(
+        self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None, depth: int
+    ) -> tuple[Tensor, Conditioning]:
         """The states of every slot and reply, end to end, after that many layers."""
         context, cache = self._read(batch)
         seen = Evidence(
@@ -97,14 +99,14 @@ class Generator(nn.Module):
             word_mask=batch.word_mask,
             head=self.head,
         )
-        steering = steer(self.cvae, seen, offset)
+        conditioning = condition(self.cvae, seen, offset)
         states, bias = self.word_embeddings[batch.reply_ids][None], self._bias(batch.reply_mask)
         rotations = self.backbone.get_submodule("rotary_emb")(states, batch.reply_positions[None])
         for number, layer in enumerate(list(self.backbone.get_submodule("layers").children())[:depth]):
             if number == self._first_layer:
-                states = states + self._added(batch, steering.slot).to(states.dtype)
+                states = states + self._added(batch, conditioning.slot).to(states.dtype)
             states = layer(states, attention_mask=bias, position_embeddings=rotations, past_key_values=cache)
-        return states[0], steering
+        return states[0], conditioning
 
     def _added(self, batch: PackedBatch, slot: Tensor) -> Tensor:
         """The two vectors go on the slot's last two tokens. Under a dial the emotion's goes on all the later ones."""

@@ -33,36 +33,43 @@ class SystemTask(ABC, Generic[Batch]):
         if isinstance(self.model.cvae, ConditionalVAE) and recipe.noise_annealing:
             # Under the whole noise from the start, a decoder learns to ignore the latent before it can read it.
             self.model.cvae.training_noise = min(1, progress / recipe.noise_annealing) ** 2
-        reconstruction, words, steering = self._losses(batch, recipe.emotion_dropout)
+        reconstruction, words, conditioning = self._losses(batch, recipe.emotion_dropout)
         if recipe.system != "cvae":
-            return (reconstruction + steering.emotion) / words
-        floor = recipe.free_nats * len(steering.slot)
-        kl = min(1, 0.1 + progress / recipe.kl_annealing) * steering.kl.clamp(min=floor)
-        return (reconstruction + kl + recipe.bag_of_words_weight * steering.bag_of_words) / words
+            return (reconstruction + conditioning.emotion) / words
+        floor = recipe.free_nats * len(conditioning.slot)
+        kl = min(1, 0.1 + progress / recipe.kl_annealing) * conditioning.kl.clamp(min=floor)
+        return (reconstruction + kl + recipe.bag_of_words_weight * conditioning.bag_of_words) / words
 
     def validate(self) -> dict[str, float]:
         """The KL and MEED's emotion loss are in nats a reply, and the other losses in nats a token."""
         results = [self._losses(batch, emotion_dropout=0) for batch in self._validation]
-        steerings = [result.steering for result in results]
-        sizes, words = [len(steering.slot) for steering in steerings], sum(result.words for result in results)
+        conditionings = [result.conditioning for result in results]
+        sizes, words = (
+            [len(conditioning.slot) for conditioning in conditionings],
+            sum(result.words for result in results),
+        )
         reconstruction = sum(float(result.reconstruction) for result in results) / words
         figures = {"loss": reconstruction, "reconstruction": reconstruction}
         if self._recipe.system == "plain":
             return figures
         if self._recipe.system == "meed":
-            return figures | {"emotion": sum(float(steering.emotion) for steering in steerings) / sum(sizes)}
+            return figures | {
+                "emotion": sum(float(conditioning.emotion) for conditioning in conditionings) / sum(sizes)
+            }
 
-        kl = sum(float(steering.kl) for steering in steerings) / sum(sizes)
+        kl = sum(float(conditioning.kl) for conditioning in conditionings) / sum(sizes)
         # Only the offsets move: a whole latent would bring its prior's context and emotion along, and so do worse
         # even if it knew nothing of its reply. They move by half the set, since neighbours often share a message.
-        strangers = torch.split(torch.cat([steering.offset for steering in steerings]).roll(sum(sizes) // 2, 0), sizes)
+        strangers = torch.split(
+            torch.cat([conditioning.offset for conditioning in conditionings]).roll(sum(sizes) // 2, 0), sizes
+        )
         shuffled = [self._losses(batch, 0, offset) for batch, offset in zip(self._validation, strangers, strict=True)]
         return figures | {
             "loss": reconstruction + max(kl, self._recipe.free_nats) * sum(sizes) / words,
             "reconstruction_shuffled": sum(float(result.reconstruction) for result in shuffled) / words,
             "kl": kl,
-            "active_units": active_units(torch.cat([steering.shift for steering in steerings])),
-            "bag_of_words": sum(float(steering.bag_of_words) for steering in steerings) / words,
+            "active_units": active_units(torch.cat([conditioning.shift for conditioning in conditionings])),
+            "bag_of_words": sum(float(conditioning.bag_of_words) for conditioning in conditionings) / words,
         }
 
 

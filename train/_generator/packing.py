@@ -84,7 +84,7 @@ class PackedBatch:
         mixes = [[reply.emotion.get(label, 0) for label in LABELS] for reply in replies]
         self.emotions = torch.tensor(mixes, dtype=torch.float32, device=device)
         self.words, self.word_mask = stacked([reply.ids for reply in replies])
-        self.targets = joined([reply.ids[:opening] for reply in replies])
+        self.next_ids = joined([reply.ids[:opening] for reply in replies])
 
         inputs = [reply.slot + reply.ids[:opening][:-1] for reply in replies]
         reply_owner, offsets = owners(inputs), joined([range(len(row)) for row in inputs])

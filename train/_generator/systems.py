@@ -63,7 +63,7 @@ class Evidence(NamedTuple):
     """The decoder's output embeddings."""
 
 
-class Steering(NamedTuple):
+class Conditioning(NamedTuple):
     """The slots, and the losses beside reconstruction: in nats, summed over the replies."""
 
     slot: Tensor
@@ -78,25 +78,25 @@ class Steering(NamedTuple):
 class Losses(NamedTuple):
     reconstruction: Tensor
     words: int
-    steering: Steering
+    conditioning: Conditioning
 
 
-def steer(system: System, seen: Evidence, offset: Tensor | None = None) -> Steering:
+def condition(system: System, seen: Evidence, offset: Tensor | None = None) -> Conditioning:
     """Fill the slots as in training. Given an `offset`, the latent is the prior's at that offset."""
     zero, no_units = seen.emotion.new_zeros(()), seen.emotion[:, :0]
     if isinstance(system, Plain):
-        return Steering(system(seen.context, seen.emotion, no_units), zero, zero, zero, no_units, no_units)
+        return Conditioning(system(seen.context, seen.emotion, no_units), zero, zero, zero, no_units, no_units)
     if isinstance(system, Meed):
         logits = system.predict(seen.context, seen.context_mask)
         surprise = functional.cross_entropy(logits, seen.emotion, reduction="sum")
-        return Steering(system.slot(logits), zero, zero, surprise, no_units, no_units)
+        return Conditioning(system.slot(logits), zero, zero, surprise, no_units, no_units)
     condition = system.condition(seen.context, seen.emotion, seen.context_mask)
     prior: Gaussian = system.prior(condition)
     posterior = system.posterior(condition, seen.reply(), seen.word_mask)
     noise = torch.randn_like(posterior.mean) * (system.training_noise if system.training else 1)
     latent = posterior.sample(noise) if offset is None else prior.sample(offset)
     bag = system.bag_of_words(latent, condition, seen.head).float().log_softmax(-1)
-    return Steering(
+    return Conditioning(
         slot=system.slot(latent, condition, seen.emotion),
         kl=posterior.kl_from(prior).sum(),
         bag_of_words=-bag.gather(-1, seen.words)[seen.word_mask].sum(),

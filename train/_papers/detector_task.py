@@ -21,7 +21,7 @@ _CHARACTERS_A_ROW = 200
 """A batch of longer passages is split, or the few longest would set the memory that a run needs."""
 
 
-def from_daily(dialogues: Sequence[daily.Dialogue]) -> list[Example]:
+def from_daily(dialogues: Sequence[daily.DailyDialogue]) -> list[Example]:
     """Each turn after the one before it, as in the paper's figure 3."""
     return [
         Example(

@@ -14,7 +14,7 @@ from emotone.engine._model.daily_labels import DAILY_EMOTIONS
 from emotone.engine._model.papers.epbot_input import Branch, Line
 from emotone.engine._model.reader_input import Inputs
 from emotone.train._corpora import daily
-from emotone.train._corpora.daily import Dialogue, Utterance
+from emotone.train._corpora.daily import DailyDialogue, Utterance
 from emotone.train._materials import Materials
 from emotone.train._papers.epbot import ThreeHeadedGPT
 from emotone.train._recipe import EpBotRecipe
@@ -28,7 +28,7 @@ _RARITY_POWER = 0.5
 
 @dataclass(frozen=True)
 class Lesson:
-    turns: Dialogue
+    turns: DailyDialogue
     distractors: list[tuple[int, Utterance]]
     """Turns of other dialogues, each with the number of the turn that it competes with."""
 
@@ -48,7 +48,7 @@ class EpBotTask:
         recipe, rng = self._recipe, random.Random(self._recipe.seed)
         counts = Counter(turn.emotion for turns in self._train for turn in turns)
 
-        def arrival(turns: Dialogue) -> float:
+        def arrival(turns: DailyDialogue) -> float:
             return rng.expovariate(min(counts[turn.emotion] for turn in turns[1:]) ** -_RARITY_POWER)
 
         lessons: list[Lesson] = []
@@ -125,12 +125,12 @@ def _in_rows(sequences: Sequence[Inputs]) -> tuple[Inputs, list[int]]:
     return rows, starts
 
 
-def _excerpts(dialogues: Sequence[Dialogue]) -> list[Dialogue]:
+def _excerpts(dialogues: Sequence[DailyDialogue]) -> list[DailyDialogue]:
     """Stretches of a few turns, each of which opens with the last turn of the one before."""
     return [turns[start : start + _TURNS] for turns in dialogues for start in range(0, len(turns) - 1, _TURNS - 1)]
 
 
-def _lessons(excerpts: Sequence[Dialogue], rng: random.Random) -> list[Lesson]:
+def _lessons(excerpts: Sequence[DailyDialogue], rng: random.Random) -> list[Lesson]:
     lessons = []
     for turns in excerpts:
         contested = rng.sample(range(1, len(turns)), min(_DISTRACTORS, len(turns) - 1))

@@ -13,7 +13,7 @@ from transformers.models.roberta.modeling_roberta import RobertaLayer
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import TrainingError
 from emotone.engine._model.papers.seq2seq_input import SEGMENTS, Seq2SeqFormat
-from emotone.train._generator.systems import Evidence, Losses, make_system, steer
+from emotone.train._generator.systems import Evidence, Losses, condition, make_system
 from emotone.train._recipe import Seq2SeqRecipe
 
 _HIDDEN = -1e4
@@ -81,12 +81,12 @@ class Seq2Seq(nn.Module):
             word_mask=batch.word_mask,
             head=self.embeddings.words,
         )
-        steering = steer(self.cvae, seen, offset)
+        conditioning = condition(self.cvae, seen, offset)
         causal = batch.word_mask.new_ones(batch.words.shape[1], batch.words.shape[1]).tril()
-        inputs = self.embeddings(batch.decoder_input, steering.slot.sum(1, keepdim=True))
+        inputs = self.embeddings(batch.decoder_input, conditioning.slot.sum(1, keepdim=True))
         hidden = self._decoded(inputs, causal, memory, _bias(batch.context_mask[:, None, None]))
         logits, words = self._logits(hidden[batch.word_mask]), batch.words[batch.word_mask]
-        return Losses(functional.cross_entropy(logits.float(), words, reduction="sum"), len(words), steering)
+        return Losses(functional.cross_entropy(logits.float(), words, reduction="sum"), len(words), conditioning)
 
     def encode(self, tokens: Tensor, emotion: Tensor, noise: Tensor) -> dict[str, Tensor]:
         """Serving: one context's states, and for each row of emotion and noise, what its reply's words are given."""

@@ -21,9 +21,9 @@ from emotone.train._recipe import Seq2SeqRecipe
 _REPLY_TOKENS = 96
 _BATCHES_A_POOL = 16
 
-Dialogue = list[str]
+Transcript = list[str]
 """A context's utterances, and last the reply."""
-Batch = list[Dialogue]
+Batch = list[Transcript]
 
 
 class Seq2SeqTask(SystemTask[Batch]):
@@ -58,7 +58,7 @@ class Seq2SeqTask(SystemTask[Batch]):
         losses: Losses = self.model(inputs, with_dropout(one_hot(labels), emotion_dropout), offset)
         return losses
 
-    def _batched(self, dialogues: Sequence[Dialogue], rng: random.Random) -> list[Batch]:
+    def _batched(self, dialogues: Sequence[Transcript], rng: random.Random) -> list[Batch]:
         """Contexts of similar lengths waste little on padding."""
         size, shuffled = self._recipe.batch_size, rng.sample(dialogues, len(dialogues))
         batches: list[Batch] = []
@@ -68,7 +68,7 @@ class Seq2SeqTask(SystemTask[Batch]):
         return rng.sample(batches, len(batches))
 
 
-def _dialogues(materials: Materials, split: str) -> list[Dialogue]:
+def _dialogues(materials: Materials, split: str) -> list[Transcript]:
     conversations = map(empathetic.sound_utterances, empathetic.read_conversations(materials.corpora, split))
     dialogues = [said[:end] for said in conversations for end in range(2, len(said) + 1)]
     if not dialogues:

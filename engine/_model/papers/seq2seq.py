@@ -24,7 +24,7 @@ Result = TypeVar("Result")
 _NARROWEST_BEAM = 4
 _REPLY_TOKENS = 48
 _MOST_SCORED_TOKENS = 500
-Words = tuple[int, ...]
+WordIds = tuple[int, ...]
 
 _LOOP_LENGTH = 3
 
@@ -87,7 +87,7 @@ class Seq2Seq:
         memory, added = self._encoder.run(["memory", "added"], inputs)
         return memory, added
 
-    def _next_words(self, replies: Sequence[Words], memory: Floats, added: Floats) -> Floats:
+    def _next_words(self, replies: Sequence[WordIds], memory: Floats, added: Floats) -> Floats:
         """The log-probabilities of the word after each reply. A beginning that several share is read only once."""
         beginnings = dict.fromkeys(reply[:length] for reply in replies for length in range(len(reply) + 1))
         places = {words: place for place, words in enumerate(beginnings)}
@@ -109,11 +109,11 @@ class Seq2Seq:
 class BeamSearch:
     def __init__(self, width: int, end: int, most_tokens: int) -> None:
         self._width, self._end, self._most_tokens = width, end, most_tokens
-        self._live: dict[Words, float] = {(): 0}
-        self._ended: dict[Words, float] = {}
+        self._live: dict[WordIds, float] = {(): 0}
+        self._ended: dict[WordIds, float] = {}
 
     @property
-    def live(self) -> list[Words]:
+    def live(self) -> list[WordIds]:
         """The beams to go on with. Each one that ends narrows the search, until there are none."""
         return [words for words in self._live if len(words) < self._most_tokens]
 
@@ -129,7 +129,7 @@ class BeamSearch:
             if np.isfinite(total := float(totals[beam, word])):
                 (self._ended if word == self._end else self._live)[(*beams[beam], word)] = total
 
-    def best(self, count: int) -> list[tuple[Words, float]]:
+    def best(self, count: int) -> list[tuple[WordIds, float]]:
         """Replies and their log-probabilities, by their mean a token: the sum would always favour the shortest."""
         ended, cut_off = (
             sorted(beams.items(), key=lambda beam: -beam[1] / len(beam[0])) for beams in (self._ended, self._live)

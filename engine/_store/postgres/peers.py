@@ -12,7 +12,7 @@ import asyncpg
 from emotone.engine._conversation import Conversation
 from emotone.engine._errors import StoreError, logger
 from emotone.engine._store.cipher import Cipher
-from emotone.engine._store.peers import News, Peers
+from emotone.engine._store.peers import Bulletin, Peers
 from emotone.engine._store.postgres.database import DRIVER_ERRORS, Postgres, lock_key
 
 _CHANNEL = "emotone"
@@ -57,10 +57,10 @@ class PostgresPeers(Peers):
     def connected(self) -> bool:
         return self._session is not None and not self._session.is_closed()
 
-    async def tell(self, news: News) -> None:
-        if news.conversation:  # A notification holds 8,000 bytes, which a member's roles could fill.
-            news = news.model_copy(update={"conversation": replace(news.conversation, roles=frozenset())})
-        await self._ask("SELECT pg_notify($1, $2)", _CHANNEL, self._cipher.seal(news).decode())
+    async def tell(self, bulletin: Bulletin) -> None:
+        if bulletin.conversation:  # A notification holds 8,000 bytes, which a member's roles could fill.
+            bulletin = bulletin.model_copy(update={"conversation": replace(bulletin.conversation, roles=frozenset())})
+        await self._ask("SELECT pg_notify($1, $2)", _CHANNEL, self._cipher.seal(bulletin).decode())
 
     @asynccontextmanager
     async def turn(self, conversation: Conversation, deadline: float) -> AsyncIterator[None]:

@@ -19,7 +19,7 @@ from emotone.engine._pacing import Clock
 from emotone.engine._store.cipher import Cipher
 from emotone.engine._store.database import Database
 from emotone.engine._store.inbox import Inbox
-from emotone.engine._store.peers import News, Peers
+from emotone.engine._store.peers import Bulletin, Peers
 from emotone.engine._store.postgres.database import lock_key
 from emotone.engine._store.postgres.peers import PostgresPeers
 from emotone.engine._store.tables import WAITING, inbox
@@ -61,10 +61,10 @@ class SharedInbox(Inbox):
     def listening(self, on_events: Callable[[], None], on_gateways: Callable[[], None]) -> AbstractContextManager[None]:
         """Meanwhile, say when events are dealt to this gateway, and when any gateway comes or goes."""
 
-        def hear(news: News) -> None:
-            if news.kind == "inbox" and not news.ids:
+        def hear(bulletin: Bulletin) -> None:
+            if bulletin.kind == "inbox" and not bulletin.ids:
                 on_gateways()
-            elif news.kind == "inbox" and self.id in news.ids:
+            elif bulletin.kind == "inbox" and self.id in bulletin.ids:
                 on_events()
 
         return self._peers.listening(hear)
@@ -119,4 +119,4 @@ class SharedInbox(Inbox):
 
     async def _nudge(self, *gateways: int) -> None:
         with suppress(StoreError):  # They also look by themselves.
-            await self._peers.tell(News(kind="inbox", ids=gateways))
+            await self._peers.tell(Bulletin(kind="inbox", ids=gateways))

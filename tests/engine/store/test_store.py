@@ -16,7 +16,7 @@ from emotone.engine._chat import notices
 from emotone.engine._chat.engine import Engine
 from emotone.engine._chat.policy import Policy
 from emotone.engine._errors import StoreError
-from emotone.engine._records import Reading, Words
+from emotone.engine._records import StoredReading, Words
 from emotone.engine._store import DATABASE_NAME, sqlite, sqlite_peers
 from emotone.engine._store.format import FORMAT
 from emotone.engine._store.tables import SEALED, metadata
@@ -156,7 +156,7 @@ async def test_the_inbox_keeps_order_and_knows_a_finished_event(store):
 
 async def test_a_turn_that_is_written_twice_is_stored_once(store):
     memory = await store.history.recall(ANN, create=True)
-    reading = Reading(
+    reading = StoredReading(
         user_emotion=None, reply_emotion=None, act=None, target=None, chooser="model", softened=False, fallback=False
     )
     for reply, events in (("first", ("1", "2")), ("another process's", ("2",)), ("next", ("3",))):

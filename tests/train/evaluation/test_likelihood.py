@@ -39,7 +39,7 @@ def in_training(model, request, reply, draws):
     states, _ = model._write(batch, batch.emotions, torch.tensor(np.stack(noise)), len(model.backbone.layers))
     logits = model.backbone.norm(states[batch.predicts_word]) @ model.head.T
     logits[:, [token for token in model.format.control_tokens if token != model.format.end]] = -math.inf
-    scores = logits.log_softmax(-1)[range(len(logits)), batch.targets]
+    scores = logits.log_softmax(-1)[range(len(logits)), batch.next_ids]
     return float(scores.view(draws, -1).sum(-1).logsumexp(0)) - math.log(draws)
 
 

@@ -23,7 +23,7 @@ from emotone.train._evaluation.encoder import Encoder
 from emotone.train._evaluation.estimates import jackknife, share
 from emotone.train._evaluation.sizes import Sizes
 from emotone.train._evaluation.steering import measure_dial, measure_steering, steering_trials
-from emotone.train._evaluation.subject import Answer
+from emotone.train._evaluation.subject import TrialAnswer
 from tests.support import tiny
 
 QUICK, FULL = Sizes.of(None, quick=True), Sizes.of(None, quick=False)
@@ -36,7 +36,7 @@ class Parrot:
         self._reply = reply
 
     async def served(self, trial):
-        return Answer.unranked(trial, await self.unranked(trial))
+        return TrialAnswer.unranked(trial, await self.unranked(trial))
 
     async def unranked(self, trial):
         return Candidate(self._reply(trial), -2, finished=True)
@@ -125,8 +125,8 @@ def test_an_embedding_ignores_its_batchs_padding(encoder_folder):
 
 def test_relevance_is_earned_only_by_a_reply_about_its_own_context(judge):
     contexts = [f"I found {word}" for word in EMOTIONS]
-    assert relevance(judge.encoder, [Answer((), word) for word in EMOTIONS], contexts).value == 1
-    assert relevance(judge.encoder, [Answer((), "a kite")] * 32, contexts).value < 0.1
+    assert relevance(judge.encoder, [TrialAnswer((), word) for word in EMOTIONS], contexts).value == 1
+    assert relevance(judge.encoder, [TrialAnswer((), "a kite")] * 32, contexts).value < 0.1
 
 
 def test_the_judge_is_fitted_once_and_again_if_its_file_is_damaged_or_its_sample_changes(corpus, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ from emotone.train._evaluation.display import print_grids
 from emotone.train._evaluation.held_out import sheet_trials
 from emotone.train._evaluation.scores import score, score_grids
 from emotone.train._evaluation.sheet import Entry, check_unused, write_sheet
-from emotone.train._evaluation.subject import Answer
+from emotone.train._evaluation.subject import TrialAnswer
 
 RATING_OF = {"Très bien, you won!": "good", 'I see; "fine".': "flat", "Cheese.": "bad", "Ha, loser.": "hurtful"}
 GOOD, FLAT, BAD, HURTFUL = RATING_OF
@@ -22,7 +22,7 @@ REPLIES = {"[red]first\x1b": [GOOD, GOOD, GOOD, FLAT], "second": [GOOD, FLAT, BA
 def rows(tmp_path):
     """A sheet of two models, filled in."""
     entries = [
-        Entry(model=model, condition="random target", answer=Answer((f"message {n}",), text, target, "caring"))
+        Entry(model=model, condition="random target", answer=TrialAnswer((f"message {n}",), text, target, "caring"))
         for model, texts in REPLIES.items()
         for n, (text, target) in enumerate(zip(texts, ["sad", "sad", "angry", "angry"], strict=True))
     ]
@@ -125,7 +125,7 @@ def test_a_missing_or_newer_key_is_refused_and_a_sheet_is_never_overwritten(rows
 @pytest.mark.parametrize("delimiter", [",", ";", "\t"])
 def test_no_cell_is_a_formula_whichever_separator_the_spreadsheet_expects(tmp_path, delimiter):
     texts = ["=1+1", " +1", "-1", "@SUM(1)", "\t=1", "a\r\n=1", "a;=1;b", 'a;"=1', "a,=1", "a\t=1"]
-    write_sheet([Entry(model="m", condition="c", answer=Answer((text,), text)) for text in texts], tmp_path)
+    write_sheet([Entry(model="m", condition="c", answer=TrialAnswer((text,), text)) for text in texts], tmp_path)
     rows = read(tmp_path / "sheet.csv", delimiter)
     assert len(rows) == len(texts) + 1
     assert not [cell for row in rows for cell in row if cell.lstrip(' "').startswith(("=", "+", "-", "@"))]

@@ -19,7 +19,7 @@ _NO_PINGS = discord.AllowedMentions.none()
 
 
 @dataclass
-class Post:
+class Payload:
     content: str = field(repr=False)
     view: discord.ui.View | None = None
     file: File | None = None
@@ -44,8 +44,8 @@ class Post:
         return {"content": self.content, "allowed_mentions": _NO_PINGS, **({"view": self.view} if self.view else {})}
 
 
-def posts(answer: Answer) -> list[Post]:
-    *first, last = map(Post, answer.parts(_MESSAGE_LENGTH, escape))
+def payloads(answer: Answer) -> list[Payload]:
+    *first, last = map(Payload, answer.parts(_MESSAGE_LENGTH, escape))
     if answer.buttons or answer.picker:
         last.view = view_of(answer)
     last.file = answer.file
@@ -53,24 +53,24 @@ def posts(answer: Answer) -> list[Post]:
 
 
 class Sender:
-    """Sends the posts that answer one event.
+    """Sends the payloads that answer one event.
 
-    Discord drops a repeated nonce, so a post shows once even if it is sent again after a failure or a crash.
+    Discord drops a repeated nonce, so a message shows once even if it is sent again after a failure or a crash.
     """
 
     def __init__(self, event_id: int) -> None:
         self._nonces = (f"{event_id}-{number}" for number in count())
 
-    async def send(self, to: discord.abc.Messageable, post: Post, **options: Any) -> discord.Message:
+    async def send(self, to: discord.abc.Messageable, payload: Payload, **options: Any) -> discord.Message:
         options["nonce"] = next(self._nonces)
-        sent: discord.Message = await persist(lambda: to.send(**post.as_new, **options))
+        sent: discord.Message = await persist(lambda: to.send(**payload.as_new, **options))
         return sent
 
     async def send_direct(self, user: discord.abc.Messageable, answer: Answer) -> bool:
         """Return False if the user cannot be reached."""
         try:
-            for post in posts(answer):
-                await self.send(user, post)
+            for payload in payloads(answer):
+                await self.send(user, payload)
         except (discord.HTTPException, *CONNECTION_ERRORS):
             return False
         return True
@@ -83,17 +83,17 @@ def address_of(message: discord.Message, interaction: discord.Interaction | None
 
 async def edit(client: discord.Client, address: str, answer: Answer) -> bool:
     channel_id, message_id, token = address.split(" ")
-    post, *overflow = posts(answer)
+    payload, *overflow = payloads(answer)
     if overflow:
         return False
     if token and client.application_id:
         with suppress(discord.HTTPException):  # A token lasts 15 minutes.
             webhook = discord.Webhook.partial(client.application_id, token, client=client)
             webhook.proxy, webhook.proxy_auth = client.http.proxy, client.http.proxy_auth  # It inherits neither.
-            await persist(lambda: webhook.edit_message(int(message_id), **post.as_edit))
+            await persist(lambda: webhook.edit_message(int(message_id), **payload.as_edit))
             return True
     with suppress(discord.HTTPException):
         message = client.get_partial_messageable(int(channel_id)).get_partial_message(int(message_id))
-        await persist(lambda: message.edit(**post.as_edit))
+        await persist(lambda: message.edit(**payload.as_edit))
         return True
     return False
