@@ -43,6 +43,11 @@ def forget_person(known: MutableMapping[Conversation, Any], user: Conversation) 
         known.pop(conversation, None)
 
 
+def without_surrogates(text: str) -> str:
+    """JSON can carry a lone surrogate, which neither a tokenizer nor the store accepts. Each becomes a `?`."""
+    return text.encode(errors="replace").decode()
+
+
 @dataclass(frozen=True)
 class Reply:
     kind: Kind

@@ -204,7 +204,7 @@ class Desk:
         if command.changes and call.event:
             # Before the answer, which may wait for minutes: a replay would undo whatever was changed meanwhile.
             with suppress(StoreError):  # The front end tries again once the answer is sent.
-                await self.engine.finish_event(call.conversation.platform, call.event)
+                await self.engine.events.finish(call.conversation.platform, call.event)
         return answer
 
     def _observe(self, conversation: Conversation, answer: Answer, started: float) -> None:

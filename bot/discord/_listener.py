@@ -5,7 +5,6 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
 import discord
-from cachetools import LRUCache
 
 from emotone.bot._commands import COMMANDS, Command
 from emotone.bot._desk.arrival import Arrival, ArrivalOrder
@@ -18,7 +17,6 @@ from emotone.bot.discord._reading import PLATFORM, MessageReader, interaction_co
 from emotone.bot.discord._requests import explain_refusals, no_permission, persist
 from emotone.engine import EmotoneError, log_failure
 
-_EVENTS_REMEMBERED = 10_000
 _IDS_PER_MILLISECOND = 1 << 22
 
 
@@ -36,7 +34,6 @@ class Listener:
         self._order = ArrivalOrder()
         self._is_host_command = is_host_command
         self._closed = False
-        self._seen = LRUCache[int, bool](_EVENTS_REMEMBERED)
         self._handling: set[asyncio.Task[object]] = set()
 
     async def on_message(self, event: discord.Message) -> None:
@@ -58,7 +55,7 @@ class Listener:
             await self._handle(event.id, lambda: self._press(event, action))
 
     async def close(self) -> None:
-        """Finish the events in hand. Discord sends none twice, so those that come meanwhile are taken too."""
+        """Finish the events in hand. Those that come meanwhile are taken too, or they would be lost."""
         await self._desk.drain(closing=PLATFORM)
         self._closed = True
         if self._handling:
@@ -66,9 +63,8 @@ class Listener:
 
     async def _handle(self, event_id: int, work: Callable[[], Awaitable[None]]) -> None:
         """No error may reach discord.py, which would log its text."""
-        if self._closed or event_id in self._seen:
+        if self._closed or self._desk.engine.events.is_redelivery(PLATFORM, str(event_id)):
             return
-        self._seen[event_id] = True
         if task := asyncio.current_task():
             self._handling.add(task)
             task.add_done_callback(self._handling.remove)

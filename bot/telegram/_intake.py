@@ -25,7 +25,7 @@ class Intake:
     async def resume(self) -> None:
         """Answer what an earlier run acknowledged and did not finish."""
         try:
-            pending = await self._desk.engine.pending_events(PLATFORM)
+            pending = await self._desk.engine.events.pending(PLATFORM)
         except StoreError as error:
             log_failure("read Telegram's inbox", error)
             return
@@ -51,7 +51,7 @@ class Intake:
         await asyncio.gather(*self._tasks)
 
     async def _commit(self, event: str, routed: RoutedUpdate, payload: str) -> None:
-        adding = asyncio.ensure_future(self._desk.engine.accept_event(routed.origin.conversation, event, payload))
+        adding = asyncio.ensure_future(self._desk.engine.events.accept(routed.origin.conversation, event, payload))
         if not (await asyncio.wait([adding], timeout=_COMMIT_SECONDS))[0]:
             self._start(event, routed)  # It may be a disclosure, which does not wait for the store.
             with suppress(StoreError):  # Answering it will report that.
@@ -60,7 +60,7 @@ class Intake:
             self._start(event, routed)
 
     async def _finish(self, event: str) -> None:
-        await self._desk.engine.finish_event(PLATFORM, event)
+        await self._desk.engine.events.finish(PLATFORM, event)
 
     def _read(self, data: dict[str, Any]) -> tuple[str, RoutedUpdate] | None:
         try:

@@ -19,7 +19,7 @@ SWEEP_SECONDS = 1.0
 class SharedIntake(Intake):
     def __init__(self, desk: Desk, bot: Bot) -> None:
         super().__init__(desk, bot)
-        self._share = desk.engine.share_events(PLATFORM, self._router.event_prefix)
+        self._share = desk.engine.events.share(PLATFORM, self._router.event_prefix)
         self._begun: set[str] = set()
         self._answered: set[str] = set()
         """Those of them that the inbox could not be told of."""

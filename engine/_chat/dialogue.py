@@ -8,6 +8,7 @@ from cachetools import TTLCache
 
 from emotone.engine._chat import notices
 from emotone.engine._chat.care import Care
+from emotone.engine._chat.events import stored_exchange
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Queue, Ticket
 from emotone.engine._conversation import Conversation, Reply, forget_person
@@ -63,11 +64,12 @@ class Dialogue:
         memory = await self._history.recall(ticket.conversation, create=True)
         if ticket.text is None:
             return await self._retry(ticket, place, memory)
-        if stored := _answer_to(ticket, memory):
+        if stored := stored_exchange(ticket.event, memory):
             # The process died after storing this turn, perhaps before sending it.
             leads = stored.words.events[0] == ticket.event
             return _as_reply(stored.words, stored.reading, place) if leads else notices.ALREADY_ANSWERED
-        burst = [ticket, *(later for later in self._queue.fragments_after(ticket) if not _answer_to(later, memory))]
+        fragments = self._queue.fragments_after(ticket)
+        burst = [ticket, *(later for later in fragments if not stored_exchange(later.event, memory))]
         reply = await self._respond(ticket, place, memory, _words_of(burst))
         if reply.kind == "notice" and burst[1:]:
             # The notice may be for one fragment only, so each gets an answer of its own.
@@ -187,10 +189,6 @@ class Dialogue:
 def _words_of(burst: Sequence[Ticket]) -> Words:
     message = "\n".join(fragment.text for fragment in burst if fragment.text)
     return Words(message=message, reply="", events=tuple(fragment.event for fragment in burst if fragment.event))
-
-
-def _answer_to(ticket: Ticket, memory: Memory) -> Exchange | None:
-    return next((exchange for exchange in memory.exchanges if ticket.event in exchange.words.events), None)
 
 
 def _turns(exchanges: Sequence[Exchange], quoted: str | None, message: str) -> tuple[Turn, ...]:

@@ -5,16 +5,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from emotone.engine._chat import notices
 from emotone.engine._chat.care import Care
 from emotone.engine._chat.dialogue import Dialogue, Unanswered, standing_target
 from emotone.engine._chat.erasure import Erasure
+from emotone.engine._chat.events import Events
 from emotone.engine._chat.gate import Gate, Standing
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Queue, Ticket
-from emotone.engine._conversation import Conversation, MemberCheck, Reply, person
+from emotone.engine._conversation import Conversation, MemberCheck, Reply, person, without_surrogates
 from emotone.engine._emotions import DEFAULT_INTENSITY, Target
 from emotone.engine._errors import EmotionError, QueueFullError, StoreError, log_failure, logger
 from emotone.engine._pacing import Clock, Lines, Spot
@@ -23,14 +24,12 @@ from emotone.engine._protocol import Responder
 from emotone.engine._records import Choice, Chooser, Exchange, parse_choice
 from emotone.engine._store import Store
 
-if TYPE_CHECKING:
-    from emotone.engine._store.postgres.shared_inbox import SharedInbox
-
 
 class Engine:
     """Get one from `emotone.bot.open_engine`. Leaving its `async with` finishes the replies in flight."""
 
     def __init__(self, responder: Responder, store: Store, policy: Policy, clock: Clock = time.time) -> None:
+        self.events = Events(store, clock)
         self._store = store
         self._policy = policy
         self._lines = Lines()
@@ -116,9 +115,9 @@ class Engine:
             return await self._screen(self._ticket(conversation, _clean(text), None, is_member, None), spot)
 
     async def _answer(self, ticket: Ticket) -> Reply:
-        """Every message takes these steps, in this order."""
+        """Every message passes these checks, in this order."""
         conversation = ticket.conversation
-        if self._gate.is_redelivery(ticket):
+        if self.events.is_redelivery(conversation, ticket.event):
             return notices.ALREADY_ANSWERED
         with self.in_order(conversation) as spot:
             if crisis := await self._screen(ticket, spot):
@@ -127,12 +126,7 @@ class Engine:
             standing = await self.standing(conversation, ticket.is_member)
             if standing.denial:
                 return standing.denial
-            try:
-                ticket.keep = await self.keeps_history(conversation) and ticket.keep
-            except StoreError as error:
-                ticket.keep = False
-                return self._dialogue.note(ticket, _apology(error))
-            if refusal := self._gate.check_limits(ticket, standing.place):
+            if refusal := await self._check_privacy(ticket) or self._gate.check_limits(ticket, standing.place):
                 return self._dialogue.note(ticket, refusal)
         return await self._queue.run(ticket, lambda: self._take_turn(ticket, standing.place))
 
@@ -141,6 +135,15 @@ class Engine:
             return None
         ticket.keep = False
         return self._dialogue.note(ticket, await self._care.answer(ticket, spot))
+
+    async def _check_privacy(self, ticket: Ticket) -> Reply | None:
+        """Note whether the user's words may be kept. If the store cannot say, apologise and keep nothing."""
+        try:
+            ticket.keep = await self.keeps_history(ticket.conversation) and ticket.keep
+        except StoreError as error:
+            ticket.keep = False
+            return _apology(error)
+        return None
 
     async def _take_turn(self, ticket: Ticket, place: PlaceSettings) -> Reply:
         try:
@@ -285,22 +288,6 @@ class Engine:
 
     # What a platform keeps across restarts
 
-    async def accept_event(self, sender: Conversation, event: str, payload: str) -> bool:
-        """Keep an event until it is finished, so that a crash cannot lose it. False if it has been seen before."""
-        return await self._store.inbox.add(sender, event, payload)
-
-    async def pending_events(self, platform: str) -> list[tuple[str, str]]:
-        """The id and payload of each unfinished event, in order of arrival."""
-        return await self._store.inbox.pending(platform)
-
-    async def finish_event(self, platform: str, event: str) -> None:
-        """Report that an event has had its effect, so that it is not replayed after a crash."""
-        await self._store.inbox.finish(platform, event)
-
-    def share_events(self, platform: str, prefix: str) -> "SharedInbox":
-        """This process's share of the events whose ids start with `prefix`. Only a PostgreSQL store has shares."""
-        return self._store.shared_inbox(platform, prefix)
-
     async def platform_state(self, name: str) -> str | None:
         """A small named value that belongs to no user."""
         return await self._store.notes.get(name)
@@ -318,5 +305,4 @@ def _apology(error: Exception) -> Reply:
 
 
 def _clean(text: str) -> str:
-    """JSON can carry a lone surrogate, which neither the tokenizer nor the store accepts."""
-    return text.encode(errors="replace").decode().strip()
+    return without_surrogates(text).strip()

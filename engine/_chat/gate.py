@@ -15,7 +15,6 @@ from emotone.engine._pacing import MAX_TRACKED, Clock, PerMinute
 from emotone.engine._place import MAX_COOLDOWN_SECONDS, PlaceSettings
 from emotone.engine._store import Store
 
-_REDELIVERY_SECONDS = 3600
 _MEMBERSHIP_SECONDS = 60
 """For how long the platform's word on a user's membership is trusted."""
 _LOOKUP_SECONDS = 10
@@ -40,18 +39,9 @@ class Gate:
         self._clock = clock
         self._rate = PerMinute(policy.limits.messages_per_minute, clock)
         self._refusals = PerMinute(1, clock)
-        self._events = TTLCache[int, bool](MAX_TRACKED, _REDELIVERY_SECONDS, clock)
         self._members = TTLCache[tuple[str, str], bool](MAX_TRACKED, _MEMBERSHIP_SECONDS, clock)
         self._last_read = LRUCache[Conversation, PlaceSettings](MAX_TRACKED)
         self._last_admitted = TTLCache[Hashable, float](MAX_TRACKED, MAX_COOLDOWN_SECONDS, clock)
-
-    def is_redelivery(self, ticket: Ticket) -> bool:
-        if ticket.event is None:
-            return False
-        key = hash((ticket.conversation, ticket.event))
-        seen = key in self._events
-        self._events[key] = True
-        return seen
 
     async def standing(
         self, conversation: Conversation, is_member: MemberCheck | None, *, as_admin: bool = False
@@ -75,6 +65,7 @@ class Gate:
         return Standing(place)
 
     def check_limits(self, ticket: Ticket, place: PlaceSettings) -> Reply | None:
+        """The refusal for the first limit that the message breaks, if any."""
         conversation, limits = ticket.conversation, self._policy.limits
         if not self.is_within_rate(conversation):
             return self._once(conversation, notices.TOO_FAST)

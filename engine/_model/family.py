@@ -1,13 +1,17 @@
 """What every family of generators offers: candidates to the Responder, and likelihoods to an evaluation."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from emotone.engine._emotions import NEUTRAL, Target
 from emotone.engine._model.reader import Reading
 from emotone.engine._protocol import Request
+
+Result = TypeVar("Result")
 
 _EMOTIONS_SHARE = {1: 0.3, 2: 0.7, 3: 1.0, 4: 1.2, 5: 1.4}
 """Of the mix, at each intensity. The rest is `neutral`, so a share over 1 pushes away from it."""
@@ -67,6 +71,19 @@ class Family(Protocol):
         """Drop whatever is cached of a conversation."""
 
     async def close(self) -> None: ...
+
+
+class DecoderThread(ThreadPoolExecutor):
+    """The one thread on which a generator runs its network, off the event loop."""
+
+    def __init__(self) -> None:
+        super().__init__(1, thread_name_prefix="emotone-decoder")
+
+    async def run(self, work: Callable[[], Result]) -> Result:
+        return await asyncio.wrap_future(self.submit(work))
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self.shutdown, cancel_futures=True)
 
 
 async def generate(family: Family, request: Request, candidates: int = 1) -> list[Candidate]:

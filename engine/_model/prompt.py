@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 from pydantic import BaseModel, Field
 from tokenizers import Tokenizer
 
+from emotone.engine._conversation import without_surrogates
 from emotone.engine._emotions import Target
 from emotone.engine._errors import ModelError
 from emotone.engine._protocol import Request
@@ -72,8 +73,7 @@ def load_tokenizer(path: Path) -> Tokenizer:
 
 
 def tokenize(tokenizer: Tokenizer, text: str) -> list[int]:
-    # The tokenizer raises on a lone surrogate.
-    ids: list[int] = tokenizer.encode(text.encode(errors="replace").decode(), add_special_tokens=False).ids
+    ids: list[int] = tokenizer.encode(without_surrogates(text), add_special_tokens=False).ids
     return ids
 
 

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from emotone.engine._conversation import without_surrogates
 from emotone.engine._emotions import LABELS
 from emotone.engine._model.daily_labels import ACTS, DAILY_EMOTIONS
 from emotone.engine._model.knowledge import WORD, Knowledge
-from emotone.engine._model.prompt import load_tokenizer
+from emotone.engine._model.prompt import load_tokenizer, without_middle
 from emotone.engine._protocol import Turn
 
 Heads = dict[str, tuple[str, ...]]
@@ -96,9 +97,7 @@ class ReaderFormat:
         return self._tokenizer.token_to_id(word) is not None
 
     def _text(self, text: str) -> list[_Token]:
-        tokens = self._tokens(text, _UNKNOWN)
-        if len(tokens) > _TEXT_TOKENS:
-            tokens = tokens[: _TEXT_TOKENS // 2] + tokens[-_TEXT_TOKENS // 2 :]
+        tokens = without_middle(self._tokens(text, _UNKNOWN), _TEXT_TOKENS)
         return [self._start, *tokens, self._separator]
 
     def _context(self, earlier: Sequence[str], labels: Mapping[str, tuple[int, int]]) -> list[_Token]:
@@ -108,7 +107,7 @@ class ReaderFormat:
         return [*tokens[:_CONTEXT_TOKENS], self._separator] if tokens else []
 
     def _tokens(self, text: str, labels: tuple[int, int]) -> list[_Token]:
-        text = text.encode(errors="replace").decode()  # The tokenizer raises on a lone surrogate.
+        text = without_surrogates(text)
         encoding = self._tokenizer.encode(text, add_special_tokens=False)
         word_at = {place: word[0] for word in WORD.finditer(text) for place in range(*word.span())}
         pieces = zip(encoding.ids, encoding.offsets, strict=True)

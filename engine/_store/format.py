@@ -11,6 +11,7 @@ from emotone.engine._store.tables import SEALED, notes
 FORMAT = 2
 """The newest migration's revision."""
 
+_OLDEST_FORMAT = 2
 _KEY_CHECK = "key check"
 _KEY_SAMPLES = 5
 
@@ -28,10 +29,15 @@ def prepare(connection: Connection, cipher: Cipher) -> None:
 
 
 def stored_format(connection: Connection, cipher: Cipher) -> int:
-    """Raises StoreError if it is too new, or the key does not fit."""
+    """Raises StoreError if it is too new or too old, or the key does not fit."""
     found = int(connection.execute(text("SELECT version_num FROM alembic_version")).scalar_one())
     if found > FORMAT:
         raise StoreError(f"The database has format {found}, and this Emotone reads up to {FORMAT}. Upgrade Emotone.")
+    if found < _OLDEST_FORMAT:
+        raise StoreError(
+            f"The database has format {found}, from before the first release. "
+            "Start Emotone 0.1.0 on it once, which upgrades it, or move it away to begin a new one."
+        )
     if not _key_fits(connection, cipher):
         raise StoreError(WRONG_KEY)
     return found

@@ -9,7 +9,7 @@ import pytest
 
 from emotone.bot._cli.doctor import diagnose
 from emotone.bot._config.loading import load_config
-from tests.engine.store.format_1 import restore_format_1
+from tests.engine.store.format_2 import restore_format_2
 from tests.support.database import open_test_store
 
 NOBODY = 65534
@@ -55,8 +55,9 @@ async def test_it_creates_nothing(finding, home):
     assert ("has no data yet" in await finding(), contents(home)) == (True, {home / "emotone.db": b""})
 
 
-async def test_it_leaves_an_older_store_as_it_is_and_still_tries_the_key(finding, home):
-    restore_format_1(home)
+async def test_it_leaves_an_older_store_as_it_is_and_still_tries_the_key(finding, home, monkeypatch):
+    monkeypatch.setattr("emotone.engine._store.store.FORMAT", 99)
+    restore_format_2(home)
     before = contents(home)
     assert ("the next start upgrades it" in await finding(), contents(home)) == (True, before)
     (home / "emotone.key").write_text("A" * 43 + "=")

@@ -17,7 +17,7 @@ from emotone.engine._chat import notices
 from emotone.engine._store import DATABASE_NAME
 from emotone.engine._store.postgres import copy, database
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, set_place, start
-from tests.engine.store.format_1 import check_format_1_content, restore_format_1
+from tests.engine.store.format_2 import check_format_2_content, restore_format_2
 from tests.support.database import open_test_store, query
 from tests.support.responder import CRISIS
 from tests.support.waiting import PATIENCE, until
@@ -28,13 +28,13 @@ pytestmark = pytest.mark.usefixtures("postgres")
 async def test_a_released_store_is_copied_once_and_goes_on(home, clock, responder, nats, capsys):
     with pytest.raises(EmotoneError, match="There is no"):
         await copy_store(load_config())
-    restore_format_1(home)
+    restore_format_2(home)
     assert not await diagnose(load_config())
     report = capsys.readouterr().out
     assert all(line in report for line in ("ok    store: PostgreSQL", "copy-store", "FAIL  model: No worker"))
     assert "2 in exchanges" in await copy_store(load_config())
     async with open_test_store(home, clock) as store:
-        await check_format_1_content(store, clock, responder)
+        await check_format_2_content(store, clock, responder)
     before = query(home, "SELECT * FROM exchanges")
     with pytest.raises(EmotoneError, match="in use already"):
         await copy_store(load_config())
@@ -58,7 +58,7 @@ async def test_a_copy_that_is_damaged_or_incomplete_is_undone(home, monkeypatch)
         copy_table(table, sqlite, postgres)
         postgres.exec_driver_sql("DELETE FROM inbox WHERE id = 2")
 
-    restore_format_1(home)
+    restore_format_2(home)
     copy_table = copy._copy_table
     with monkeypatch.context() as patch, pytest.raises(EmotoneError, match=r"Row 2 of inbox differs.*Stop all"):
         patch.setattr(copy, "_copy_table", lose_a_row)

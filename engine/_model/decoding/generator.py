@@ -2,21 +2,20 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import partial
 
 from emotone.engine._errors import ModelError
 from emotone.engine._model.decoding.batch import Batch
 from emotone.engine._model.decoding.job import Job, dictations, mean_likelihood
-from emotone.engine._model.family import Candidate, Likelihood, Prefill, Steering
+from emotone.engine._model.family import Candidate, DecoderThread, Likelihood, Prefill, Steering
 from emotone.engine._protocol import Request
 
 
 class Generator:
     def __init__(self, batch: Batch) -> None:
         self._batch = batch
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="emotone-decoder")
+        self._thread = DecoderThread()
         self._stepping = self._closed = False
 
     @property
@@ -39,12 +38,12 @@ class Generator:
 
     async def forget(self, cache_key: str) -> None:
         """Runs between two steps, so that a prefill under way cannot put the conversation back."""
-        await asyncio.wrap_future(self._thread.submit(self._batch.forget, cache_key))
+        await self._thread.run(partial(self._batch.forget, cache_key))
 
     async def close(self) -> None:
         self._closed = True
-        await asyncio.wrap_future(self._thread.submit(self._cancel_all))
-        await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
+        await self._thread.run(self._cancel_all)
+        await self._thread.close()
 
     @asynccontextmanager
     async def _queued(self, job: Job) -> AsyncIterator[Job]:

@@ -1,21 +1,18 @@
 """Serves EP-Bot's generator. It has no cache, so every step reads the dialogue and all the drafts again."""
 
-import asyncio
 import math
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from emotone.engine._emotions import DEFAULT_INTENSITY, INTENSITIES, NEUTRAL, Target
 from emotone.engine._model.bundle import EPBOT_GRAPH, TOKENIZER, Bundle
 from emotone.engine._model.daily_labels import DAILY_EMOTION_OF, DAILY_EMOTIONS
-from emotone.engine._model.family import Candidate, Likelihood, Prefill, Steering
+from emotone.engine._model.family import Candidate, DecoderThread, Likelihood, Prefill, Steering
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.papers.epbot_input import Branch, EpBotFormat, Line
 from emotone.engine._model.reader import Reader, likeliest
@@ -23,8 +20,6 @@ from emotone.engine._model.reader_input import Passage
 from emotone.engine._model.runtime import Processor, open_session
 from emotone.engine._model.sampling import Floats, Sampler, Shortlist, log_softmax
 from emotone.engine._protocol import Request, Turn
-
-Result = TypeVar("Result")
 
 CONTEXT_TURNS = 3
 _REPLY_TOKENS = 32
@@ -50,11 +45,11 @@ class EpBot:
             bundle.file(TOKENIZER), reader.knowledge if bundle.manifest.generator.graph_sha256 else None
         )
         self._session = open_session(bundle.file(EPBOT_GRAPH), processor, options.threads)
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="emotone-decoder")
+        self._thread = DecoderThread()
 
     @asynccontextmanager
     async def read(self, request: Request, candidates: int) -> AsyncIterator[Prefill]:
-        lines = await self._off_the_loop(lambda: self._detected(request.turns))
+        lines = await self._thread.run(lambda: self._detected(request.turns))
 
         async def write(steering: Steering) -> list[Candidate]:
             emotion = _daily_mix(steering.target) or await self.next_emotion(lines)
@@ -69,28 +64,28 @@ class EpBot:
         drafts = [_Draft(rng) for rng in np.random.default_rng(seed).spawn(count)]
         while live := [draft for draft in drafts if not draft.finished and len(draft.ids) < _REPLY_TOKENS]:
             push = guidance if len(live[0].ids) < _GUIDED_TOKENS else 0
-            await self._off_the_loop(partial(self._step, lines, emotion, push, live))
+            await self._thread.run(partial(self._step, lines, emotion, push, live))
         return [Candidate(self.format.decode(draft.ids), draft.log_probability, draft.finished) for draft in drafts]
 
     async def next_emotion(self, lines: Sequence[Line]) -> dict[str, float]:
         """How likely each emotion is in the next turn."""
-        logits, _ = await self._off_the_loop(lambda: self._run("next_emotion", lines, []))
+        logits, _ = await self._thread.run(lambda: self._run("next_emotion", lines, []))
         return dict(zip(DAILY_EMOTIONS, np.exp(log_softmax(logits[-1])).tolist(), strict=True))
 
     async def next_sentence(self, lines: Sequence[Line], replies: Sequence[Line]) -> list[float]:
         """A score for each reply, the highest for the likeliest to follow."""
-        logits, spans = await self._off_the_loop(lambda: self._run("next_sentence", lines, replies))
+        logits, spans = await self._thread.run(lambda: self._run("next_sentence", lines, replies))
         return [float(logits[span[-1]]) for span in spans]
 
     async def likelihood(self, request: Request, reply: str, draws: int) -> Likelihood:
-        lines = await self._off_the_loop(lambda: self._detected(request.turns))
+        lines = await self._thread.run(lambda: self._detected(request.turns))
         emotion = _daily_mix(request.target) or await self.next_emotion(lines)
         return await self.likelihood_after(
             lines, Line(self.format.quoted(reply, _SCORED_TOKENS), len(lines) % 2, emotion)
         )
 
     async def likelihood_after(self, lines: Sequence[Line], reply: Line) -> Likelihood:
-        logits, _ = await self._off_the_loop(lambda: self._run("words", lines, [reply], slice(-1)))
+        logits, _ = await self._thread.run(lambda: self._run("words", lines, [reply], slice(-1)))
         ids = [token.id for token in reply.tokens[1:]]
         return Likelihood(math.fsum(log_softmax(logits)[range(len(ids)), ids]), len(ids))
 
@@ -98,10 +93,7 @@ class EpBot:
         """Nothing is cached."""
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
-
-    async def _off_the_loop(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.wrap_future(self._thread.submit(work))
+        await self._thread.close()
 
     def _detected(self, turns: Sequence[Turn]) -> list[Line]:
         """The last turns, with the emotion and the act that the reader finds in each."""

@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from tokenizers import Tokenizer
 
+from emotone.engine._conversation import without_surrogates
 from emotone.engine._model.daily_labels import ACTS, DAILY_EMOTIONS
 from emotone.engine._model.knowledge import Knowledge
+from emotone.engine._model.prompt import without_middle
 from emotone.engine._model.reader_input import Inputs
 
 TURN_TOKENS = 40
@@ -53,12 +55,10 @@ class EpBotFormat:
 
     def quoted(self, text: str, limit: int = TURN_TOKENS) -> list[Token]:
         """A turn's tokens. Its own quotation marks are dropped, so that it cannot end early or speak for the bot."""
-        text = text.encode(errors="replace").decode().lower().replace("\u2019", "'")
+        text = without_surrogates(text).lower().replace("\u2019", "'")
         pieces = (piece for word in _WORD.findall(text) for piece in self._tokenizer.model.tokenize(word))
         ids = [piece.id for piece in pieces if piece.value != "<unk>"]
-        if len(ids) > limit:
-            ids = ids[: limit // 2] + ids[-limit // 2 :]
-        return [*self.opened(ids), self.mark]
+        return [*self.opened(without_middle(ids, limit)), self.mark]
 
     def opened(self, ids: Sequence[int]) -> list[Token]:
         """The tokens of a turn that is not over yet."""

@@ -1,25 +1,20 @@
 """Serves the CVAE paper's own architecture, by beam search. It has no cache."""
 
-import asyncio
 import math
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
 from emotone.engine._errors import ModelError
 from emotone.engine._model.bundle import SEQ2SEQ_DECODER_GRAPH, SEQ2SEQ_ENCODER_GRAPH, TOKENIZER, Bundle
-from emotone.engine._model.family import Candidate, Likelihood, Prefill, Steering
+from emotone.engine._model.family import Candidate, DecoderThread, Likelihood, Prefill, Steering
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.papers.seq2seq_input import Seq2SeqFormat
 from emotone.engine._model.runtime import Processor, open_session
 from emotone.engine._model.sampling import Floats, continuations, log_softmax
 from emotone.engine._protocol import Request
-
-Result = TypeVar("Result")
 
 _NARROWEST_BEAM = 4
 _REPLY_TOKENS = 48
@@ -38,17 +33,17 @@ class Seq2Seq:
             open_session(bundle.file(graph), processor, options.threads)
             for graph in (SEQ2SEQ_ENCODER_GRAPH, SEQ2SEQ_DECODER_GRAPH)
         )
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="emotone-decoder")
+        self._thread = DecoderThread()
 
     def read(self, request: Request, candidates: int) -> AbstractAsyncContextManager[Prefill]:
         return nullcontext(Prefill(None, partial(self._write, request, candidates)))
 
     async def _write(self, request: Request, candidates: int, steering: Steering) -> list[Candidate]:
         """The best beams under one latent from the prior, the best first."""
-        memory, (added,) = await self._off_the_loop(partial(self._encode, request, steering, draws=1))
+        memory, (added,) = await self._thread.run(partial(self._encode, request, steering, draws=1))
         search = BeamSearch(max(_NARROWEST_BEAM, candidates), self.format.end, _REPLY_TOKENS)
         while beams := search.live:
-            search.advance(await self._off_the_loop(partial(self._next_words, beams, memory, added)))
+            search.advance(await self._thread.run(partial(self._next_words, beams, memory, added)))
         return [
             Candidate(self.format.decode(words), log_probability, finished=words[-1] == self.format.end)
             for words, log_probability in search.best(candidates)
@@ -59,12 +54,12 @@ class Seq2Seq:
         if len(words) > _MOST_SCORED_TOKENS:
             raise ModelError(f"A reply of {len(words)} tokens is too long to score. Keep to {_MOST_SCORED_TOKENS}.")
         has_latent = self._manifest.generator.recipe["system"] == "cvae"
-        memory, latents = await self._off_the_loop(
+        memory, latents = await self._thread.run(
             partial(self._encode, request, Steering(request.target), draws if has_latent else 1)
         )
         beginnings, totals = [words[:length] for length in range(len(words))], []
         for added in latents:
-            scores = await self._off_the_loop(partial(self._next_words, beginnings, memory, added))
+            scores = await self._thread.run(partial(self._next_words, beginnings, memory, added))
             totals.append(math.fsum(scores[range(len(words)), words]))
         return Likelihood(float(np.logaddexp.reduce(totals)) - math.log(len(totals)), len(words))
 
@@ -72,10 +67,7 @@ class Seq2Seq:
         """Nothing is cached."""
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._thread.shutdown, cancel_futures=True)
-
-    async def _off_the_loop(self, work: Callable[[], Result]) -> Result:
-        return await asyncio.wrap_future(self._thread.submit(work))
+        await self._thread.close()
 
     def _encode(self, request: Request, steering: Steering, draws: int) -> tuple[Floats, Floats]:
         """The context's states, and for each draw of the latent, what is added to the reply's embeddings."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from emotone.engine._model.prompt import load_tokenizer, tokenize
+from emotone.engine._model.prompt import load_tokenizer, tokenize, without_middle
 
 SEGMENTS = 8
 """Segment 0 is the reply, 1 the utterance that it answers, 2 the one before that, and so on."""
@@ -27,9 +27,7 @@ class Seq2SeqFormat:
         return [*tokenize(self._tokenizer, text), self.end]
 
     def utterance(self, text: str) -> list[int]:
-        """A long one loses its middle, as people put the point first or last."""
-        ids, half = [self.start, *self.reply(text)], _UTTERANCE_TOKENS // 2
-        return ids if len(ids) <= _UTTERANCE_TOKENS else ids[:half] + ids[-half:]
+        return without_middle([self.start, *self.reply(text)], _UTTERANCE_TOKENS)
 
     def context(self, texts: Sequence[str]) -> list[Token]:
         """As many of the last utterances as fit."""

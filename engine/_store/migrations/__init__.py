@@ -1,1 +1,1 @@
-"""Alembic's scripts. Revisions are the format numbers: 1, 2 and so on."""
+"""Alembic's scripts. Revisions are the format numbers: 2, 3 and so on."""

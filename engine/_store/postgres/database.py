@@ -13,6 +13,7 @@ import asyncpg
 from sqlalchemy import Connection, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.ext.asyncio import create_async_engine
+from tenacity import AsyncRetrying, retry_if_exception, retry_if_exception_type, wait_fixed
 
 from emotone.engine._errors import StoreError
 from emotone.engine._pacing import Locks
@@ -31,6 +32,7 @@ _OUTAGE_STATES = ("08", "57P", "25P03", "53300")
 _CLASH_STATES = ("40001", "40P01", "23503", "23505")
 """Work on a whole server, or on the whole store, ran into a user's."""
 DRIVER_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
+_FAILURES = (DBAPIError, *DRIVER_ERRORS)
 _LOCK = text("SELECT pg_advisory_xact_lock(:key)")
 
 
@@ -67,28 +69,30 @@ class Postgres(Database):
         """Only the server's own vacuum and checkpoints can."""
 
     async def persist(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
+        """Try again through an outage or a clash. Any other failure of the database is a StoreError at once."""
         clashes = count(1)
-        while True:
-            try:
-                result = await attempt()
-            except (DBAPIError, *DRIVER_ERRORS) as error:
-                cause = _root(error)
-                state = getattr(cause, "sqlstate", None) or ""
-                if not isinstance(cause, asyncpg.PostgresError) or state.startswith(_OUTAGE_STATES):
-                    self._down_since = min(self._down_since, time.monotonic())
-                    again = time.monotonic() < self._down_since + PATIENCE_SECONDS
-                else:
-                    again = state in _CLASH_STATES and next(clashes) < _CLASHES
-                if not again:
-                    # Only the first line: the others may quote a row.
-                    reason = str(cause).partition("\n")[0] or type(cause).__name__
-                    raise StoreError(
-                        f"The database at {self._name} failed: {reason}. Check the server, and store.url."
-                    ) from None
-                await asyncio.sleep(_PAUSE_SECONDS)
-            else:
-                self._down_since = float("inf")
-                return result
+
+        def may_pass(error: BaseException) -> bool:
+            cause = _root(error)
+            state = getattr(cause, "sqlstate", None) or ""
+            if isinstance(cause, asyncpg.PostgresError) and not state.startswith(_OUTAGE_STATES):
+                return state in _CLASH_STATES and next(clashes) < _CLASHES
+            self._down_since = min(self._down_since, time.monotonic())
+            return time.monotonic() < self._down_since + PATIENCE_SECONDS
+
+        again = retry_if_exception_type(_FAILURES) & retry_if_exception(may_pass)
+        try:
+            async for trying in AsyncRetrying(retry=again, wait=wait_fixed(_PAUSE_SECONDS), reraise=True):
+                with trying:
+                    result = await attempt()
+        except _FAILURES as error:
+            cause = _root(error)
+            reason = str(cause).partition("\n")[0] or type(cause).__name__  # The other lines may quote a row.
+            raise StoreError(
+                f"The database at {self._name} failed: {reason}. Check the server, and store.url."
+            ) from None
+        self._down_since = float("inf")
+        return result
 
     async def settled(self, subject: str) -> None:
         """Wait for the transactions on this subject that have been asked for so far."""

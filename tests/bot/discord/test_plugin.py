@@ -42,6 +42,11 @@ async def host(server, home, responder):
     await running
 
 
+def tasks_of_emotone():
+    modules = (task.get_coro().cr_frame.f_globals["__name__"] for task in asyncio.all_tasks())
+    return [module for module in modules if module.startswith("emotone.")]
+
+
 async def test_it_sits_under_one_group_and_leaves_the_host_alone(server, host, monkeypatch):
     monkeypatch.setenv("EMOTONE_PLUGIN__GROUP", "feel")
     before = (host.intents, list(logging.root.handlers), logging.root.level, logging.getLogger("discord").level)
@@ -74,6 +79,7 @@ async def test_unloading_finishes_its_replies_and_leaves_nothing_behind(server, 
     responder.hold()
     await server.say("one")
     await responder.asked(1)
+    assert tasks_of_emotone()
     unloading = asyncio.create_task(host.unload_extension(EXTENSION))
     await until(lambda: not host.cogs)
     assert "shutting down" in (await server.ask("too late"))["content"]
@@ -82,7 +88,7 @@ async def test_unloading_finishes_its_replies_and_leaves_nothing_behind(server, 
     assert not any(host.extra_events.values())
     assert said(server.api.sent.get_nowait()) == "content: one"
     assert ([command.name for command in host.tree.get_commands()], host.cogs) == (["help"], {})
-    assert not [task for task in asyncio.all_tasks() if "Engine" in task.get_coro().__qualname__]
+    assert not tasks_of_emotone()
     await host.load_extension(EXTENSION)
     await server.ask("two")
     assert responder.seen == ["one", "content: one", "two"]

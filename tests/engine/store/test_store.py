@@ -21,7 +21,7 @@ from emotone.engine._store import DATABASE_NAME, sqlite, sqlite_peers
 from emotone.engine._store.format import FORMAT
 from emotone.engine._store.tables import SEALED, metadata
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, set_place, start
-from tests.engine.store.format_1 import check_format_1_content, restore_format_1
+from tests.engine.store.format_2 import check_format_2_content, restore_format_2
 from tests.support.database import on_disk, open_test_store, query
 from tests.support.responder import CRISIS
 from tests.support.waiting import until
@@ -164,11 +164,20 @@ async def test_a_turn_that_is_written_twice_is_stored_once(store):
     assert [exchange.words.reply for exchange in (await store.history.recall(ANN)).exchanges] == ["first", "next"]
 
 
-async def test_sqlite_of_format_1_is_upgraded_with_all_that_it_holds(home, clock, responder):
-    restore_format_1(home)
+async def test_sqlite_of_the_first_release_opens_with_all_that_it_holds(home, clock, responder):
+    restore_format_2(home)
     async with open_test_store(home, clock) as store:
-        await check_format_1_content(store, clock, responder)
+        await check_format_2_content(store, clock, responder)
         await test_the_migrations_build_the_declared_schema(store, home)
+
+
+async def test_a_store_from_before_the_first_release_is_refused_untouched(home):
+    restore_format_2(home)
+    query(home, "UPDATE alembic_version SET version_num = '1'")
+    before = query(home, "SELECT * FROM exchanges")
+    with pytest.raises(StoreError, match=r"format 1.*0\.1\.0"):
+        await reopen(home)
+    assert query(home, "SELECT * FROM exchanges") == before
 
 
 async def days_and_turns(responder, store, clock, history_days=None):

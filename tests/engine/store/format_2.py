@@ -14,14 +14,14 @@ from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB
 KEY = "G4TBwCm1Ww4TwCoCM-PLUfOfItU_zCYhUNYjuVpgS84="
 
 
-def restore_format_1(home):
+def restore_format_2(home):
     home.mkdir()
     (home / "emotone.key").write_text(KEY)
     with closing(sqlite3.connect(home / DATABASE_NAME)) as connection:
         connection.executescript(Path(__file__).with_suffix(".sql").read_text())
 
 
-async def check_format_1_content(store, clock, responder):
+async def check_format_2_content(store, clock, responder):
     """All of it is still there, and new rows fit in beside it."""
     assert await store.notes.get("kept") == "yes"
     assert not await store.personal.keeps_history(BOB)
