@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, cast
 from emotone.bot._config.loading import ConfigError, load_config
 from emotone.bot._config.sections import Config, reveal
 from emotone.bot._desk.desk import Desk
+from emotone.bot._hosting import shared_model
 from emotone.engine import (
     DATABASE_NAME,
     Engine,
@@ -31,20 +32,23 @@ async def open_engine(config: str | Path | None = None) -> AsyncIterator[Engine]
     The first use downloads and builds the model. Raises EmotoneError, with the remedy, if anything cannot be opened.
     """
     loaded = await asyncio.to_thread(load_config, Path(config) if config else None)
-    async with open_desk(loaded, serving=False) as desk:
+    async with open_desk(loaded, serving=False, embedded=True) as desk:
         yield desk.engine
 
 
 @asynccontextmanager
 async def open_desk(
-    config: Config, *, seed: int | None = None, command_prefix: str = "/", serving: bool = True
+    config: Config, *, seed: int | None = None, command_prefix: str = "/", serving: bool = True, embedded: bool = False
 ) -> AsyncIterator[Desk]:
-    """Only a desk that is `serving` a platform may change the limits of the workers' queue."""
+    """Only a desk that is `serving` a platform may change the limits of the workers' queue.
+
+    Those that are `embedded` in someone else's program share their model.
+    """
     # The store comes first, so that a wrong key is reported before a long download.
     async with (
         open_configured_store(config) as store,
         open_workers(config, serving=serving) if config.model.remote else nullcontext() as workers,
-        nullcontext() if workers else open_model(config) as model,
+        nullcontext() if workers else (_share_model if embedded else open_model)(config) as model,
         Engine(cast(Responder, workers or model), store, config.policy(seed)) as engine,
     ):
         desk = Desk(engine, config, command_prefix, workers, model)
@@ -64,6 +68,10 @@ def open_model(config: Config) -> AbstractAsyncContextManager[LocalResponder]:
     from emotone.export._shipped import ShippedModels
 
     return open_responder(config.model.name, ShippedModels(config.bundles), config.inference)
+
+
+def _share_model(config: Config) -> AbstractAsyncContextManager[LocalResponder]:
+    return shared_model((config.model.name, config.bundles, config.inference), lambda: open_model(config))
 
 
 def open_workers(config: Config, *, serving: bool = True) -> AbstractAsyncContextManager["RemoteResponder"]:

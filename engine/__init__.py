@@ -1,6 +1,6 @@
 """Conversations, their store, the guards and inference.
 
-For users: `Engine`, `Conversation`, `Reply`, `EMOTIONS`, `EmotoneError` and `EmotionError`.
+For users: `Engine`, `Conversation`, `Reply`, `MessageReading`, `EMOTIONS`, `EmotoneError` and `EmotionError`.
 
 The other names are all that `emotone.bot` may use of the engine. They can change in any release.
 """
@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING
 
 from emotone.engine._chat import notices
 from emotone.engine._chat.policy import Access, Crisis, Ids, Limits, Policy, Section
-from emotone.engine._conversation import Conversation, Kind, Reply, forget_person, person, whole_server
+from emotone.engine._conversation import (
+    Conversation,
+    Kind,
+    Reply,
+    forget_person,
+    person,
+    whole_server,
+    without_surrogates,
+)
 from emotone.engine._emotions import DEFAULT_INTENSITY, EMOTIONS, INTENSITIES, LABELS, NEUTRAL, SYNONYMS, Target
 from emotone.engine._errors import (
     EmotionError,
@@ -25,13 +33,13 @@ from emotone.engine._errors import (
 from emotone.engine._model.options import Device, InferenceOptions
 from emotone.engine._pacing import MAX_TRACKED, Locks, PerMinute
 from emotone.engine._place import MAX_COOLDOWN_SECONDS, OFF_BY_DEFAULT, PlaceSettings, name_emotions
-from emotone.engine._protocol import LocalResponder, Responder
+from emotone.engine._protocol import LocalResponder, Responder, Turn
 from emotone.engine._records import Choice, Chooser, Exchange, parse_choice
 from emotone.engine._respond.phrases import names_a_crisis
 
 __all__ = [  # noqa: RUF022
     # For users
-    "EMOTIONS", "Conversation", "EmotionError", "EmotoneError", "Engine", "Reply",
+    "EMOTIONS", "Conversation", "EmotionError", "EmotoneError", "Engine", "MessageReading", "Reply",
     # Opening a store, a model or the workers
     "DATABASE_NAME", "Store", "check_store", "ensure_key", "open_store",
     "LocalResponder", "Responder", "check_model", "open_networks", "open_responder", "WORDS_FILE", "Knowledge",
@@ -43,6 +51,7 @@ __all__ = [  # noqa: RUF022
     "MAX_COOLDOWN_SECONDS", "OFF_BY_DEFAULT", "PlaceSettings", "name_emotions", "whole_server",
     # Handling a message
     "Exchange", "Kind", "forget_person", "names_a_crisis", "notices", "person", "MAX_TRACKED", "Locks", "PerMinute",
+    "Transcript", "Turn", "without_surrogates",
     # Failures
     "StoreError", "TrainingError", "describe", "log_failure", "logger",
 ]  # fmt: skip
@@ -50,6 +59,7 @@ __all__ = [  # noqa: RUF022
 # These load SQLAlchemy, onnxruntime or nats-py, so each is imported on its first use.
 if TYPE_CHECKING:
     from emotone.engine._chat.engine import Engine
+    from emotone.engine._chat.stateless import MessageReading, Transcript
     from emotone.engine._model.knowledge import WORDS_FILE, Knowledge
     from emotone.engine._model.loading import check_model, open_networks
     from emotone.engine._remote.connection import Servers
@@ -61,6 +71,7 @@ if TYPE_CHECKING:
 else:
     _LAZY = {
         "_chat.engine": ["Engine"],
+        "_chat.stateless": ["MessageReading", "Transcript"],
         "_model.knowledge": ["WORDS_FILE", "Knowledge"],
         "_model.loading": ["check_model", "open_networks"],
         "_remote.connection": ["Servers"],

@@ -1,6 +1,7 @@
 """The 32 emotions of EmpatheticDialogues, and the targets that people build from them."""
 
 import difflib
+import re
 from dataclasses import dataclass
 
 from emotone.engine._errors import EmotionError
@@ -51,6 +52,7 @@ DEFAULT_INTENSITY = 3
 NATURAL_INTENSITY = 2
 """Of a reply whose emotion nobody chose."""
 MAX_BLEND = 3
+_WITH_INTENSITY = re.compile(r"(.+)[ :](\d{1,3})")
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,12 @@ class Target:
 
     @classmethod
     def parse(cls, name: str, intensity: int = DEFAULT_INTENSITY) -> "Target":
-        """Read an emotion, a synonym or a blend such as `proud+nostalgic`, in any letter case."""
+        """Read an emotion, a synonym or a blend such as `proud+nostalgic`, in any letter case.
+
+        The name may end in an intensity of its own, as in `proud 5` or `proud:5`.
+        """
+        if found := _WITH_INTENSITY.fullmatch(name.strip()):
+            name, intensity = found[1], int(found[2])
         if intensity not in INTENSITIES:
             raise EmotionError("The intensity is a whole number from 1 to 5.")
         parts = name.split("+")

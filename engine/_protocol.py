@@ -1,15 +1,26 @@
 """What passes between the Engine, which owns conversations, and a Responder, which owns none."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Literal, Protocol
 
 from emotone.engine._emotions import LABELS, Target
+
+_HISTORY_CHARACTERS = 32_000
+"""Far more than a model reads, and far less than NATS carries in one message."""
 
 
 @dataclass(frozen=True)
 class Turn:
     role: Literal["user", "bot"]
     text: str = field(repr=False)
+
+
+def newest_turns(history: Sequence[Turn]) -> Sequence[Turn]:
+    """Without those so old that no model would read them."""
+    lengths = accumulate(len(turn.text) for turn in reversed(history))
+    return history[sum(length > _HISTORY_CHARACTERS for length in lengths) :]
 
 
 @dataclass(frozen=True)
@@ -32,6 +43,8 @@ class Request:
     """Things remembered or looked up, which may bear on the message."""
     quotation: str = field(default="", repr=False)
     """Someone else's words, which the user forwarded or is answering. With one, the message may be empty."""
+    read_only: bool = False
+    """Only what is read in the message is wanted, so no reply is written."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import asyncio
 import io
 import sys
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,6 +26,19 @@ app = typer.Typer(
 ConfigFile = Annotated[
     Path | None, typer.Option("--config", help="The config file. Unset: ./config.toml, else the one in EMOTONE_HOME.")
 ]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"emotone {metadata.version('emotone')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Those that come before a command."""
 
 
 @app.command()
@@ -61,6 +75,20 @@ def chat(
         local = config.model.model_copy(update={"name": model, "remote": None})
         config = config.model_copy(update={"model": local})
     asyncio.run(terminal.chat(config, choice, seed, as_json))
+
+
+@app.command()
+def serve(
+    host: Annotated[str | None, typer.Option(help="Unset: serve.host, which is loopback. Others need a key.")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Unset: serve.port, which is 8484.")] = None,
+    config_file: ConfigFile = None,
+) -> None:
+    """Serve an OpenAI-compatible endpoint, for any chat front end."""
+    from emotone.bot._serve import endpoint
+
+    config = _start(config_file)
+    address = config.serve.model_copy(update={"host": host or config.serve.host, "port": port or config.serve.port})
+    asyncio.run(endpoint.serve(config.model_copy(update={"serve": address})))
 
 
 @app.command()

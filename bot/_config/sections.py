@@ -102,6 +102,12 @@ class PluginConfig(Section):
     group: CommandName = "emotone"
 
 
+class ServeConfig(Section):
+    host: str = "127.0.0.1"
+    port: Port = 8484
+    key: Token = None
+
+
 class MonitoringConfig(Section):
     port: Port | None = None
     host: str = "127.0.0.1"
@@ -122,6 +128,7 @@ class Config(Section):
     discord: DiscordConfig = DiscordConfig()
     telegram: TelegramConfig = TelegramConfig()
     plugin: PluginConfig = PluginConfig()
+    serve: ServeConfig = ServeConfig()
     monitoring: MonitoringConfig = MonitoringConfig()
     log: LogConfig = LogConfig()
 
@@ -144,7 +151,7 @@ class Config(Section):
     @property
     def secrets(self) -> list[str]:
         secrets = [self.discord.token, self.telegram.token, self.telegram.webhook_secret, self.store.key]
-        secrets += [self.store.url, self.nats.key, self.nats.password, self.nats.auth_token]
+        secrets += [self.store.url, self.nats.key, self.nats.password, self.nats.auth_token, self.serve.key]
         return [secret.get_secret_value() for secret in secrets if secret]
 
     def policy(self, seed: int | None = None) -> Policy:

@@ -26,6 +26,8 @@ class Delivery:
         self._resources = Answer(resources, "crisis")
         self._command_prefix = command_prefix
         self._undelivered = undelivered
+        self.on_reply: Callable[[Conversation, Reply], None] = lambda conversation, reply: None
+        """Told of each of the Engine's answers, once it is sent."""
         self._order = Locks()
         self._sending: dict[asyncio.Task[None], Conversation] = {}
         self._last_replies = LRUCache[Conversation, str](MAX_TRACKED)
@@ -36,8 +38,10 @@ class Delivery:
         answer = self._with_command_names(answer)
         if answer.reply and answer.kind == "crisis":
             await self._send_help(conversation, answer, answer.reply, outlet)
-        else:
-            await self._unless_forgotten(conversation, self._send_in_order(conversation, answer, outlet))
+        elif not await self._unless_forgotten(conversation, self._send_in_order(conversation, answer, outlet)):
+            return
+        if answer.reply:
+            self.on_reply(conversation, answer.reply)
 
     async def send_personal(self, conversation: Conversation, answer: Answer, outlet: Outlet) -> None:
         """In a public place it goes to the user's direct chat. Unless it is quiet, the place is told so."""
@@ -65,7 +69,8 @@ class Delivery:
     def forget_last_replies(self) -> None:
         self._last_replies.clear()
 
-    async def _unless_forgotten(self, conversation: Conversation, sending: Coroutine[None, None, None]) -> None:
+    async def _unless_forgotten(self, conversation: Conversation, sending: Coroutine[None, None, None]) -> bool:
+        """Return whether it was sent."""
         task = asyncio.create_task(sending)
         self._sending[task] = conversation
         try:
@@ -75,6 +80,7 @@ class Delivery:
             del self._sending[task]
         if not task.cancelled():
             task.result()
+        return not task.cancelled()
 
     async def _send_in_order(self, conversation: Conversation, answer: Answer, outlet: Outlet) -> None:
         # A send that waits out a rate limit holds back this conversation's later answers, and no others.

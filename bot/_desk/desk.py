@@ -20,6 +20,7 @@ from emotone.engine import (
     Engine,
     LocalResponder,
     PerMinute,
+    Reply,
     StoreError,
     log_failure,
     names_a_crisis,
@@ -145,6 +146,9 @@ class Desk:
             name, _, arguments = command.partition(" ")
             await self.command(conversation, name, arguments, outlet, event=event)
         return None
+
+    def on_reply(self, listener: Callable[[Conversation, Reply], None]) -> None:
+        self._delivery.on_reply = listener
 
     def forget_last_replies(self) -> None:
         """A /retry then sends its reply anew, instead of editing one."""

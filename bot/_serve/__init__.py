@@ -1,1 +1,1 @@
-"""The processes that keep running: the bot, its workers, and their health."""
+"""The processes that keep running: the bot, its workers, the OpenAI-compatible endpoint, and their health."""

@@ -15,9 +15,9 @@ from prometheus_client import (
     generate_latest,
 )
 
-from emotone.bot._config.loading import ConfigError
 from emotone.bot._config.sections import MonitoringConfig
 from emotone.bot._desk.desk import Desk
+from emotone.bot._serve.listening import listening
 
 if TYPE_CHECKING:
     from emotone.engine import Worker
@@ -70,18 +70,9 @@ async def _serve(address: MonitoringConfig, registry: CollectorRegistry, report:
 
     application = web.Application()
     application.add_routes([web.get("/health", health), web.get("/metrics", metrics)])
-    runner = web.AppRunner(application, access_log=None)
-    await runner.setup()
-    try:
-        try:
-            await web.TCPSite(runner, address.host, address.port).start()
-        except OSError as error:
-            raise ConfigError(
-                f"Cannot listen on {address.host}:{address.port}: {error.strerror}. Change monitoring.port or its host."
-            ) from None
+    assert address.port
+    async with listening(application, address.host, address.port, "monitoring.port or its host"):
         yield
-    finally:
-        await runner.cleanup()
 
 
 def _registry() -> CollectorRegistry:

@@ -8,7 +8,7 @@ import discord
 
 from emotone.bot._outlet import BY_MENTION, Answer
 from emotone.bot.discord import _payloads
-from emotone.bot.discord._payloads import Payload, Sender, payloads
+from emotone.bot.discord._payloads import Payload, Sender, SentIds, payloads
 from emotone.bot.discord._requests import explain_refusals, is_in_any, persist
 from emotone.engine import EmotoneError
 
@@ -21,7 +21,8 @@ class InteractionOutlet:
     is_interaction = True
     how_to_reach = BY_MENTION
 
-    def __init__(self, interaction: discord.Interaction, *, private: bool) -> None:
+    def __init__(self, interaction: discord.Interaction, sent: SentIds, *, private: bool) -> None:
+        self._sent = sent
         self._interaction = interaction
         self._private = private
         self._thinking = False
@@ -50,7 +51,7 @@ class InteractionOutlet:
         try:
             await self._send(answer, private=True)
         except EmotoneError:  # An interaction expires, and a direct message does not.
-            return await Sender(self._interaction.id).send_direct(self._interaction.user, answer)
+            return await Sender(self._interaction.id, self._sent).send_direct(self._interaction.user, answer)
         return True
 
     async def remove(self) -> None:
@@ -81,6 +82,7 @@ class InteractionOutlet:
         with explain_refusals():
             await self._acknowledged
             first, *rest = [await self._post(payload, private) for payload in payloads(answer)]
+        self._sent.update({message.id: True for message in (first, *rest)})
         return None if rest else _payloads.address_of(first, self._interaction)
 
     async def _post(self, payload: Payload, private: bool) -> discord.Message:

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 
 import discord
+from cachetools import LRUCache
 
 from emotone.bot._commands import COMMANDS, Command
 from emotone.bot._desk.arrival import Arrival, ArrivalOrder
@@ -13,9 +14,10 @@ from emotone.bot._outlet import Answer
 from emotone.bot.discord._components import pressed_action
 from emotone.bot.discord._interaction_outlet import InteractionOutlet
 from emotone.bot.discord._message_outlet import MessageOutlet, may_write
+from emotone.bot.discord._payloads import Sender
 from emotone.bot.discord._reading import PLATFORM, MessageReader, interaction_conversation, is_from_a_person
 from emotone.bot.discord._requests import explain_refusals, no_permission, persist
-from emotone.engine import EmotoneError, log_failure
+from emotone.engine import MAX_TRACKED, EmotoneError, log_failure
 
 _IDS_PER_MILLISECOND = 1 << 22
 
@@ -26,13 +28,15 @@ class Listener:
         desk: Desk,
         client: discord.Client,
         command_prefix: str = "/",
-        is_host_command: Callable[[discord.Message], Awaitable[bool]] | None = None,
+        is_hosts: Callable[[discord.Message, Arrival, float], Awaitable[bool]] | None = None,
     ) -> None:
+        """Inside a host bot, `is_hosts` says by a deadline whether a message is to be left to it."""
         self._desk = desk
         self._client = client
         self._reader = MessageReader(client, desk.config.discord.mention_free_channels, command_prefix)
         self._order = ArrivalOrder()
-        self._is_host_command = is_host_command
+        self._is_hosts = is_hosts
+        self._sent = LRUCache[int, bool](MAX_TRACKED)
         self._closed = False
         self._handling: set[asyncio.Task[object]] = set()
 
@@ -83,7 +87,10 @@ class Listener:
             arrival = await self._reader.read(event, self._reader.address(event, channel or event.channel), deadline)
             if message.addresses_others and not (message.addressed or arrival.command):
                 return
-            is_hosts = self._is_host_command and await self._is_host_command(event)
+            is_hosts = self._is_hosts and (
+                (self._reader.answers_the_host(event, self._sent) and not arrival.command)
+                or await self._is_hosts(event, arrival, deadline)
+            )
             writable = channel is not None and may_write(channel)
             if is_hosts or event_id != event.id or channel is None:
                 arrival = replace(arrival, screen_only=True)
@@ -92,7 +99,8 @@ class Listener:
                 arrival = replace(arrival, screen_only=True)
             arrival = await arrival.read(self._desk.config.limits.message_characters, deadline)
         directly = not (writable or arrival.screen_only)  # /forget still works where the bot may not write.
-        await arrival.hand_to(self._desk, MessageOutlet(self._client, event, event_id, directly=directly))
+        outlet = MessageOutlet(self._client, event, Sender(event_id, self._sent), directly=directly)
+        await arrival.hand_to(self._desk, outlet)
 
     async def _channel(self, event: discord.Message, deadline: float) -> discord.abc.Snowflake | None:
         """It may be a thread that discord.py has not seen, whose parent's settings must still apply."""
@@ -107,13 +115,13 @@ class Listener:
             return None
 
     async def _command(self, event: discord.Interaction, command: Command, options: Mapping[str, object]) -> None:
-        async with InteractionOutlet(event, private=command.private) as outlet:
+        async with InteractionOutlet(event, self._sent, private=command.private) as outlet:
             async with self._order.turn(event.user.id):
                 conversation = interaction_conversation(event)
             await self._desk.command(conversation, command.name, options, outlet, event=str(event.id))
 
     async def _press(self, event: discord.Interaction, action: str) -> None:
-        async with InteractionOutlet(event, private=True) as outlet:
+        async with InteractionOutlet(event, self._sent, private=True) as outlet:
             if refusal := await self._desk.press(interaction_conversation(event), action, outlet):
                 await outlet.send(Answer(refusal))
 

@@ -25,11 +25,11 @@ class MessageOutlet:
     is_interaction = False
     how_to_reach = BY_MENTION
 
-    def __init__(self, client: discord.Client, message: discord.Message, event_id: int, *, directly: bool) -> None:
+    def __init__(self, client: discord.Client, message: discord.Message, sender: Sender, *, directly: bool) -> None:
         """With `directly`, its answers go to the writer's direct messages."""
         self._client = client
         self._message = message
-        self._sender = Sender(event_id)
+        self._sender = sender
         self._directly = directly
 
     async def typing(self) -> None:

@@ -1,6 +1,7 @@
 """An answer as the Discord messages that carry it, and how one that was sent earlier is replaced."""
 
 import io
+from collections.abc import MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -16,6 +17,9 @@ from emotone.bot.discord._requests import persist
 
 _MESSAGE_LENGTH = 2000
 _NO_PINGS = discord.AllowedMentions.none()
+
+SentIds = MutableMapping[int, bool]
+"""Of our recent messages. Inside a host bot, they tell ours from the host's."""
 
 
 @dataclass
@@ -58,12 +62,14 @@ class Sender:
     Discord drops a repeated nonce, so a message shows once even if it is sent again after a failure or a crash.
     """
 
-    def __init__(self, event_id: int) -> None:
+    def __init__(self, event_id: int, sent: SentIds) -> None:
+        self._sent = sent
         self._nonces = (f"{event_id}-{number}" for number in count())
 
     async def send(self, to: discord.abc.Messageable, payload: Payload, **options: Any) -> discord.Message:
         options["nonce"] = next(self._nonces)
         sent: discord.Message = await persist(lambda: to.send(**payload.as_new, **options))
+        self._sent[sent.id] = True
         return sent
 
     async def send_direct(self, user: discord.abc.Messageable, answer: Answer) -> bool:

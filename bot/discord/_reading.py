@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -74,6 +75,13 @@ class MessageReader:
             command = self._command_in(ContentReader(event, self._bot_id, keep_ids=True).read(event).typed) or command
         is_others = not (command or message.addressed) and bool(_OTHER_BOTS_COMMAND.match(content.typed))
         return Arrival(message, content, command, screen_only=is_others)
+
+    def answers_the_host(self, event: discord.Message, sent: Container[int]) -> bool:
+        """It replies to a message of the bot's that is not Emotone's, and has no mention typed in it."""
+        above = _replied_to(event)
+        if above is None or above.author.id != self._bot_id or self._bot_id in event.raw_mentions:
+            return False
+        return above.id not in sent and not button_actions(above)
 
     @property
     def _bot_id(self) -> int:

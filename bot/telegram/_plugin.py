@@ -3,14 +3,15 @@
 import asyncio
 from typing import Any
 
-from telegram import Update
+from telegram import Message, Update
 from telegram.ext import Application, TypeHandler
 
 from emotone.bot._app import open_desk
 from emotone.bot._config.loading import load_plugin_config
+from emotone.bot._hosting import Hooks
 from emotone.bot._outlet import Answer
 from emotone.bot.telegram._router import RoutedUpdate, Router
-from emotone.engine import EmotoneError, log_failure, logger, notices
+from emotone.engine import EmotoneError, Engine, log_failure, logger, notices
 
 Host = Application[Any, Any, Any, Any, Any, Any]
 Backlog = asyncio.Queue[RoutedUpdate | None]
@@ -43,12 +44,22 @@ class Plugin:
         self._application = application
         self._group = group
         self._config = load_plugin_config()
-        self._router = Router(application.bot, self._config.plugin.group)
+        self._hooks = Hooks[Message]()
+        self.veto, self.on_reply = self._hooks.veto, self._hooks.on_reply
+        self._router = Router(application.bot, self._config.plugin.group, self._hooks)
         self._backlog: Backlog | None = None
         self._serving: asyncio.Task[None] | None = None
         # It blocks, to keep the updates' order, but only for as long as it takes to queue one.
         self._handler = _Handler(Update, self._receive, block=True)
         application.add_handler(self._handler, group)
+
+    async def engine(self) -> Engine:
+        """Opens it, if no update has yet. Raises EmotoneError if it cannot be opened."""
+        if not (self._loaded and self._open()):
+            raise EmotoneError("Emotone has an engine only while it is loaded and the application runs.")
+        if engine := await asyncio.shield(self._engine):
+            return engine
+        raise EmotoneError("Emotone could not be opened. The log says why.")
 
     async def unload(self) -> None:
         """Remove the handler, send the replies in flight, and close the store and the model."""
@@ -67,22 +78,29 @@ class Plugin:
         # The update during which a host's handler unloads us still arrives.
         if not self._loaded or (routed := self._router.route(update)) is None:
             return
-        if self._backlog is None:
-            if not self._application.running:
-                logger.warning("Dropped a Telegram update: Emotone opens only after `application.start()`.")
-                return
+        if backlog := self._open():
+            backlog.put_nowait(routed)
+        else:
+            logger.warning("Dropped a Telegram update: Emotone opens only after `application.start()`.")
+
+    def _open(self) -> Backlog | None:
+        """Start serving, unless that has begun or the application is not running."""
+        if self._backlog is None and self._application.running:
             self._backlog = Backlog()
+            self._engine = asyncio.Future[Engine | None]()
             self._serving = self._application.create_task(self._serve(self._backlog))
-        self._backlog.put_nowait(routed)
+        return self._backlog
 
     async def _serve(self, backlog: Backlog) -> None:
         """`Application.stop` waits for this task."""
         watching = asyncio.create_task(self._end_with_the_host(backlog))
         try:
             async with (
-                open_desk(self._config, command_prefix=f"/{self._config.plugin.group} ") as desk,
+                open_desk(self._config, command_prefix=f"/{self._config.plugin.group} ", embedded=True) as desk,
                 asyncio.TaskGroup() as replies,
             ):
+                desk.on_reply(self._hooks.tell)
+                self._engine.set_result(desk.engine)
                 while routed := await backlog.get():
                     replies.create_task(routed.run(desk))
         except Exception as error:
@@ -90,6 +108,8 @@ class Plugin:
         finally:
             watching.cancel()
             self._backlog = None
+            if not self._engine.done():
+                self._engine.set_result(None)
         while not backlog.empty():
             if (routed := backlog.get_nowait()) and not routed.screen_only:
                 await self._apologise(routed)

@@ -12,6 +12,7 @@ from telegram.error import TelegramError
 from emotone.bot._commands import COMMANDS
 from emotone.bot._desk.arrival import Arrival, ArrivalOrder
 from emotone.bot._desk.desk import Desk
+from emotone.bot._hosting import Hooks
 from emotone.bot._outlet import BY_MENTION, Message, read_action
 from emotone.bot.telegram import _reading as reading
 from emotone.bot.telegram._markup import action_in, actions_on
@@ -38,10 +39,13 @@ class RoutedUpdate:
 
 
 class Router:
-    def __init__(self, bot: Bot, parent_command: str | None = None) -> None:
+    def __init__(
+        self, bot: Bot, parent_command: str | None = None, hooks: Hooks[telegram.Message] | None = None
+    ) -> None:
         """Inside a host, our commands sit under `parent_command`, and the bot's other messages are not ours."""
         self._bot = bot
         self._parent_command = parent_command
+        self._hooks = hooks
         self._sent = LRUCache[tuple[int, int], bool](MAX_TRACKED)
         self._order = ArrivalOrder()
 
@@ -74,7 +78,9 @@ class Router:
 
         async def work(desk: Desk) -> None:
             async with self._order.turn(sender) as deadline:
-                whole = await arrival.read(desk.config.limits.message_characters, deadline)
+                is_vetoed = self._hooks and await self._hooks.is_vetoed(message, arrival, deadline)
+                taken = replace(arrival, screen_only=True) if is_vetoed else arrival
+                whole = await taken.read(desk.config.limits.message_characters, deadline)
             await whole.hand_to(desk, self.outlet(origin))
 
         return RoutedUpdate(origin, work, arrival.screen_only)

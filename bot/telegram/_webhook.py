@@ -11,6 +11,7 @@ from telegram import Bot, WebhookInfo
 from telegram.error import BadRequest, NetworkError, RetryAfter
 
 from emotone.bot._config.sections import TelegramConfig
+from emotone.bot._serve.listening import listening
 from emotone.bot.telegram._intake import Intake
 from emotone.bot.telegram._retrying import is_passing, retrying
 from emotone.bot.telegram._router import UPDATE_KINDS
@@ -38,21 +39,14 @@ class Webhook:
         """Runs until it is cancelled. The webhook stays set, so Telegram keeps what arrives until the next start."""
         application = web.Application()
         application.router.add_post("/{path:.*}", self._receive)  # A proxy may or may not keep the path.
-        runner = web.AppRunner(application, access_log=None, shutdown_timeout=_CLOSING_SECONDS)
-        await runner.setup()
-        try:
-            await web.TCPSite(runner, self._config.webhook_host, self._config.webhook_port).start()
+        host, port = self._config.webhook_host, self._config.webhook_port
+        keys = "telegram.webhook_host or telegram.webhook_port"
+        async with listening(application, host, port, keys, shutdown_timeout=_CLOSING_SECONDS):
             await self._set()
             while True:
                 await asyncio.sleep(_CHECK_SECONDS)
                 with suppress(NetworkError, RetryAfter):
                     await self._check(await self._bot.get_webhook_info())
-        except OSError as error:
-            raise EmotoneError(
-                f"The webhook cannot listen: {error.strerror}. Change telegram.webhook_host or telegram.webhook_port."
-            ) from None
-        finally:
-            await runner.cleanup()
 
     async def _set(self) -> None:
         try:

@@ -4,6 +4,7 @@ Nothing here waits for the queue, nor for longer than a moment for the model or 
 """
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,7 +17,7 @@ from emotone.engine._chat.queue import Ticket
 from emotone.engine._conversation import Conversation, Reply, forget_person, person
 from emotone.engine._errors import StoreError, log_failure
 from emotone.engine._pacing import MAX_TRACKED, Clock, Locks, PerMinute, Spot
-from emotone.engine._protocol import Responder
+from emotone.engine._protocol import Responder, Turn
 from emotone.engine._records import Concern, Profile
 from emotone.engine._respond.phrases import names_a_crisis, plain_letters
 from emotone.engine._store import Store
@@ -82,6 +83,22 @@ class Care:
                 if is_first and await self._history.mark_told(conversation):
                     return replace(reply, first_use=notices.first_use(self._store.history_days))
         return reply
+
+    def unrecorded_answer(self) -> Reply:
+        """For a chat of which nothing is kept. No cooldown applies, as a client may repeat a request that was lost."""
+        return Reply("crisis", self.with_resources(self._texts.message))
+
+    async def review(self, caller: Conversation, history: Sequence[Turn]) -> tuple[list[Turn], bool]:
+        """A history that its caller kept, without its disclosures and their answers; and whether one was recent."""
+        asked = [at for at, turn in enumerate(history) if turn.role == "user"]
+        answer, recent = self.unrecorded_answer().text.split(), asked[-GENTLE_TURNS:]
+        # Our own answer marks a disclosure of any age. A recent one is also screened, as another model may have had it.
+        found = {at - 1 for at, turn in enumerate(history) if turn.role == "bot" and turn.text.split() == answer}
+        found |= {at for at in recent if at not in found and await self.finds_a_disclosure(caller, history[at].text)}
+        kept = [
+            turn for at, turn in enumerate(history) if not (at in found or (turn.role == "bot" and at - 1 in found))
+        ]
+        return kept, not found.isdisjoint(recent)
 
     def undelivered(self, conversation: Conversation) -> None:
         self._helped.pop(conversation, None)

@@ -35,6 +35,14 @@ def standing_target(choice: Choice, place: PlaceSettings) -> tuple[Target | None
     return None, "model"
 
 
+def reply_of(response: Response, care: Care) -> Reply:
+    """The model's reply, or a guard's notice."""
+    if not response.text.strip():
+        raise ModelError("The model gave a blank reply. Run `emotone doctor` to check it.")
+    text = care.with_resources(response.text) if response.unread else response.text
+    return Reply(response.kind, text, response.user_emotion, response.reply_emotion, response.act)
+
+
 @dataclass(frozen=True)
 class Unanswered:
     """A last message that got a fixed answer, and so is not in the history. It is what /retry and /why are about."""
@@ -152,11 +160,8 @@ class Dialogue:
             response = await self._ask(ticket, replace(request, gentle=True))
         if response.kind == "crisis":
             return replace(await self._care.answer(ticket), user_emotion=response.user_emotion)
-        if not response.text.strip():
-            raise ModelError("The model gave a blank reply. Run `emotone doctor` to check it.")
-        if response.kind == "notice":
-            text = self._care.with_resources(response.text) if response.unread else response.text
-            return Reply("notice", text, response.user_emotion, response.reply_emotion, response.act)
+        if (reply := reply_of(response, self._care)).kind == "notice":
+            return reply
         words = words.model_copy(update={"reply": response.text, "known_words": response.known_words})
         reading = StoredReading(
             user_emotion=response.user_emotion,

@@ -15,6 +15,7 @@ from emotone.engine._chat.events import Events
 from emotone.engine._chat.gate import Gate, Standing
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Queue, Ticket
+from emotone.engine._chat.stateless import MessageReading, Stateless, Transcript
 from emotone.engine._conversation import Conversation, MemberCheck, Reply, person, without_surrogates
 from emotone.engine._emotions import DEFAULT_INTENSITY, Target
 from emotone.engine._errors import EmotionError, QueueFullError, StoreError, log_failure, logger
@@ -37,6 +38,7 @@ class Engine:
         self._gate = Gate(policy, store, self._queue, clock)
         self._care = Care(responder, store, self._gate, policy, clock)
         self._dialogue = Dialogue(responder, store, self._care, self._queue, policy, clock)
+        self._stateless = Stateless(responder, self._care, policy.limits)
         self._erasure = Erasure(responder, store, self._dialogue, self._queue, policy.history_days)
         self._erasure.forgetters += [self._care.forget, self._dialogue.forget]
         self._listening = ExitStack()
@@ -79,6 +81,7 @@ class Engine:
         text: str,
         emotion: str | None = None,
         *,
+        intensity: int = DEFAULT_INTENSITY,
         event: str | None = None,
         quoted: str | None = None,
         quotation: str | None = None,
@@ -93,7 +96,7 @@ class Engine:
         answering: they are never stored, and with them `text` may be empty. `Ticket` explains the rest.
         """
         limit = self._policy.limits.message_characters
-        ticket = self._ticket(conversation, _clean(text), emotion, is_member, on_accept)
+        ticket = self._ticket(conversation, _clean(text), _target(emotion, intensity), is_member, on_accept)
         ticket.event, ticket.merge, ticket.addressed = event, merge, addressed
         ticket.quoted, ticket.quotation = _clean(quoted or "")[:limit] or None, _clean(quotation or "")[:limit]
         return await self._answer(ticket)
@@ -103,11 +106,12 @@ class Engine:
         conversation: Conversation,
         emotion: str | None = None,
         *,
+        intensity: int = DEFAULT_INTENSITY,
         is_member: MemberCheck | None = None,
         on_accept: Callable[[], object] | None = None,
     ) -> Reply:
         """Answer the last message again, and differently."""
-        return await self._answer(self._ticket(conversation, None, emotion, is_member, on_accept))
+        return await self._answer(self._ticket(conversation, None, _target(emotion, intensity), is_member, on_accept))
 
     async def screen(self, conversation: Conversation, text: str, is_member: MemberCheck | None = None) -> Reply | None:
         """The answer to a disclosure in words that get no reply, such as those of a command."""
@@ -157,17 +161,35 @@ class Engine:
         self,
         conversation: Conversation,
         text: str | None,
-        emotion: str | None,
+        target: Target | None,
         is_member: MemberCheck | None,
         on_accept: Callable[[], object] | None,
     ) -> Ticket:
         self._store.peers.catch_up()  # An erasure that came before this message must not drop it.
-        target = None if emotion is None else Target.parse(emotion)
         deadline = asyncio.get_running_loop().time() + self._policy.limits.deadline_seconds
         late = self.is_stopping(conversation.platform)
         ticket = Ticket(conversation, text, target, deadline, late=late, is_member=is_member, on_accept=on_accept)
         self._queue.expect(ticket)
         return ticket
+
+    # With nothing stored
+
+    async def read(self, text: str) -> MessageReading:
+        """What it reads in a message, with no reply. Raises EmotoneError if the text is too long or the model fails."""
+        return await self._stateless.read(_clean(text))
+
+    async def complete(self, caller: Conversation, transcript: Transcript, emotion: str | None = None) -> Reply:
+        """Answer a chat whose history the caller keeps, under the same care and limits as any message."""
+        ticket = self._ticket(caller, _clean(transcript.message), _target(emotion), None, None)
+        ticket.stateless = True
+        if await self._care.finds_a_disclosure(caller, ticket.text):
+            return self._care.unrecorded_answer()
+        if refusal := self._gate.check_limits(ticket, PlaceSettings()):
+            return refusal
+        try:
+            return await self._queue.run(ticket, lambda: self._stateless.take_turn(ticket, transcript))
+        except Exception as error:
+            return _apology(error)
 
     # A user's choices and data
 
@@ -294,6 +316,10 @@ class Engine:
 
     async def set_platform_state(self, name: str, value: str) -> None:
         await self._store.notes.set(name, value)
+
+
+def _target(emotion: str | None, intensity: int = DEFAULT_INTENSITY) -> Target | None:
+    return None if emotion is None else Target.parse(emotion, intensity)
 
 
 def _apology(error: Exception) -> Reply:

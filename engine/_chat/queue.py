@@ -44,6 +44,8 @@ class Ticket:
     keep: bool = True
     """False if the user has the history off, or the conversation was reset behind it."""
     dropped: bool = False
+    stateless: bool = False
+    """It brings its own history, so it need not wait for its user's earlier messages."""
 
     def inherit_target(self, target: Target | None, place: PlaceSettings) -> None:
         """A retry that names no emotion keeps the one that its message came with."""
@@ -95,7 +97,7 @@ class Queue:
     async def _in_turn(self, ticket: Ticket, work: Callable[[], Awaitable[Reply]]) -> Reply:
         if ticket.on_accept:
             ticket.on_accept()
-        async with self._turns[person(ticket.conversation)]:
+        async with self._turns[ticket if ticket.stateless else person(ticket.conversation)]:
             self._under_way[ticket] = asyncio.get_running_loop().time()
             try:
                 return await work()

@@ -5,14 +5,13 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
-from itertools import accumulate
 from uuid import uuid4
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from emotone.engine._errors import ModelError
-from emotone.engine._protocol import Request, Response, Turn
+from emotone.engine._protocol import Request, Response, Turn, newest_turns
 from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS, Servers, closed_for_good, connect
 from emotone.engine._remote.queue import WorkQueue
 from emotone.engine._remote.wire import RemoteJob, RemoteOutcome, Wire
@@ -22,8 +21,6 @@ GRACE_SECONDS = 5.0
 """For how long NATS, or every worker, may be away before users get an apology instead of a wait."""
 CHECK_SECONDS = 1.0
 _SCREENING_SECONDS = 5
-_HISTORY_CHARACTERS = 32_000
-"""Far more than a model reads, and far less than NATS carries in one message."""
 
 
 @asynccontextmanager
@@ -148,6 +145,4 @@ def _no_worker(queue: str) -> str:
 
 def _for_travel(request: Request) -> Request:
     """Without the conversation's name, and without history that no model would read."""
-    lengths = accumulate(len(turn.text) for turn in reversed(request.turns[:-1]))
-    kept = 1 + sum(length <= _HISTORY_CHARACTERS for length in lengths)
-    return replace(request, turns=request.turns[-kept:], cache_key=None)
+    return replace(request, turns=(*newest_turns(request.turns[:-1]), request.turns[-1]), cache_key=None)

@@ -28,13 +28,23 @@ class ModelResponder:
         self._guards = Guards(reader)
 
     async def respond(self, request: Request) -> Response:
-        if guarded := await asyncio.to_thread(self._guards.answer, request.turns[-1].text):
+        guarded = await asyncio.to_thread(self._guards.answer, request.turns[-1].text)
+        if request.read_only:
+            return await self._with_perception(request, guarded or Response("reply", ""))
+        if guarded:
             return guarded
         if rest := without_the_bot_question(request.turns[-1].text):
             # The generator is not left to say what it is.
             response = await self._write(replace(request, turns=(*request.turns[:-1], Turn("user", rest))))
             return replace(response, text=f"{response.text} {IS_A_BOT}")
         return await self._write(request)
+
+    async def _with_perception(self, request: Request, response: Response) -> Response:
+        if response.unread:
+            return response
+        async with self._generator.read(request, 1) as prefill:
+            perception = await asyncio.to_thread(perceive, self._reader, request.turns, prefill.probes)
+        return replace(response, user_emotion=perception.emotion, act=perception.act)
 
     async def _write(self, request: Request) -> Response:
         perception, plan, candidates = await self.draft(request)

@@ -3,7 +3,7 @@
 import os
 import socket
 import sys
-from contextlib import AsyncExitStack, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 
 import pytest
 
@@ -56,6 +56,21 @@ def responder(monkeypatch):
     scripted = ScriptedResponder()
     monkeypatch.setattr(_app, "open_model", lambda config: nullcontext(scripted))
     return scripted
+
+
+@pytest.fixture
+def model_events(responder, monkeypatch):
+    """Lists each opening and closing of the model."""
+    events = []
+
+    @asynccontextmanager
+    async def open_model(config):
+        events.append("opened")
+        yield responder
+        events.append("closed")
+
+    monkeypatch.setattr(_app, "open_model", open_model)
+    return events
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from emotone.bot.telegram import register
 from tests.bot.discord.reading import MENTION, problems, said
 from tests.support.database import on_disk, query
 from tests.support.discord_payloads import ADA, GENERAL, TOKEN
-from tests.support.responder import CRISIS
+from tests.support.responder import CRISIS, HUMAN
 from tests.support.telegram_server import TelegramServer
 from tests.support.waiting import until
 
@@ -113,7 +113,9 @@ async def test_no_failure_puts_text_in_the_hosts_log(server, host, responder, ca
     assert "my diary" not in caplog.text
 
 
-async def test_it_shares_a_home_with_the_telegram_plugin_and_forgets_a_reply_in_flight(server, host, responder, home):
+async def test_it_shares_a_home_and_a_model_with_the_telegram_plugin_and_forgets_a_reply_in_flight(
+    server, host, responder, home, model_events
+):
     await host.load_extension(EXTENSION)
     async with TelegramServer() as telegram:
         builder = Application.builder().token(telegram.config["token"]).base_url(f"{telegram.url}/bot")
@@ -136,6 +138,7 @@ async def test_it_shares_a_home_with_the_telegram_plugin_and_forgets_a_reply_in_
             await application.stop()
     await host.unload_extension(EXTENSION)
     assert (query(home, "SELECT platform FROM conversations"), server.api.sent.empty()) == ([("telegram",)], True)
+    assert model_events == ["opened", "closed"]
 
 
 async def test_a_crisis_that_the_host_takes_for_a_command_still_gets_help(server, host):
@@ -148,3 +151,43 @@ async def test_a_bare_forget_erases_but_a_bare_help_is_not_ours(server, host):
     await host.load_extension(EXTENSION)
     assert said(await server.ask("/help")) == "content: /help"
     assert "erased" in (await server.ask("/forget"))["content"]
+
+
+@pytest.mark.parametrize("channel", [None, GENERAL])
+async def test_what_is_meant_for_the_host_is_left_to_it(server, host, responder, channel):
+    await host.load_extension(EXTENSION)
+    hosts = await server.ask(f"{MENTION} ping", ADA, channel)
+    await server.say("for the host", ADA, channel, reply_to=hosts)
+    await server.say("!pnig")
+    ours = await server.ask(f"{MENTION} one", ADA, channel, reply_to=hosts)
+    await server.ask("two", ADA, channel, reply_to=ours)
+    notice = await server.ask(f"{MENTION} {HUMAN}", ADA, channel)
+    await server.ask("three", ADA, channel, reply_to=notice)
+    assert [request.turns[-1].text for request in responder.requests] == ["one", "two", HUMAN, "three"]
+    await server.say(CRISIS, ADA, channel, reply_to=hosts)
+    await until(lambda: any("988" in message["content"] for message in server.api.messages.values()))
+
+
+async def test_the_host_reaches_the_engine_vetoes_messages_and_hears_of_replies(server, host, responder, caplog):
+    await host.load_extension(EXTENSION)
+    await host.tree.sync()
+    plugin, heard = host.get_cog("Emotone"), []
+    plugin.veto(lambda message: "ticket" in message.content)
+    plugin.on_reply(lambda conversation, reply: heard.append((conversation.user, reply.kind)))
+
+    @plugin.veto
+    async def broken(message):
+        if "diary" in message.content:
+            raise ValueError(message.content)
+
+    await server.say("ticket 12")
+    await server.say("my diary")
+    assert said(await server.ask("hi")) == "content: hi"
+    assert "988" in (await server.ask(f"ticket: {CRISIS}"))["content"]
+    await server.command("emotone chat", text="hello")
+    await until(lambda: len(heard) == 3)
+    assert (heard, len(responder.requests)) == ([(ADA, "reply"), (ADA, "crisis"), (ADA, "reply")], 2)
+    assert "host's veto" in caplog.text and "my diary" not in caplog.text
+    plugin.veto(lambda message: True)
+    assert "erased" in (await server.ask("/forget"))["content"]
+    assert (await (await plugin.engine()).read("hi")).emotion == "hopeful"

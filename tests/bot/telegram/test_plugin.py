@@ -1,12 +1,10 @@
 import asyncio
 import logging
-from contextlib import asynccontextmanager
 
 import pytest
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup
 from telegram.ext import Application, CallbackQueryHandler, CommandHandler, Defaults, MessageHandler, filters
 
-from emotone.bot import _app
 from emotone.bot.telegram import register
 from emotone.engine import EmotoneError
 from tests.support.responder import CRISIS
@@ -15,22 +13,7 @@ from tests.support.waiting import until
 
 
 @pytest.fixture
-def model(responder, monkeypatch):
-    """Lists each opening and closing of the model."""
-    events = []
-
-    @asynccontextmanager
-    async def open_model(config):
-        events.append("opened")
-        yield responder
-        events.append("closed")
-
-    monkeypatch.setattr(_app, "open_model", open_model)
-    return events
-
-
-@pytest.fixture
-async def host(telegram, home, model, responder):
+async def host(telegram, home, model_events, responder):
     """Started by hand, with commands, a button, a catch-all handler and a parse mode of its own."""
 
     async def greet(update, context):
@@ -91,7 +74,7 @@ async def test_a_reply_to_the_hosts_message_is_not_for_us(telegram, host, respon
     assert [request.turns[-1].text for request in responder.requests] == ["thank you"]
 
 
-async def test_a_busy_model_holds_up_neither_the_host_nor_its_last_reply(telegram, host, responder, model):
+async def test_a_busy_model_holds_up_neither_the_host_nor_its_last_reply(telegram, host, responder, model_events):
     register(host)
     responder.hold()
     telegram.say("hi")
@@ -101,10 +84,10 @@ async def test_a_busy_model_holds_up_neither_the_host_nor_its_last_reply(telegra
     await until(lambda: not host.running)
     responder.release()
     await stopping
-    assert (telegram.posts[-1].body, model) == ("content: hi", ["opened", "closed"])
+    assert (telegram.posts[-1].body, model_events) == ("content: hi", ["opened", "closed"])
 
 
-async def test_it_unloads_cleanly_and_loads_again(telegram, host, responder, model):
+async def test_it_unloads_cleanly_and_loads_again(telegram, host, responder, model_events):
     handlers = {group: list(members) for group, members in host.handlers.items()}
     plugin = register(host)
     responder.hold()
@@ -113,7 +96,7 @@ async def test_it_unloads_cleanly_and_loads_again(telegram, host, responder, mod
     responder.release()
     await plugin.unload()
     await plugin.unload()
-    assert (telegram.posts[-1].body, model, host.handlers) == ("content: hi", ["opened", "closed"], handlers)
+    assert (telegram.posts[-1].body, model_events, host.handlers) == ("content: hi", ["opened", "closed"], handlers)
     telegram.say("unheard")
     assert (await telegram.ask("/start")).text == "host"
     register(host)
@@ -131,7 +114,8 @@ async def test_a_taken_group_or_a_second_registration_is_refused(host):
 
 async def test_a_failure_to_open_is_an_apology_and_is_tried_again(telegram, host, home, caplog):
     home.write_text("in the way")
-    register(host)
+    with pytest.raises(EmotoneError, match="could not be opened"):
+        await register(host).engine()
     assert (await telegram.ask("hi")).text.startswith("Sorry")
     assert "Could not open Emotone: Cannot use" in caplog.text
     home.unlink()
@@ -164,3 +148,21 @@ async def test_help_under_privacy_mode_names_the_parent_command(telegram, home, 
         await application.start()
         assert "/emotone@EmotoneBot chat" in (await telegram.ask("@EmotoneBot /emotone", chat=GROUP)).text
         await stop(application)
+
+
+async def test_the_host_reaches_the_engine_vetoes_messages_and_hears_of_replies(telegram, host, model_events):
+    plugin, heard = register(host), []
+    plugin.veto(lambda message: "ticket" in message.text)
+
+    @plugin.on_reply
+    async def hear(conversation, reply):
+        heard.append(reply.text)
+
+    assert (await (await plugin.engine()).read("hi")).emotion == "hopeful"
+    telegram.say("ticket 12")
+    assert (await telegram.ask("hi")).body == "content: hi"
+    await until(lambda: heard)
+    await plugin.unload()
+    assert (heard, model_events) == (["content: hi"], ["opened", "closed"])
+    with pytest.raises(EmotoneError, match="only while"):
+        await plugin.engine()

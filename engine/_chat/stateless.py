@@ -1,0 +1,75 @@
+"""Work that leaves no trace: reading a message, and answering a chat whose history the caller keeps.
+
+Nothing here reaches the store, and no request has a cache key, so the model keeps no prefix of it.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from emotone.engine._chat import notices
+from emotone.engine._chat.care import Care
+from emotone.engine._chat.dialogue import reply_of
+from emotone.engine._chat.policy import Limits
+from emotone.engine._chat.queue import Ticket
+from emotone.engine._conversation import Reply
+from emotone.engine._errors import EmotoneError, ModelError
+from emotone.engine._protocol import Request, Responder, Turn, newest_turns
+
+
+@dataclass(frozen=True)
+class MessageReading:
+    """What `Engine.read` finds in a message."""
+
+    emotion: str | None = None
+    act: str | None = None
+    care: str | None = None
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """A whole chat, as its caller keeps it."""
+
+    history: Sequence[Turn]
+    message: str = field(repr=False)
+    persona: str = field(default="", repr=False)
+    rejected: tuple[str, ...] = field(default=(), repr=False)
+    """Replies that the message has had already."""
+    seed: int | None = None
+
+
+class Stateless:
+    def __init__(self, responder: Responder, care: Care, limits: Limits) -> None:
+        self._responder = responder
+        self._care = care
+        self._limits = limits
+
+    async def read(self, text: str) -> MessageReading:
+        if not text:
+            return MessageReading()
+        if len(text) > self._limits.message_characters:
+            raise EmotoneError(notices.too_long(self._limits.message_characters).text)
+        try:
+            async with asyncio.timeout(self._limits.deadline_seconds):
+                response = await self._responder.respond(Request((Turn("user", text),), read_only=True))
+        except TimeoutError:
+            raise ModelError("The model took too long. Read fewer at once, or raise limits.deadline_seconds.") from None
+        return MessageReading(response.user_emotion, response.act, "crisis" if response.kind == "crisis" else None)
+
+    async def take_turn(self, ticket: Ticket, transcript: Transcript) -> Reply:
+        limit = self._limits.message_characters
+        history = newest_turns([replace(turn, text=turn.text[:limit]) for turn in transcript.history])
+        async with asyncio.timeout_at(ticket.deadline):
+            history, gentle = await self._care.review(ticket.conversation, history)
+            request = Request(
+                turns=(*history, Turn("user", ticket.text or "")),
+                target=ticket.target,
+                gentle=gentle,
+                avoid=transcript.rejected,
+                seed=transcript.seed,
+                persona=transcript.persona,
+            )
+            response = await self._responder.respond(request)
+        if response.kind == "crisis":
+            return replace(self._care.unrecorded_answer(), user_emotion=response.user_emotion)
+        return reply_of(response, self._care)
