@@ -106,8 +106,6 @@ class DecoderRecipe(SystemRecipe, Style):
 
 class GeneratorRecipe(DecoderRecipe):
     network: Literal["generator"]
-    warm_up_dialogues: list[str] = []
-    corpus_replies: NonNegativeInt = 0
     corpus_only: bool = False
     latent_replies: NonNegativeInt = 0
     probe_messages: int | None = Field(None, ge=60)

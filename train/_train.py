@@ -68,7 +68,7 @@ def train(
         case recipes.GeneratorRecipe(corpus_only=True):
             task = GeneratorTask(recipe, materials, curricula.corpus_alone(recipe, materials))
         case recipes.GeneratorRecipe():
-            task = GeneratorTask(recipe, materials, curricula.written_dialogues(recipe, materials))
+            task = GeneratorTask(recipe, materials, curricula.written_dialogues(recipe))
     if recipe.start_from:
         start = shipped.get(recipe.start_from, Path(recipe.start_from))
         load_weights(task.model, start, may_lack=isinstance(recipe, recipes.ReaderRecipe))

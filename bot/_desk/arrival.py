@@ -15,7 +15,8 @@ from emotone.engine import Locks, log_failure, notices
 _FETCHING_SECONDS = 10
 _MOST_BYTES_PER_CHARACTER = 4
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_NO_DOWNLOAD = "I couldn't download that file. Please send it again."
+"""What editors save English text in. Given a free choice, the library misreads short texts."""
+_UNREADABLE = "I couldn't read that file. Please send it again, as plain text."
 
 
 @dataclass(frozen=True)
@@ -105,8 +106,8 @@ class Arrival:
                 async with asyncio.timeout_at(deadline):
                     pasted = [(file.own, _decode(await file.download())) for file in content.files]
             except Exception as error:
-                log_failure("download a text file", error)
-                refusal = _NO_DOWNLOAD
+                log_failure("read a text file", error)
+                refusal = _UNREADABLE
         typed = self.command[1] if self.command else content.typed
         message = replace(
             self.message,
@@ -150,4 +151,5 @@ class ArrivalOrder:
 
 
 def _decode(data: bytes | bytearray) -> str:
-    return str(charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best() or "")
+    """Raises IndexError if it is not text."""
+    return str(charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1)[0])

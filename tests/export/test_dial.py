@@ -31,7 +31,6 @@ def run(workshop, tiny_recipe, corpora):
     keys = {
         "backbone": str(backbones.write_smollm3(workshop / "smollm3")),
         "first_adapted_layer": 1,
-        "corpus_replies": 0,
     }
     keys |= {"steps": 8, "learning_rate": 0.02, "validation_replies": 1, "request_strength": 0.25}
     train(tiny_recipe.model_copy(update=keys), workshop / "dial", corpora, shipped=RUNS)

@@ -28,7 +28,6 @@ def tiny_recipe(workshop):
         backbone=str(backbones.write_llama(workshop / "llama")),
         adapter_modules=["q_proj", "v_proj", "o_proj", "up_proj", "down_proj"],
         dialogues=[str(tiny.write_dialogues(workshop / "dialogues.jsonl"))],
-        corpus_replies=4,
         device="cpu",
         width=16,
         epochs=4,

@@ -65,13 +65,6 @@ def test_the_official_layout_is_read(corpora):
     )
 
 
-def test_listeners_who_talk_of_their_own_lives_are_filtered_out():
-    kept = "That must have been a hard day for you."
-    replies = [kept, "Oh no, my dog did that last year too.", "I had one of those as a kid as well.", "7"]
-    conversations = [Conversation("sad", "", ["The dog ran off.", reply]) for reply in replies]
-    assert list(empathetic.usable_openings(conversations)) == [("The dog ran off.", kept)]
-
-
 def test_the_labelled_messages_have_the_readers_labels_and_are_no_test_messages():
     messages = readings.read_messages()
     for field, head in {"feels": "emotion", "natural": "next_emotion", "news": "news", "act": "act"}.items():

@@ -29,7 +29,7 @@ from tests.support import backbones, tiny
 
 @pytest.fixture
 def short_recipe(tiny_recipe):
-    return tiny_recipe.model_copy(update={"epochs": 1, "batch_size": 40, "validate_every": 3, "corpus_replies": 0})
+    return tiny_recipe.model_copy(update={"epochs": 1, "batch_size": 40, "validate_every": 3})
 
 
 def test_the_kl_term_is_the_gaussians_kl():

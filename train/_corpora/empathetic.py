@@ -1,14 +1,12 @@
 """EmpatheticDialogues (Rashkin, Smith, Li and Boureau, 2019; CC BY-NC 4.0)."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import takewhile
 
 from emotone.engine._emotions import EMOTIONS
 from emotone.engine._errors import TrainingError
 from emotone.engine._protocol import Turn
-from emotone.train._corpora.phrasing import CLAIMS_A_LIFE
 from emotone.train._corpora.sources import Corpora, Source
 
 SOURCE = Source(
@@ -17,9 +15,6 @@ SOURCE = Source(
     url="https://dl.fbaipublicfiles.com/parlai/empatheticdialogues/empatheticdialogues.tar.gz",
     sha256="56f234d77b7dd1f005fd365bb17769cfe346c3c84295b69bc069c8ccb83be03d",
 )
-
-_STOCK = re.compile(r"sorry to hear|\blol\b|\bhaha", re.IGNORECASE)
-_SPEAKS_OF_ITSELF = re.compile(r"\b(my|me|we|our|I(?! hope| bet|'m (so )?(glad|sure|happy)))\b", re.IGNORECASE)
 
 
 @dataclass
@@ -51,21 +46,6 @@ def read_conversations(corpora: Corpora, split: str) -> list[Conversation]:
 def sound_utterances(conversation: Conversation) -> list[str]:
     """Those before the first that the corpus has lost, which it gives as a lone digit."""
     return list(takewhile(lambda text: text and not text.isdigit(), conversation.utterances))
-
-
-def usable_openings(conversations: Sequence[Conversation]) -> Iterator[tuple[str, str]]:
-    """Each first message and its reply, where that is a reply that a bot could give."""
-    for conversation in conversations:
-        if len(conversation.utterances) < 2:
-            continue
-        message, reply = conversation.utterances[:2]
-        tidy = reply[:1].isupper() and reply.endswith((".", "!", "?")) and 7 <= len(reply.split()) <= 28
-        if (
-            tidy
-            and not message.isdigit()
-            and not (_STOCK.search(reply) or _SPEAKS_OF_ITSELF.search(reply) or CLAIMS_A_LIFE.search(reply))
-        ):
-            yield message, reply
 
 
 def as_turns(texts: Sequence[str]) -> tuple[Turn, ...]:

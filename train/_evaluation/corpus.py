@@ -10,10 +10,10 @@ from emotone.engine._emotions import DEFAULT_INTENSITY, Target
 from emotone.engine._model.family import Likelihood
 from emotone.engine._protocol import Request
 from emotone.train._corpora.empathetic import Conversation, as_turns
-from emotone.train._corpora.phrasing import CLAIMS_A_LIFE
 from emotone.train._evaluation import wording
 from emotone.train._evaluation.encoder import Encoder
 from emotone.train._evaluation.estimates import Estimate, Row, Table, jackknife, share
+from emotone.train._evaluation.phrasing import CLAIMS_A_LIFE
 from emotone.train._evaluation.sizes import SEED, Sizes
 from emotone.train._evaluation.subject import UNRANKED_AT_ONCE, Findings, Subject, TrialAnswer, each
 

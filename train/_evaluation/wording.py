@@ -8,7 +8,7 @@ from sacrebleu import BLEU
 
 from emotone.engine._emotions import EMOTIONS, SYNONYMS
 from emotone.engine._respond.phrases import any_of
-from emotone.train._corpora.phrasing import CHEERS
+from emotone.train._evaluation.phrasing import CHEERS
 
 SORRY_TO_HEAR = any_of("sorry to hear")
 STOCK = any_of(

@@ -12,7 +12,7 @@ from emotone.engine._emotions import EMOTIONS, LABELS
 from emotone.engine._errors import TrainingError
 from emotone.train._corpora import empathetic, voice
 from emotone.train._corpora.voice import Chat, Exchange, count_replies
-from emotone.train._generator.labelling import Labeller, labelled_corpus
+from emotone.train._generator.labelling import Labeller
 from emotone.train._materials import Materials
 from emotone.train._recipe import GeneratorRecipe, VoiceRecipe
 
@@ -29,19 +29,15 @@ class Curriculum(NamedTuple):
     held_out: Iterable[Chat]
 
 
-def written_dialogues(recipe: GeneratorRecipe, materials: Materials) -> Curriculum:
-    """Once through the warm-up data, then some epochs of the dialogues."""
-    names = recipe.dialogues or [name for name in voice.training_names() if name not in recipe.warm_up_dialogues]
-    chats, held_out = voice.split(voice.read_chats(names))
+def written_dialogues(recipe: GeneratorRecipe) -> Curriculum:
+    chats, held_out = voice.split(voice.read_chats(recipe.dialogues or voice.training_names()))
     if not chats or not held_out:
         raise TrainingError(
             "There are too few dialogues to hold some out for validation. Give at least 100, or use the voice recipe."
         )
-    corpus = labelled_corpus(materials, recipe.corpus_replies, recipe.seed) if recipe.corpus_replies else []
     rng = random.Random(recipe.seed)
-    warm_up = _shuffled([*corpus, *voice.read_chats(recipe.warm_up_dialogues)], rng)
     random.Random(0).shuffle(held_out)
-    return Curriculum([warm_up, *(stitched(_shuffled(chats, rng), rng) for _ in range(recipe.epochs))], held_out)
+    return Curriculum([stitched(_shuffled(chats, rng), rng) for _ in range(recipe.epochs)], held_out)
 
 
 def corpus_alone(recipe: GeneratorRecipe, materials: Materials) -> Curriculum:

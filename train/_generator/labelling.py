@@ -1,7 +1,6 @@
 """Labels replies with our classifier, as the CVAE-Transformer paper does."""
 
 import functools
-import random
 from collections.abc import Sequence
 
 import torch
@@ -10,13 +9,11 @@ from torch import Tensor
 from emotone.engine._emotions import LABELS
 from emotone.engine._model.reader_input import Passage
 from emotone.train._adapter import merge_adapter
-from emotone.train._corpora import empathetic
 from emotone.train._corpora.voice import UNLABELLED, Chat, Exchange
 from emotone.train._materials import Materials
 from emotone.train._reader.network import Reader
 from emotone.train._restore import restore_reader
 
-_CANDIDATES_PER_REPLY = 3
 _BATCH = {"cpu": 32, "cuda": 256}
 
 
@@ -40,20 +37,6 @@ class Labeller:
             for exchange in chat.exchanges
         ]
         return chat.model_copy(update={"exchanges": exchanges})
-
-
-def labelled_corpus(materials: Materials, count: int, seed: int) -> list[Chat]:
-    """`count` usable replies. The labels are noisy, so only the surest of a larger sample are kept."""
-    openings = list(empathetic.usable_openings(empathetic.read_conversations(materials.corpora, "train")))
-    openings = random.Random(seed).sample(openings, min(len(openings), _CANDIDATES_PER_REPLY * count))
-    if not openings:
-        return []
-    best = _scores(_shipped_reader(materials), [reply for _, reply in openings]).max(-1)
-    labelled = zip(best.values.tolist(), best.indices.tolist(), openings, strict=True)
-    return [
-        Chat(exchanges=[Exchange(user=message, replies={LABELS[label]: reply})])
-        for _, label, (message, reply) in sorted(labelled, key=lambda item: -item[0])[:count]
-    ]
 
 
 def _shipped_reader(materials: Materials) -> Reader:

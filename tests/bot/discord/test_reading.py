@@ -142,6 +142,11 @@ async def test_a_paste_past_the_limit_is_refused_unread_and_its_caption_screened
     assert (downloads(server), responder.requests) == ([], [])
 
 
+async def test_a_file_that_is_not_text_is_not_passed_over(server, responder):
+    refusal = await server.ask("thoughts?", attachments=[server.upload(bytes(range(255)))])
+    assert ("plain text" in refusal["content"], responder.requests) == (True, [])
+
+
 async def test_a_paste_that_cannot_be_fetched_says_so(server):
     server.api.refuse("GET /attachments", 404)
     assert "send it again" in (await server.ask("", attachments=[server.upload(b"hi")]))["content"]

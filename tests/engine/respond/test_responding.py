@@ -16,7 +16,7 @@ from emotone.engine._respond.fallback import REPLIES, written_reply
 from emotone.engine._respond.faults import find_fault, repeats
 from emotone.engine._respond.perception import Perception
 from emotone.engine._respond.plan import AFTER_A_CRISIS, CHEERFUL, GENTLE, HOSTILE, Plan, plan_reply
-from emotone.train._corpora.phrasing import CHEERS, CLAIMS_A_LIFE
+from emotone.train._evaluation.phrasing import CHEERS, CLAIMS_A_LIFE
 
 NEWS = ["good", "neutral", "bad", "grave"]
 texts = st.lists(st.text(max_size=30) | st.sampled_from(["twenty ", "five ", "9" * 5000, "\ud83d", "<", "you "])).map(

@@ -44,7 +44,7 @@ def labelled(text):
 
 @pytest.fixture(scope="module")
 def probed_run(workshop, tiny_recipe, tiny_run, corpora):
-    keys = {"start_from": str(tiny_run), "steps": 1, "learning_rate": 1e-6, "corpus_replies": 0, "probe_messages": 900}
+    keys = {"start_from": str(tiny_run), "steps": 1, "learning_rate": 1e-6, "probe_messages": 900}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(readings, "read_chats", lambda: [labelled(text) for text in tiny.MESSAGES if text not in UNSEEN])
         patch.setattr(readings, "read_messages", list)

@@ -1,4 +1,4 @@
-"""Patterns that sift a corpus, and count faults in a report. No reply that the bot sends passes through them."""
+"""Patterns that count faults in a report. No reply that the bot sends passes through them."""
 
 from emotone.engine._respond.phrases import any_of
 
