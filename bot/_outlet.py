@@ -19,7 +19,7 @@ class Message:
 
     conversation: Conversation
     id: str | None
-    """The platform's own, by which a redelivery is known."""
+    """The platform's id of the message, used to detect a redelivery."""
     text: str = field(repr=False)
     """The user's own words, without the mention of the bot."""
     addressed: bool = True
@@ -33,7 +33,7 @@ class Message:
     withheld: bool = False
     """The platform kept its text from the bot."""
     quoted: str | None = field(default=None, repr=False)
-    """The unescaped text of the bot's message that it replies to, if that has a button for which `is_remove` holds."""
+    """The unescaped text of the model's reply that this message answers, if it answers one."""
     quotation: str = field(default="", repr=False)
     """Someone else's words, which the user forwarded, quoted or replied to."""
     refusal: str | None = None
@@ -71,7 +71,7 @@ class Answer:
     receipt: str = ""
     """For a personal answer that cannot be sent privately: what the place may be told was done."""
     reply: Reply | None = None
-    """What the Engine said, if this is that."""
+    """The Engine's reply, if this answer shows one."""
 
     def parts(self, limit: int, escape: Callable[[str], str] = str) -> list[str]:
         """The messages to send. Buttons and the file go with the last."""

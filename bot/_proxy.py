@@ -36,7 +36,8 @@ def proxy_for(address: str) -> str | None:
         proxy = URL(proxies[scheme] if "://" in proxies[scheme] else f"http://{proxies[scheme]}")
         if proxy.host and proxy.scheme in ("http", "https"):
             return str(proxy)
-        if proxy.host and proxy.scheme in _SOCKS_SCHEMES:  # Both libraries let a socks5 proxy look names up.
+        # Both libraries resolve host names through a socks5 proxy anyway.
+        if proxy.host and proxy.scheme in _SOCKS_SCHEMES:
             return str(proxy.with_scheme("socks5").with_port(proxy.port or _SOCKS_PORT))
     # The value stays out of this message, as it may hold a password.
     raise EmotoneError(

@@ -59,7 +59,7 @@ class Reply:
     quiet: bool = False
     """Best left unsent: it has been said already, or the bot may not talk here."""
     private_text: str | None = field(default=None, repr=False)
-    """Crisis resources for the user's eyes alone. A crisis answer without it is for their eyes alone as a whole."""
+    """Crisis resources, to be sent privately. If a crisis reply has none, its `text` must be sent privately."""
     first_use: str | None = None
     """What a new user must be told, to be shown beside this reply."""
     tagged: bool = False

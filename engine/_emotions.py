@@ -50,7 +50,7 @@ LABELS = (*EMOTIONS, NEUTRAL)
 INTENSITIES = range(1, 6)
 DEFAULT_INTENSITY = 3
 NATURAL_INTENSITY = 2
-"""Of a reply whose emotion nobody chose."""
+"""The intensity of a reply whose emotion nobody chose."""
 MAX_BLEND = 3
 _WITH_INTENSITY = re.compile(r"(.+)[ :](\d{1,3})")
 

@@ -49,7 +49,7 @@ def inherit(widest_first: Iterable[PlaceSettings]) -> PlaceSettings:
 
 
 def with_safe_emotions(place: PlaceSettings) -> PlaceSettings:
-    """Admins allow the others by listing them, or by making one the default."""
+    """Turn off the emotions in OFF_BY_DEFAULT, unless the admins listed them or made one the default."""
     if place.emotions is not None:
         return place
     off = OFF_BY_DEFAULT.difference(place.emotion.emotions if isinstance(place.emotion, Target) else ())
@@ -57,7 +57,7 @@ def with_safe_emotions(place: PlaceSettings) -> PlaceSettings:
 
 
 def name_emotions(allowed: frozenset[str]) -> str:
-    """By whichever list is the shorter."""
+    """Describe the allowed emotions, by listing either them or the exceptions, whichever is shorter."""
     off = frozenset(LABELS) - allowed
     if len(off) >= len(allowed):
         return ", ".join(sorted(allowed))

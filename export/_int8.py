@@ -15,7 +15,7 @@ from emotone.export._weights import Floats
 
 _WIDEST_BLOCK = 128
 _LEVELS = 90
-"""On each side of zero. Without VNNI, x86 adds two products in 16 bits, and 2 * 180 * 90 is the most that fits."""
+"""The levels on each side of zero. Without VNNI, x86 sums two products in 16 bits, which 2 * 180 * 90 just fits."""
 _ZERO_POINT = np.array(_LEVELS, np.uint8)
 
 

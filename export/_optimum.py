@@ -59,7 +59,7 @@ def _write(model: nn.Module, config: _ExportConfig, skeleton: Path) -> None:
     model.config = PretrainedConfig()  # type: ignore[assignment]  # optimum expects every model to have one.
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         graph = Path(scratch, "model.onnx")
-        # Unfolded, each weight keeps its parameter's name, by which the skeleton is filled.
+        # Without constant folding each weight keeps its parameter's name, by which the skeleton is filled.
         export(model, config, graph, _OPSET, do_constant_folding=False, disable_dynamic_axes_fix=True)
         strip(graph, skeleton)
 

@@ -21,7 +21,7 @@ MEMORY_GB = {"default": {"cuda": 8.3, "cpu": 5.0}, "small": {"cuda": 1.8, "cpu":
 On a card that is the fp16 weights, the cache of the smallest batch, and about 0.9 GB for the reader and the work.
 """
 _BUILD = b"2"
-"""Raised whenever the same weights give a better graph."""
+"""Increase this whenever the same weights give a better graph, so that cached bundles are rebuilt."""
 
 
 def bundle_folder(name: str, precision: Precision, cache: Path) -> Path:

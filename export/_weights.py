@@ -31,7 +31,7 @@ class Weights:
                 "trained on. Delete it and try again, to download it afresh."
             )
         self.has_dial = bool(self.provenance.recipe.get("dial"))
-        """A dial stays beside the backbone's weights. Any other adapter is merged into them."""
+        """A dial's adapter is kept separate from the backbone's weights. Any other adapter is merged into them."""
         self._trained = load_file(run / WEIGHTS_FILE)
         self.config: dict[str, Any] = read_json(self.backbone / "config.json")
         self._pretrained = {_as_in_training(key): (path, key) for key, path in tensor_files(self.backbone).items()}

@@ -46,7 +46,7 @@ async def _store(config: Config) -> list[str]:
     database, url = config.home / DATABASE_NAME, reveal(config.store.url)
     if not url:
         _check_writable(config.home)
-        # Before it is opened: SQLite would leave side files beside a read-only database, as read-only as it is.
+        # This is checked before the database is opened, which would leave read-only side files beside it.
         for file in sorted(config.home.glob(f"{DATABASE_NAME}*")):
             if file.suffix in (".db", ".db-wal", ".db-shm", ".lock") and not os.access(file, os.R_OK | os.W_OK):
                 raise StoreError(f"{file} is read-only to you. Make the bot's user its owner, and let it write.")

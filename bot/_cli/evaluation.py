@@ -90,7 +90,7 @@ async def _sheet(
     for name in names:
         async with open_responder(name, ShippedModels(config.bundles), config.inference) as responder:
             entries += await sheet.answer_all(name, responder, trials)
-        del responder  # Or two models would be in memory at once.
+        del responder  # Frees this model before the next one loads.
     sheet.write_sheet(entries, out)
     path = out / sheet.SHEET_FILE
     typer.echo(f"Rate the {len(entries)} replies in {path} as {', '.join(RATINGS)}. Keep {sheet.KEY_FILE} unseen.")
@@ -109,7 +109,7 @@ def _score(sheet: Path, out: Path) -> None:
 
 
 def _check(name: str, config: "Config") -> None:
-    """A mistyped name fails now, not after the models before it."""
+    """Check the names first, so that a mistyped one does not fail only after the others have run."""
     from emotone.engine import check_model
 
     check_model(name, ShippedModels(config.bundles), config.model.options)

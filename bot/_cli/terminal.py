@@ -78,7 +78,7 @@ class Terminal:
             await self._desk.command(conversation, *command, screen)
         else:
             await self._desk.message(Message(conversation, None, text), screen)
-        await self._desk.engine.idle()  # The wait for input blocks the loop, and must hold no lock of a shared store.
+        await self._desk.engine.idle()  # Waiting for input blocks the loop, so the store's work must finish first.
         answer = screen.answer
         return _save(answer, answer.file) if answer.file else answer
 

@@ -15,7 +15,7 @@ class CommandError(EmotoneError):
 
 @contextmanager
 def erasing(command: str) -> Iterator[None]:
-    """An erasure that was cut short must not pass for done."""
+    """Tell the user if the store fails during an erasure, so that they do not think it done."""
     try:
         yield
     except StoreError as error:
@@ -61,11 +61,11 @@ class Command:
     personal: bool = False
     """Its answer must never be seen by others."""
     ignores_words: bool = False
-    """What is typed after it is no mistake. A Telegram invite link adds a word of its own to /start."""
+    """Text after the command is ignored, since a Telegram invite link adds a word to /start."""
     changes: bool = False
     """It may change what is stored, so it must not be replayed after a crash."""
     erases: Callable[[Mapping[str, object]], bool] = lambda options: False
-    """Whether, with these options, it erases the user. Neither a limit nor a shutdown refuses that."""
+    """Whether these options erase the user. An erasure runs even past a limit or during a shutdown."""
 
     @property
     def private(self) -> bool:

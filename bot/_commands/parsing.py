@@ -10,7 +10,7 @@ _QUOTED = re.compile(r'["\u201c](.*)["\u201d]\s+(\S+)', re.DOTALL)
 
 
 def split_command(line: str) -> tuple[str, str] | None:
-    """The name and the rest of a typed command. A line such as `/r/aww is lovely` is none."""
+    """The name and the rest of a typed command. None for other lines, such as `/r/aww is lovely`."""
     found = _COMMAND.fullmatch(line)
     return (found[1], found[2] or "") if found else None
 

@@ -41,7 +41,8 @@ def _emotions(value: str) -> frozenset[str]:
     if value == "all":
         return frozenset(LABELS)
     if found := re.fullmatch(r"all\s+(?:but|except)\s+(?!all\b)(.+)", value):
-        return frozenset(LABELS) - OFF_BY_DEFAULT - _emotions(found[1])  # Narrowing must not switch one on.
+        # "all but X" leaves off the emotions that are off by default.
+        return frozenset(LABELS) - OFF_BY_DEFAULT - _emotions(found[1])
     return frozenset(Target.parse(word).name for word in re.findall(r"[^\s,+]+", value) or [value])
 
 

@@ -93,7 +93,7 @@ def _environment() -> dict[str, str]:
 
 
 def _is_meant_for_us(name: str, value: str) -> bool:
-    """It has our prefix, or else it limits access and has a slip in the prefix."""
+    """Whether a variable has our prefix, or names an access setting under a misspelt prefix."""
     if name.startswith(f"{_PREFIX}_"):
         return not _SERVICE_LINK.match(f"{name}={value}")
     limits_access = name.lower().endswith(tuple(Access.model_fields))

@@ -48,7 +48,7 @@ class Content:
     media: bool = False
     """It holds something that has no words to read, such as a picture."""
     context: "Content | None" = None
-    """What it replies to. That bears on a reply, but not on a command or a check for a crisis."""
+    """The message that it replies to. A reply uses it, while a command or a crisis check does not."""
 
     def __bool__(self) -> bool:
         return self.has_words or self.media
@@ -74,7 +74,10 @@ class Content:
         return Content(quotation=join_lines(self.quotation, self.earlier, self.typed), files=files, media=self.media)
 
     def in_reply_to(self, replied: "Content", *, own: bool, heard: bool) -> "Content":
-        """A bare mention under the user's `own` message stands for it. What the bot has `heard` is not told twice."""
+        """Add the replied-to message as context, unless it is the user's `own` and the bot has `heard` it already.
+
+        A bare mention under the user's own message asks for a reply to that message.
+        """
         if own and not self:
             return replied
         return self if own and heard else replace(self, context=replied.passed_on(own=own))
@@ -83,12 +86,12 @@ class Content:
 @dataclass(frozen=True)
 class Arrival:
     message: Message
-    """Who wrote, where and to whom. `read` fills in its words."""
+    """Who wrote, where and to whom. Its text is empty until `read` fills it in."""
     content: Content
     command: tuple[str, str] | None = field(default=None, repr=False)
     """Its name, and what was typed after it."""
     screen_only: bool = False
-    """Only a crisis in it gets an answer, as in an edit or another bot's command."""
+    """It is answered only if it discloses a crisis. Edits and other bots' commands are like this."""
 
     @property
     def wants_reply(self) -> bool:

@@ -1,4 +1,4 @@
-"""Gets an answer to its user: in order, in the right place, and only to the right eyes."""
+"""Sends answers in order, and keeps private ones out of public places."""
 
 import asyncio
 import re
@@ -14,7 +14,7 @@ from emotone.engine import MAX_TRACKED, Conversation, Locks, Reply, forget_perso
 
 _TYPING_SECONDS = 4
 _HEAD_START_SECONDS = 2
-"""For the brief public answer to a disclosure. If it is held up, the resources go ahead without it."""
+"""How long the private resources wait for the brief public answer to a disclosure."""
 _COMMAND_MENTION = re.compile(rf"(?<![\w/])/({'|'.join(COMMANDS)})\b")
 _SENT_PRIVATELY = Answer("I've sent you that in a direct message.")
 _CANNOT_WHISPER = Answer("That's for your eyes only, and I can't message you yet. Open a direct chat with me first.")
@@ -44,7 +44,10 @@ class Delivery:
             self.on_reply(conversation, answer.reply)
 
     async def send_personal(self, conversation: Conversation, answer: Answer, outlet: Outlet) -> None:
-        """In a public place it goes to the user's direct chat. Unless it is quiet, the place is told so."""
+        """Send an answer that only its user may see.
+
+        In a public place it goes to their direct chat, and the place is told so unless the answer is quiet.
+        """
 
         async def whisper() -> None:
             if await outlet.whisper(self._with_command_names(answer)):
@@ -96,7 +99,7 @@ class Delivery:
                 self._last_replies[conversation] = sent or ""
 
     async def _send_help(self, conversation: Conversation, answer: Answer, reply: Reply, outlet: Outlet) -> None:
-        """The answer to a disclosure waits for no other, and /forget does not stop it."""
+        """Send a crisis answer at once, ahead of any others. /forget does not cancel it."""
 
         async def give_resources() -> None:
             try:
@@ -138,7 +141,7 @@ def typing(outlet: Outlet) -> Iterator[Callable[[], None]]:
     tasks: list[asyncio.Task[None]] = []
 
     async def keep_typing() -> None:
-        with suppress(Exception):  # Whatever stops this is reported when the reply is sent.
+        with suppress(Exception):  # Any failure here will recur, and be logged, when the reply is sent.
             while True:
                 await outlet.typing()
                 await asyncio.sleep(_TYPING_SECONDS)

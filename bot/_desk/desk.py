@@ -206,7 +206,8 @@ class Desk:
         except (CommandError, EmotionError) as error:
             return _correction(error)
         if command.changes and call.event:
-            # Before the answer, which may wait for minutes: a replay would undo whatever was changed meanwhile.
+            # Mark the event done before the answer is sent, which can take minutes. A replay after a crash would
+            # otherwise undo later changes.
             with suppress(StoreError):  # The front end tries again once the answer is sent.
                 await self.engine.events.finish(call.conversation.platform, call.event)
         return answer
@@ -228,7 +229,7 @@ class Desk:
 
 
 def _is_prose(words: str) -> bool:
-    """Options, such as `sad, lonely` or a misspelt `devestated 4`, must not be taken for a disclosure."""
+    """Whether a command's words are worth a crisis check. Mere options, such as `sad, lonely`, are not."""
     own_words = [word for word in re.findall(r"[^\W\d_]+", words.casefold()) if word not in VOCABULARY]
     return len(own_words) >= _PROSE_WORDS or names_a_crisis(words)
 

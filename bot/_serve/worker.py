@@ -27,7 +27,7 @@ async def open_worker(config: Config) -> AsyncIterator["Worker"]:
     servers = nats_servers(config)
     from emotone.engine import join_workers  # Needs the cluster extra.
 
-    # A conversation's next turn may go to another worker, and /forget must not have to reach them all.
+    # Workers cache no prompts: the next turn may go to another worker, and /forget would have to reach them all.
     uncached = config.model_copy(update={"model": config.model.model_copy(update={"prefix_cache_mb": 0})})
     async with AsyncExitStack() as stack:
         worker = await stack.enter_async_context(

@@ -18,7 +18,7 @@ def view_of(answer: Answer) -> ui.View:
         view.add_item(ui.Select(custom_id=f"{_OURS}menu {start}", placeholder=span, options=options))
     for button in answer.buttons:
         view.add_item(ui.Button(label=button.label, custom_id=_OURS + button.action))
-    view.stop()  # Or discord.py would keep every view for as long as it runs.
+    view.stop()  # discord.py keeps every view in memory until it is stopped.
     return view
 
 

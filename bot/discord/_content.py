@@ -40,7 +40,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
 def own_ids(message: discord.Message, bot_id: int) -> set[int]:
-    """Discord offers the role that it made for the bot beside the bot itself, under the same name."""
+    """The ids that mention the bot: its own, and that of the role which Discord creates with the same name."""
     role = message.guild and message.guild.self_role
     return {bot_id, role.id} if role else {bot_id}
 

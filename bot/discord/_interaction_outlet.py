@@ -28,7 +28,7 @@ class InteractionOutlet:
         self._thinking = False
 
     async def __aenter__(self) -> Self:
-        # Not awaited, or a later message could reach the Desk before this command.
+        # This is not awaited, so that a later message cannot reach the Desk before this command.
         self._acknowledged = asyncio.create_task(self._acknowledge())
         return self
 
@@ -74,7 +74,7 @@ class InteractionOutlet:
         try:
             await persist(lambda: self._interaction.response.defer(ephemeral=self._private))
         except discord.HTTPException as error:
-            if error.code != _ALREADY_ACKNOWLEDGED:  # By an attempt whose answer was lost.
+            if error.code != _ALREADY_ACKNOWLEDGED:  # An earlier attempt may have got through.
                 raise
         self._thinking = self._interaction.type is discord.InteractionType.application_command
 
@@ -90,7 +90,7 @@ class InteractionOutlet:
             sent = await persist(lambda: self._interaction.edit_original_response(**payload.as_edit))
             self._thinking = False
             return sent
-        # A follow-up would take the place of a public "thinking" message, and so be public whatever its flag.
+        # Remove a public "thinking" message first. A follow-up would replace it, and so be public too.
         await self._stop_thinking()
         # A follow-up takes no nonce, but a rare repeat is better than a lost answer.
         return await persist(lambda: self._interaction.followup.send(**payload.as_new, ephemeral=private, wait=True))

@@ -103,7 +103,7 @@ class Listener:
         await arrival.hand_to(self._desk, outlet)
 
     async def _channel(self, event: discord.Message, deadline: float) -> discord.abc.Snowflake | None:
-        """It may be a thread that discord.py has not seen, whose parent's settings must still apply."""
+        """The message's channel. A thread that discord.py has not seen is fetched, as its parent's settings apply."""
         if not isinstance(event.channel, discord.PartialMessageable):
             return event.channel
         try:

@@ -95,7 +95,7 @@ async def edit(client: discord.Client, address: str, answer: Answer) -> bool:
     if token and client.application_id:
         with suppress(discord.HTTPException):  # A token lasts 15 minutes.
             webhook = discord.Webhook.partial(client.application_id, token, client=client)
-            webhook.proxy, webhook.proxy_auth = client.http.proxy, client.http.proxy_auth  # It inherits neither.
+            webhook.proxy, webhook.proxy_auth = client.http.proxy, client.http.proxy_auth  # A webhook has no proxy.
             await persist(lambda: webhook.edit_message(int(message_id), **payload.as_edit))
             return True
     with suppress(discord.HTTPException):

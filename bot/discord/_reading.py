@@ -30,7 +30,7 @@ def is_from_a_person(message: discord.Message) -> bool:
 
 
 def interaction_conversation(interaction: discord.Interaction) -> Conversation:
-    # With a user install, people's DMs with each other have no server, but others read them.
+    # A DM between people has no server, but others read it, so its channel stands in as the server.
     among_people = interaction.channel_id if interaction.context.private_channel else None
     return _conversation(interaction.user, interaction.guild_id or among_people, interaction.channel)
 
@@ -60,7 +60,7 @@ class MessageReader:
         )
 
     async def read(self, event: discord.Message, message: Message, deadline: float) -> Arrival:
-        """`message` is the event's address."""
+        """Read the event's words and command. `message` is what `address` returned for it."""
         content, above = await self._content(event, deadline), _replied_to(event)
         hears_all = message.conversation.private or message.mention_free
         if not (content or event.reference or hears_all or message.withheld):

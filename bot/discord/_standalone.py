@@ -87,13 +87,13 @@ class _ShardedClient(_Client, discord.AutoShardedClient):
 
 
 async def _run(client: _Client, desk: Desk) -> None:
-    """discord.py mends a dropped connection itself, so this ends only in a failure."""
+    """Returns only on a failure, since discord.py reconnects by itself."""
     token = desk.config.discord.token
     try:
         await client.login(token.get_secret_value() if token else "")
         tree = command_tree(client, slash_commands(client.listener.on_command))
         shards = desk.config.discord.shard_ids
-        syncs = not shards or "0" in shards  # The commands are the whole bot's, so one process does it.
+        syncs = not shards or "0" in shards  # Commands are shared by all shards, so only one process syncs them.
         syncing = asyncio.create_task(sync_if_changed(tree, desk.engine) if syncs else asyncio.sleep(0))
         try:
             await asyncio.wait([syncing], timeout=_SYNC_PATIENCE_SECONDS)

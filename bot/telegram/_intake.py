@@ -30,7 +30,7 @@ class Intake:
             log_failure("read Telegram's inbox", error)
             return
         for event, payload in pending:
-            # Another id means that it was sent to another bot with this home.
+            # An event id that differs means that the update went to another bot which used this home.
             if (read := self._read(json.loads(payload))) and read[0] == event:
                 self._start(*read)
 
@@ -42,7 +42,7 @@ class Intake:
         try:
             await self._commit(event, routed, json.dumps(update))
         except StoreError as error:
-            # Holding it back would silence the bot. This way the user gets an apology, or help in a crisis.
+            # Answer it anyway, so that the user gets an apology, or help in a crisis.
             log_failure("save a Telegram update", error)
             self._start(event, routed)
 
@@ -53,8 +53,8 @@ class Intake:
     async def _commit(self, event: str, routed: RoutedUpdate, payload: str) -> None:
         adding = asyncio.ensure_future(self._desk.engine.events.accept(routed.origin.conversation, event, payload))
         if not (await asyncio.wait([adding], timeout=_COMMIT_SECONDS))[0]:
-            self._start(event, routed)  # It may be a disclosure, which does not wait for the store.
-            with suppress(StoreError):  # Answering it will report that.
+            self._start(event, routed)  # A disclosure must not wait for a slow store.
+            with suppress(StoreError):  # The reply will log the store's failure.
                 await adding
         elif adding.result():
             self._start(event, routed)

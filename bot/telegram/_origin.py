@@ -8,7 +8,7 @@ from emotone.engine import Conversation
 
 PLATFORM = "telegram"
 _GENERAL_TOPIC = 1
-"""A forum's messages carry no topic there. Without an id of its own, its settings would be the whole group's."""
+"""The id that we give a forum's General topic, which has none, so that it can have settings of its own."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Origin:
 
 
 def sender_of(message: Message) -> int | None:
-    """None for a bot. All who write as a group or a channel share one stand-in user, so the chat tells them apart."""
+    """The sender's id, or None for a bot. For someone who writes as a group or a channel, it is that chat's id."""
     if message.sender_chat:
         return message.sender_chat.id
     return message.from_user.id if message.from_user and not message.from_user.is_bot else None

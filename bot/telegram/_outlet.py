@@ -15,7 +15,7 @@ from emotone.bot.telegram._origin import Origin
 from emotone.bot.telegram._retrying import persist
 from emotone.engine import EmotoneError
 
-# A host's Defaults may set a parse mode. And a send that is given up on too soon arrives twice.
+# Override any parse mode in a host's Defaults. The long timeout avoids retrying a send that got through.
 _PLAIN: dict[str, Any] = {"parse_mode": None, "read_timeout": 30}
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 

@@ -15,7 +15,7 @@ from emotone.engine import EmotoneError, Engine, log_failure, logger, notices
 
 Host = Application[Any, Any, Any, Any, Any, Any]
 Backlog = asyncio.Queue[RoutedUpdate | None]
-"""None ends it."""
+"""The updates that wait for the Desk. None marks the end."""
 
 _WATCH_SECONDS = 0.2
 
@@ -49,7 +49,7 @@ class Plugin:
         self._router = Router(application.bot, self._config.plugin.group, self._hooks)
         self._backlog: Backlog | None = None
         self._serving: asyncio.Task[None] | None = None
-        # It blocks, to keep the updates' order, but only for as long as it takes to queue one.
+        # A blocking handler keeps the updates in order. It only queues each one, so it is quick.
         self._handler = _Handler(Update, self._receive, block=True)
         application.add_handler(self._handler, group)
 
@@ -75,7 +75,7 @@ class Plugin:
         return self._handler in self._application.handlers.get(self._group, ())
 
     async def _receive(self, update: Update, _: object) -> None:
-        # The update during which a host's handler unloads us still arrives.
+        # If a host's handler unloads us, the update that it was handling still reaches this one.
         if not self._loaded or (routed := self._router.route(update)) is None:
             return
         if backlog := self._open():
@@ -115,7 +115,7 @@ class Plugin:
                 await self._apologise(routed)
 
     async def _end_with_the_host(self, backlog: Backlog) -> None:
-        """`post_stop` is the host's, and never runs if it starts by hand. There is no other hook or event."""
+        """Poll until the host stops. The only hook, `post_stop`, belongs to the host and does not always run."""
         while self._application.running:  # noqa: ASYNC110
             await asyncio.sleep(_WATCH_SECONDS)
         await self._application.update_queue.join()

@@ -41,15 +41,15 @@ async def poll(bot: Bot, intake: Intake, connected: Callable[[bool], None]) -> N
         connected(True)
         for update in updates:
             await intake.take(update)
-        # An offset is dropped once it has been heard: after an idle week the ids start afresh, perhaps below it.
+        # Each offset is sent only once, since after an idle week Telegram's ids may restart below it.
         offset = updates[-1]["update_id"] + 1 if updates else None
 
 
 async def _fetch(bot: Bot, offset: int | None, wait: int) -> list[dict[str, Any]]:
-    """Unparsed, so that each update stands or falls alone."""
+    """Fetch updates as plain JSON, so that one which cannot be parsed does not block the others."""
     query = {"offset": offset, "timeout": wait, "allowed_updates": UPDATE_KINDS}
     try:
-        # The library sends this as getUpdates, and warns at either of its own two spellings.
+        # The library sends this as getUpdates. Spelt `getUpdates` or `get_updates`, it causes a warning.
         return list(await bot.do_api_request("get_Updates", query, read_timeout=wait + 10))
     except EndPointNotFound:
         raise InvalidToken from None

@@ -58,7 +58,7 @@ def read(message: Message, me: User) -> tuple[Content, bool]:
 
 
 def command_in(content: Content) -> Typed | None:
-    """Not by Telegram's own marks, which a command in a code span or a rich message lacks."""
+    """Find the command by a pattern, since Telegram does not mark one in a code span or a rich message."""
     found = _COMMAND.fullmatch(content.typed)
     return Typed(found[1].lower(), found[2], found[3].strip()) if found else None
 
@@ -108,7 +108,7 @@ def _without_mention(content: Content, me: User) -> tuple[Content, bool]:
 
 
 def _text(message: Message, me: User) -> Content:
-    """Every entity but a block quote, or a mention that hides the bot's name, is plain words as it stands."""
+    """The message's text or caption. Only block quotes and mentions of the bot need more than copying."""
     units = (message.text or message.caption or "").encode("utf-16-le", "surrogatepass")
 
     def between(start: int, end: int) -> str:

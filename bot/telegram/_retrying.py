@@ -24,7 +24,10 @@ def is_passing(error: BaseException) -> bool:
 
 
 async def persist(request: Callable[[], Awaitable[Result]]) -> Result:
-    """A request whose answer was lost may have been carried out, but a rare repeat is better than a lost reply."""
+    """Repeat a request through passing faults.
+
+    One whose answer was lost may run twice, which is better than losing a reply.
+    """
 
     async def attempt() -> Result:
         return await request()

@@ -54,7 +54,7 @@ class Router:
         return f"{self._bot.id}:"
 
     def event_id(self, update: Update) -> str:
-        """Not the message's id, which starts afresh when a group is upgraded or the owner changes bots."""
+        """An id from the update's number. Message ids restart when a group is upgraded or the bot is changed."""
         return f"{self.event_prefix}{update.update_id}"
 
     def outlet(self, origin: Origin) -> ChatOutlet:
@@ -159,7 +159,7 @@ class Router:
 
 
 def _upgrade(message: telegram.Message) -> RoutedUpdate:
-    """Both the old group and the new supergroup announce it."""
+    """Move a group's data when it becomes a supergroup. The old chat and the new one both announce that."""
     old, new = message.migrate_from_chat_id or message.chat_id, message.migrate_to_chat_id or message.chat_id
     return RoutedUpdate(
         Origin.of(message, message.chat_id), lambda desk: desk.engine.move_server(PLATFORM, str(old), str(new))

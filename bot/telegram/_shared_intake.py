@@ -22,7 +22,7 @@ class SharedIntake(Intake):
         self._share = desk.engine.events.share(PLATFORM, self._router.event_prefix)
         self._begun: set[str] = set()
         self._answered: set[str] = set()
-        """Those of them that the inbox could not be told of."""
+        """Events that were answered, but are not yet marked finished in the inbox."""
         self._wake = asyncio.Event()
         self._next_sweep = 0.0
         self._watching: list[asyncio.Task[None]] = []
@@ -43,12 +43,12 @@ class SharedIntake(Intake):
                 await self._collect()
             await super().drain()
         finally:
-            for task in self._tasks:  # Others are about to answer these.
+            for task in self._tasks:  # Other gateways will take these over.
                 task.cancel()
             await self._share.leave()
 
     async def _commit(self, event: str, routed: RoutedUpdate, payload: str) -> None:
-        # Even its own update starts from the inbox, where an earlier one of that user may be waiting.
+        # Even an update for this gateway is read back from the inbox, behind that user's earlier ones.
         if await self._share.add(routed.origin.conversation, event, payload):
             self._wake.set()
 
@@ -85,7 +85,7 @@ class SharedIntake(Intake):
     async def _sweep(self) -> None:
         before = self._share.gateways
         await self._share.sweep()
-        if self._share.gateways != before:  # Users move, and the last reply sent from here may not be their last.
+        if self._share.gateways != before:  # Users change gateways, so our last reply to one may be stale.
             self._desk.forget_last_replies()
         for event in list(self._answered):
             await self._finish(event)

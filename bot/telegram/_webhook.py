@@ -77,7 +77,7 @@ class Webhook:
         return True
 
     async def _check(self, info: WebhookInfo) -> None:
-        """A webhook that was removed, or that Telegram cannot reach, would otherwise look like a quiet day."""
+        """Report a webhook that was removed or cannot be reached. Nothing else would show it."""
         if info.url != self._url:
             logger.warning("Another program with this Telegram token replaced the webhook. Stop that program.")
             await self._set()

@@ -27,7 +27,7 @@ GENTLE_TURNS = 5
 GENTLE_SECONDS = 3600
 _ANSWERS_PAST_A_LIMIT = 3
 _WAIT_SECONDS = 2
-"""For the user's earlier messages to be screened, and again for the store."""
+"""How long a crisis check waits for the user's earlier ones, and how long its answer waits for the store."""
 _READING_SECONDS = 6
 _SHORT_CHARACTERS = 300
 
@@ -44,13 +44,13 @@ class Care:
         self._screening = Locks()
         self._past_the_limit = PerMinute(_ANSWERS_PAST_A_LIMIT, clock)
         self._where_denied = PerMinute(1, clock)
-        # For users who have the history off, and for when the store fails.
+        # Recent disclosures are also kept in memory, in case the user's history is off or the store fails.
         self._recent = TTLCache[tuple[str, str], bool](MAX_TRACKED, GENTLE_SECONDS, clock)
-        # Not stored: after a crash, a message that was never sent must still be due.
+        # Who has had the full message. It is not stored, so one that a crash kept from being sent is given again.
         self._helped = TTLCache[Conversation, bool](MAX_TRACKED, 60 * policy.crisis.cooldown_minutes, clock)
 
     async def finds_a_disclosure(self, conversation: Conversation, *texts: str | None) -> bool:
-        """Of a text past the limit, both ends are read."""
+        """Whether any of the texts discloses a crisis. A text past the length limit has its start and its end read."""
         ends = (end for text in texts if text for end in (text[: self._readable], text[-self._readable :]))
         for end in dict.fromkeys(ends):
             if await self._discloses(conversation, plain_letters(end)):
@@ -112,7 +112,10 @@ class Care:
         return person(user) in self._recent
 
     async def is_gentle(self, user: Conversation, profile: Profile) -> bool:
-        """Gentleness lasts both an hour and some turns, so neither fast typing nor a night's sleep ends it."""
+        """Whether replies must be gentle.
+
+        After a disclosure they are, until both an hour and some turns have passed.
+        """
 
         def is_over(concern: Concern, turns_since: int) -> bool:
             return turns_since >= GENTLE_TURNS and self._clock() >= concern.disclosed_at + GENTLE_SECONDS
@@ -154,7 +157,7 @@ class Care:
     async def _record(self, conversation: Conversation, spot: Spot | None) -> None:
         if spot:
             await spot.reached()
-        self._recent[person(conversation)] = True  # Again, as a /forget that came before has only now ended.
+        self._recent[person(conversation)] = True  # Set again, in case an earlier /forget has just cleared it.
         try:
             await self._history.set_concern(conversation, Concern(disclosed_at=self._clock()))
             await self._store.peers.tell(Bulletin(kind="crisis", conversation=conversation))

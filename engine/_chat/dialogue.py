@@ -101,7 +101,7 @@ class Dialogue:
         return answer
 
     def last(self, conversation: Conversation, memory: Memory) -> Exchange | Unanswered | None:
-        """The conversation's last message. After a restart, only a disclosure is known of those with no exchange."""
+        """The conversation's last message. After a restart, an unanswered one is known only if it was a disclosure."""
         disclosure = Unanswered(memory.concern.disclosed_at, Reply("crisis", "")) if memory.concern else None
         known: list[Exchange | Unanswered | None] = [self._unanswered.get(conversation), *memory.exchanges[-1:]]
         known.append(disclosure)
@@ -156,7 +156,7 @@ class Dialogue:
         )
         response = await self._ask(ticket, request)
         if response.kind == "reply" and not request.gentle and self._care.is_recent(ticket.conversation):
-            # A disclosure overtook this message.
+            # The user disclosed a crisis while this reply was being written, so it is written again, gently.
             response = await self._ask(ticket, replace(request, gentle=True))
         if response.kind == "crisis":
             return replace(await self._care.answer(ticket), user_emotion=response.user_emotion)

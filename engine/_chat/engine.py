@@ -292,7 +292,7 @@ class Engine:
 
     @contextmanager
     def draining(self, platform: str) -> Iterator[None]:
-        """Meanwhile the platform's new messages get the shutdown notice, unless they are disclosures."""
+        """During the block, the platform's new messages get the shutdown notice, unless they are disclosures."""
         self._draining.append(platform)
         try:
             yield

@@ -13,12 +13,12 @@ from emotone.engine._store.peers import Bulletin
 
 _EXPIRY_INTERVAL_SECONDS = 3600
 _WAIT_SECONDS = 30
-"""For another process to let go of a user. The store ends a frozen one's turn sooner."""
+"""How long to wait for another process to finish a user's turn. The store ends a frozen process's turn sooner."""
 _IDS_PER_BULLETIN = 200
 
 
 class Erasure:
-    """`reset` and `forget` are called at the front of the user's line: messages that are not admitted came later."""
+    """Call `reset` and `forget` at the front of the user's line. Any message not yet queued is then a later one."""
 
     def __init__(
         self, responder: Responder, store: Store, dialogue: Dialogue, queue: Queue, history_days: int | None
@@ -86,7 +86,7 @@ class Erasure:
             forgetter(user)
 
     async def _clear_traces(self, conversation_ids: Collection[int]) -> None:
-        """What erased rows leave behind: in every process's cache, and in the database's log."""
+        """Clear erased conversations from every process's cache, and from the database's log."""
         ids = tuple(conversation_ids)
         await self._uncache(ids)
         for start in range(0, len(ids), _IDS_PER_BULLETIN):

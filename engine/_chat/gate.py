@@ -28,7 +28,7 @@ class Standing:
     denial: Reply | None = None
     """Why the bot may not talk to them here, if so."""
     invited: bool = True
-    """The owner lets them in. Of anyone else, nothing is stored."""
+    """The owner's access rules allow this user. Nothing is stored about one who is not allowed."""
 
 
 class Gate:
@@ -46,7 +46,7 @@ class Gate:
     async def standing(
         self, conversation: Conversation, is_member: MemberCheck | None, *, as_admin: bool = False
     ) -> Standing:
-        """The owner's word comes first, and needs no store. Admins cannot lock themselves out."""
+        """Check the owner's access rules, which need no store, and then the admins'. Those do not apply `as_admin`."""
         access = self._policy.access.get(conversation.platform, Access())
         if conversation.private and not access.direct_messages:
             return Standing(denial=self._once(conversation, notices.NO_DIRECT_MESSAGES), invited=False)
@@ -86,7 +86,7 @@ class Gate:
         return None
 
     def is_within_rate(self, user: Conversation) -> bool:
-        """Counts one message."""
+        """Count one message, and return whether the user is still within the rate limit."""
         return self._rate.allow(person(user))
 
     async def _is_invited(self, conversation: Conversation, access: Access, is_member: MemberCheck | None) -> bool:
@@ -100,7 +100,7 @@ class Gate:
         return in_server and (not access.allowed_channels or bool(access.allowed_channels & channels))
 
     async def _is_member(self, user: Conversation, servers: frozenset[str], is_member: MemberCheck | None) -> bool:
-        """Unknown means no."""
+        """Whether the user is in one of the servers. False if the platform cannot say."""
         if is_member and person(user) not in self._members:
             try:
                 self._members[person(user)] = await asyncio.wait_for(is_member(servers), _LOOKUP_SECONDS)

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 def _as_list(value: object) -> object:
     """An environment variable gives one id, or several with commas between them, bare or as a JSON list."""
     if isinstance(value, int | str):
-        # Stray punctuation is kept, to be refused: read as an empty list, it would let everyone in.
+        # Text with no id in it is kept, so that it is refused. An empty list would let everyone in.
         text = str(value).strip()
         return re.findall(r'[^\s,"\[\]]+', text) or ([] if text in ("", "[]") else [text])
     return value

@@ -13,7 +13,7 @@ from emotone.engine._pacing import Locks
 from emotone.engine._place import PlaceSettings
 
 _USERS_TO_FILL = 4
-"""No user may hold more than this fraction of the queue."""
+"""One user may hold at most a quarter of the queue."""
 
 
 @dataclass(eq=False)
@@ -42,7 +42,7 @@ class Ticket:
     answered: bool = False
     """An earlier fragment's reply covered it."""
     keep: bool = True
-    """False if the user has the history off, or the conversation was reset behind it."""
+    """Whether to store it. False if the user's history is off, or they reset the conversation after sending it."""
     dropped: bool = False
     stateless: bool = False
     """It brings its own history, so it need not wait for its user's earlier messages."""
@@ -90,7 +90,7 @@ class Queue:
         return len(self) < size and own < max(1, size // _USERS_TO_FILL) and not self._is_backed_up()
 
     def _is_backed_up(self) -> bool:
-        """Past this, a new message would take its share of the model and still miss its deadline."""
+        """Whether the oldest running turn has used half its deadline. A new message would then miss its own."""
         now = asyncio.get_running_loop().time()
         return now - next(iter(self._under_way.values()), now) > self._limits.deadline_seconds / 2
 

@@ -30,7 +30,7 @@ def decoder_files(precision: Precision) -> tuple[str, str]:
 
 
 def crc32(path: Path) -> str:
-    """It finds damage as well as SHA-256 would, which would add up to ten seconds to every start."""
+    """CRC-32 is enough to find damage. SHA-256 would add up to ten seconds to every start."""
     value = 0
     with path.open("rb") as file:
         while block := file.read(2**20):
@@ -104,7 +104,7 @@ class Bundle:
 
 
 def _shapes(graph: Path, side: Literal["input", "output"]) -> dict[str, list[int]]:
-    """By name. A size that varies is 0."""
+    """The shape of each of a graph's inputs or outputs, by name. A size that varies is 0."""
     values = getattr(onnx.load(graph, load_external_data=False).graph, side)
     return {value.name: [size.dim_value for size in value.type.tensor_type.shape.dim] for value in values}
 

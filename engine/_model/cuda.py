@@ -53,5 +53,5 @@ def explain_failure(error: Exception) -> str:
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """onnxruntime has no class for it."""
+    """Judged by the message, since onnxruntime has no error class for this."""
     return any(sign in str(error).lower() for sign in _OUT_OF_MEMORY)

@@ -14,7 +14,7 @@ from emotone.engine._protocol import Request
 Result = TypeVar("Result")
 
 _EMOTIONS_SHARE = {1: 0.3, 2: 0.7, 3: 1.0, 4: 1.2, 5: 1.4}
-"""Of the mix, at each intensity. The rest is `neutral`, so a share over 1 pushes away from it."""
+"""The emotion's share of the mix at each intensity. The rest is `neutral`, which is negative for a share over 1."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Family(Protocol):
         """Leaving the context stops the work. A crowd may get fewer candidates."""
 
     async def likelihood(self, request: Request, reply: str, draws: int) -> Likelihood:
-        """Of a given reply, under the request's target. A latent is averaged over that many draws."""
+        """The likelihood of a given reply under the request's target, averaged over that many draws of any latent."""
 
     async def forget(self, cache_key: str) -> None:
         """Drop whatever is cached of a conversation."""

@@ -57,7 +57,7 @@ class WordVectors:
             raise ModelError(f"{path} is missing or damaged. Restore it, or write it again.") from None
 
     def write(self, path: Path) -> None:
-        """Whole or not at all, since a running bot may read it at any moment."""
+        """Write the file atomically, since a running bot may read it at any moment."""
         about = {"format": _FORMAT, "words": json.dumps(list(self.rows)), "extends": self.extends}
         partial = path.with_suffix(".partial")
         partial.write_bytes(save({"vectors": np.array(list(self.rows.values()), np.float16)}, about))

@@ -23,11 +23,11 @@ class Catalogue(Protocol):
 
     @property
     def download_gb(self) -> Mapping[str, float]:
-        """Each one, with the size of its first download."""
+        """Each model's name, with the size of its first download."""
 
     @property
     def memory_gb(self) -> Mapping[str, Mapping[str, float]]:
-        """Those that may be picked, best first, with what must be free on each processor."""
+        """The models that may be picked, best first, with the free memory that each needs on each processor."""
 
     def folder(self, name: str, precision: Precision) -> Path:
         """Where its bundle is, or will be."""
@@ -77,7 +77,7 @@ def check_model(name: str | None, shipped: Catalogue, options: InferenceOptions)
 
 
 async def _load_beside_the_loop(name: str | None, shipped: Catalogue, options: InferenceOptions) -> Model:
-    """In a daemon thread: after Ctrl-C, the exit would wait for `to_thread` to finish a download of gigabytes."""
+    """Load in a daemon thread. With `to_thread`, Ctrl-C would wait for a download of gigabytes to finish."""
     loaded = Future[Model]()
     loaded.set_running_or_notify_cancel()
 
@@ -109,7 +109,7 @@ def _load(name: str | None, shipped: Catalogue, options: InferenceOptions) -> Mo
 
 
 def _choose(named: str | None, shipped: Catalogue, options: InferenceOptions) -> _Choice:
-    """The best model that fits, on the fastest processor where it does. A small card never costs the better model."""
+    """The best model that fits, on the fastest processor where it does. It runs on the CPU if the card is too small."""
     processors: list[Processor] = [choose_processor(options.device)]
     reasons = []
     if options.device == "auto" and processors == ["cuda"]:

@@ -25,7 +25,7 @@ class Model:
     def load(cls, bundle: Bundle, options: InferenceOptions, processor: Processor) -> "Model":
         try:
             reader = Reader(bundle, options.graph, processor, options.threads)
-            if processor == "cuda":  # Before the generator's batch takes what is left of the card.
+            if processor == "cuda":  # The reader claims its memory before the generator's batch takes the rest.
                 reader.rehearse()
             return cls(bundle, reader, _family(bundle, reader, options, processor))
         except Exception as error:

@@ -78,7 +78,7 @@ def tokenize(tokenizer: Tokenizer, text: str) -> list[int]:
 
 
 def without_middle(items: Sequence[Item], most: int) -> list[Item]:
-    """At most that many. It is the middle that goes, as people put the point first or last."""
+    """Shorten to at most `most` items by dropping the middle, as people put the point first or last."""
     most = max(0, most)
     return [*items[: most // 2], *items[max(most // 2, len(items) - (most - most // 2)) :]]
 
@@ -101,7 +101,7 @@ class PromptFormat:
         return tokenize(self._tokenizer, text)
 
     def decode(self, ids: Sequence[int]) -> str:
-        """Line breaks stay, for a poem. Blank lines go."""
+        """Decode, keeping line breaks, as in a poem, and dropping blank lines."""
         lines = (line.rstrip() for line in self._tokenizer.decode(ids).strip().splitlines())
         return "\n".join(filter(None, lines))
 
@@ -144,7 +144,10 @@ class PromptFormat:
         return [*opening, *notes, *without_middle(self.encode(text), limit - len(opening) - len(closing)), *closing]
 
     def _notes(self, request: Request, limit: int) -> list[int]:
-        """They are people's text, so each is quoted, and inside the user's turn, where it has no authority."""
+        """The notes' tokens.
+
+        They are people's text, so each is quoted inside the user's turn, where it has no authority.
+        """
         ids: list[int] = []
         for label, texts in (("Your notes", request.notes), ("Someone else wrote", [request.quotation])):
             if quoted := " ".join(json.dumps(text, ensure_ascii=False) for text in texts if text):

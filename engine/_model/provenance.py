@@ -19,7 +19,7 @@ def checksum(path: Path) -> str:
 
 class Provenance(BaseModel):
     format: Literal[1, 2] = 2
-    """Format 2 may have a dial, which a reader of format 1 would merge."""
+    """Format 2 may have a dial, which an older Emotone would wrongly merge into the backbone."""
     network: Literal["reader", "generator", "voice", "graph", "extractor", "detector", "epbot", "seq2seq", "classifier"]
     backbone: str
     revision: str

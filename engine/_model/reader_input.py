@@ -40,7 +40,10 @@ class Passage(NamedTuple):
 
     @classmethod
     def of_message(cls, turns: Sequence[Turn]) -> "Passage":
-        """The newest message, after the user's last two. The bot's turns would bring their target into the reading."""
+        """The newest message, after the user's last two.
+
+        The bot's turns are left out, as their emotion would sway it.
+        """
         return cls.of_reply(turns[:-1], turns[-1].text)
 
     @classmethod

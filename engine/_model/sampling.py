@@ -23,7 +23,7 @@ class Shortlist(NamedTuple):
     tokens: list[int]
     scores: list[float]
     asked_score: float = 0
-    """Of the one token that the caller named."""
+    """The log-probability of the token that the caller asked about."""
 
     @classmethod
     def of(cls, logits: Floats) -> "Shortlist":
@@ -32,7 +32,7 @@ class Shortlist(NamedTuple):
 
 
 def require_numbers(scores: Floats) -> None:
-    """A NaN loses every comparison, so it would pass for a safe message or a poor token."""
+    """Raise on a NaN. It fails every comparison, so it would pass for a safe message or an unlikely token."""
     if np.isnan(scores).any():
         raise ModelError('The model computed NaN. Restart Emotone. If it recurs on a GPU, set model.device = "cpu".')
 
@@ -56,7 +56,7 @@ class Sampler:
     loop_length: int
     """A reply never says this many tokens twice."""
     echo_length: int
-    """It is slow to repeat this many of an earlier reply's."""
+    """Repeating this many tokens of an earlier reply is penalised."""
 
     def pick(
         self,

@@ -59,7 +59,7 @@ def closed_for_good(client: Client, who: str) -> ModelError:
 
 
 async def warn_of_strangers(client: Client, wire: Wire) -> None:
-    """A side that has the wrong key would otherwise wait in silence for ever."""
+    """Warn if only queues under other keys exist. A worker with the wrong key would otherwise wait in silence."""
     with suppress(*NATS_ERRORS):
         names = {stream.config.name or "" for stream in await client.jetstream(timeout=API_SECONDS).streams_info()}
         if wire.stream not in names and (others := sorted(name for name in names if name.startswith(STREAM_PREFIX))):
@@ -109,7 +109,7 @@ async def _open(client: Client, servers: Servers) -> None:
         raise ModelError(
             f"Cannot connect to NATS at {servers} ({reason}). Check that it runs, model.remote, and the [nats] section."
         ) from None
-    # One option covers the first attempt, which should fail quickly, and the later ones, which should never end.
+    # One option limits both the first connection, which should fail quickly, and reconnection, which must not end.
     client.options["max_reconnect_attempts"] = -1
 
 

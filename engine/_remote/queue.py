@@ -14,7 +14,7 @@ from emotone.engine._remote.wire import Wire
 _CONFIGURED_OTHERWISE = 10058
 _FULL = 10077
 _SHORTEST_AGE_SECONDS = 0.1
-"""NATS takes no less."""
+"""The shortest expiry that NATS accepts."""
 
 
 class WorkQueue:
@@ -34,7 +34,10 @@ class WorkQueue:
         )
 
     async def declare(self) -> None:
-        """The limits of the serving bot that started last hold. Others take the queue as they find it."""
+        """Create or update the queue.
+
+        The serving bot that started last sets its limits, and others leave them alone.
+        """
         try:
             await self._jetstream.add_stream(self._config)
         except APIError as error:
@@ -64,7 +67,7 @@ class WorkQueue:
         return False
 
     async def has_lost(self, job_id: str) -> bool:
-        """For a job without an answer: whether a restart took it, or its answer came while we were disconnected."""
+        """Whether an unanswered job has left the queue: NATS restarted, or we missed the answer while disconnected."""
         if self._client.is_connected:
             with suppress(*NATS_ERRORS):
                 try:

@@ -72,7 +72,7 @@ class RemoteResponder:
         return outcome.response
 
     async def is_crisis(self, text: str) -> bool:
-        """Past the queue, which may be full. Without a worker's verdict, the plain words for a crisis decide."""
+        """Ask a worker directly, since the queue may be full. If none answers, the plain words for a crisis decide."""
         job = RemoteJob(id=uuid4().hex, request=Request((Turn("user", text),)))
         sealed = await self._ask(self._wire.screenings, self._wire.seal(job), _SCREENING_SECONDS)
         outcome = self._wire.open(sealed, RemoteOutcome) if sealed else None

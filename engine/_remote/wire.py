@@ -26,7 +26,7 @@ class RemoteJob(BaseModel, frozen=True, hide_input_in_errors=True):
 
 class RemoteOutcome(BaseModel, frozen=True, hide_input_in_errors=True):
     id: str
-    """The job's. It is under the seal, so that no reply can be passed off as another user's."""
+    """The job's id. It is encrypted with the reply, so that no reply can be passed off as another user's."""
     response: Response | None = None
     crisis: bool = False
     failure: str | None = None

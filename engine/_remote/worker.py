@@ -81,7 +81,7 @@ class Worker:
         while not (stop.is_set() or client.is_closed):
             if self.busy >= self.room:
                 await asyncio.wait(self._handling, return_when=asyncio.FIRST_COMPLETED)
-            elif not await self._responder.works():  # It would fail jobs faster than the others answer them.
+            elif not await self._responder.works():  # A broken worker fails fast, and so would take most jobs.
                 await asyncio.gather(*self._handling)
                 raise ModelError("The model has stopped working, so this worker stops. Start it again.")
             elif message := await self._pull(jobs):

@@ -10,9 +10,9 @@ from emotone.engine._respond.perception import Perception
 from emotone.engine._respond.plan import CHEERFUL, Plan
 
 _SURE_OF_GOOD_NEWS = 0.9
-"""A message that stumped the generator has often misled the reader too, and "that's great!" would then hurt."""
+"""Below this, good news is treated as neutral. A message that stumped the generator often misled the reader too."""
 _PERHAPS_UNWELCOME = 0.1
-"""From here on, even a cheerful "tell me more!" is too risky."""
+"""From this probability of bad news upwards, no cheerful reply is used."""
 
 REPLIES: dict[str, dict[str, list[str]]] = tomllib.loads(
     Path(__file__).with_name("fallbacks.toml").read_text(encoding="utf-8")

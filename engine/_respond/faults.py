@@ -12,7 +12,7 @@ _BEFELL = (
 )
 _TURNS_ON_THE_USER = any_of(
     f"(?:{_HOSTILE}) (?:with|at|in|of|by) you",
-    # Anger at what befell them is on their side. Anger at what they did is not.
+    # "Angry that you were cheated" takes the user's side, and passes. Anger at what they did is a fault.
     f"(?:{_HOSTILE}) (?:that )?you(?!(?:'re|'ve|'ll|'d| are| have| had)? (?:still |even |ever |now )?(?:{_BEFELL})\\b)",
     "(?<!of )(?:it|that)(?:'s| is| was) (?:all )?your (?:own )?fault",
     "(?:that|it)(?:'s| was) (?:an?|such an?) (?:horrible|terrible|awful|cruel|nasty) thing to (?:do|say)(?! to)",

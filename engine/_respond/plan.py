@@ -38,7 +38,7 @@ def plan_reply(request: Request, perception: Perception) -> Plan:
     if target is None or not chosen:
         return Plan(_predicted(perception, fitting & allowed), "predicted", perception.is_request)
     if fitting.issuperset(chosen):
-        # Any more would push the reply away from acknowledging the news, and into plain cheering.
+        # On bad news, a higher intensity would make a cheerful reply ignore the news.
         most = DEFAULT_INTENSITY if _is_cheer_for_bad_news(chosen, perception) else target.intensity
         return Plan(Target(chosen, min(target.intensity, most)), "chosen")
     return Plan(_predicted(perception, fitting & allowed), "softened")
@@ -53,7 +53,7 @@ def _fitting(request: Request, perception: Perception) -> frozenset[str]:
         return AFTER_A_CRISIS
     if perception.news == "grave":
         return GENTLE
-    # When the user owns up to something, anger has nobody else to land on.
+    # When the user admits a fault, a hostile reply would be aimed at them.
     return frozenset(LABELS) - HOSTILE if perception.self_blame >= _TOO_RISKY_TO_BLAME else frozenset(LABELS)
 
 

@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncEngine
 Result = TypeVar("Result")
 
 HOUSEKEEPING = "housekeeping"
-"""The subject of work on the whole store, which may take long."""
+"""The `subject` of a transaction on the whole store, which may take long."""
 
 
 class Database(ABC):

@@ -44,7 +44,7 @@ def stored_format(connection: Connection, cipher: Cipher) -> int:
 
 
 def _key_fits(connection: Connection, cipher: Cipher) -> bool:
-    """Any one value that opens proves it, so a damaged row does not lock the owner out."""
+    """The key fits if it decrypts any sampled value, so that one damaged row does not lock the owner out."""
     samples = (select(column).where(column.is_not(None)).limit(_KEY_SAMPLES) for column in SEALED)
     return any(cipher.fits(sealed) for sample in samples for sealed in connection.scalars(sample).all())
 

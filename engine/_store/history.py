@@ -51,7 +51,7 @@ class History(Part):
         since = since.where(exchanges.c.id > max((exchange.id for exchange in memory.exchanges), default=0))
 
         def is_twin(other: Row[Any]) -> bool:
-            """This very write, whose confirmation was lost, or the answer of a process that took us for dead."""
+            """Whether a row holds this exchange already, from a retried commit or from another process."""
             theirs = self._open(other, exchanges.c.words, Words)
             return other.words == sealed["words"] or bool(theirs and {*words.events} & {*theirs.events})
 

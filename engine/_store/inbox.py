@@ -23,7 +23,7 @@ class Inbox(Part):
         """Erase all but the event's id, by which a redelivery is known."""
         erase = update(inbox).where(WAITING).filter_by(platform=platform, event=event).values(FINISHED)
         if await self._database.transact(lambda connection: connection.execute(erase).rowcount):
-            # The event may hold words that are never to be stored. If this fails, the next scrub takes them.
+            # Clear the event's text from the database's log too. If this fails, the next scrub does it.
             with suppress(StoreError):
                 await self._database.scrub(patient=False)
 

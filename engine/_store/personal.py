@@ -98,7 +98,10 @@ class PersonalData(Part):
         return await self._database.transact(settle, HOUSEKEEPING)
 
     def _default_retention(self, connection: Connection) -> Retention:
-        """A store without a record may belong to a bot that keeps more. That bot gets time to start and say so."""
+        """The default, for a store with none on record.
+
+        Expiry is put off if it holds older data, as its bot may keep more.
+        """
         now, span = self._clock(), Retention().days * _DAY
         ages = (exchanges.c.at, conversations.c.used_at)
         has_older = any(connection.scalar(select(exists().where(at < now - span))) for at in ages)

@@ -32,7 +32,7 @@ class Places(Part):
         await self._database.transact(write, f"{scope.platform} server {scope.server}")
 
     async def move(self, platform: str, old: str, new: str) -> None:
-        """A message can reach the new id before the news of the move does, so the two are merged."""
+        """Move a server's data to a new id, merging it with any that has arrived under that id already."""
         source, destination = {"platform": platform, "server": old}, {"platform": platform, "server": new}
 
         def write(connection: Connection) -> None:

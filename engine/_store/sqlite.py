@@ -14,7 +14,7 @@ from emotone.engine._errors import StoreError
 from emotone.engine._store.database import Database, Result
 
 _BUSY_SECONDS = 5
-"""Work waits this long for another program's lock. If that is not enough, the work behind it hardly waits at all."""
+"""How long work waits for another program's lock. Once that has failed, later work gives up almost at once."""
 _BRIEF_SECONDS = 0.05
 
 
@@ -28,7 +28,7 @@ class Sqlite(Database):
         return await asyncio.shield(self.start(self._reader.run(work)))
 
     async def use_write_ahead_log(self) -> None:
-        """The file remembers this."""
+        """Switch to the write-ahead log. The setting is stored in the file."""
         await self._pragma("journal_mode = WAL")
 
     async def scrub(self, *, patient: bool = True) -> None:
@@ -95,7 +95,7 @@ class _Session:
                     else "Check the disk's free space and the file's permissions, or restore the file from a backup."
                 )
                 raise StoreError(f"The database {self._path} failed: {error.orig}. {remedy}") from None
-            self._locked_out &= not patient  # Brief work may have ended without the lock.
+            self._locked_out &= not patient  # Impatient work can end without the lock, so it proves nothing.
             return result
 
 

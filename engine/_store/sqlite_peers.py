@@ -19,7 +19,7 @@ from emotone.engine._store.sqlite import Sqlite
 
 _LOOK_SECONDS = 0.1
 _ANSWER_SECONDS = 2
-"""A process that takes longer is asleep, as a terminal is at its prompt. It catches up before it does anything."""
+"""How long to wait for another process. A slower one is idle, like a terminal at its prompt, and catches up later."""
 
 
 class SqlitePeers(Peers):

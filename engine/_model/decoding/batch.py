@@ -31,7 +31,7 @@ _BESIDE_THE_CONTEXT = SYSTEM_TOKENS + SLOT_TOKENS + REPLY_TOKENS
 _REPLIES_NOT_TO_ECHO = 4
 _FEWEST_PROMPT_TOKENS = 32
 _STRENGTH = {1: 0.8, 2: 1.0, 3: 1.0, 4: 1.1, 5: 1.2}
-"""Of the adapter, at each intensity. It is trained at 1."""
+"""The adapter's strength at each intensity. It is trained at 1."""
 _WHOLE_SENTENCES = re.compile(r".*[^\d\s][.!?\u2026]+[\"')\u201d]*(?=\s|$)", re.DOTALL)
 
 
@@ -44,7 +44,7 @@ class Batch:
         self._decoder = Decoder(bundle, precision, self._cache, options.threads)
         never_sampled = [token for token in self.format.control_tokens if token != self.format.end]
         self._shortlister = Shortlister(self._decoder.vocabulary, never_sampled, processor)
-        if isinstance(self._cache, DeviceCache):  # Only now, so that the weights had first call on the memory.
+        if isinstance(self._cache, DeviceCache):  # The cache takes its memory after the weights have theirs.
             self._cache.resize(MOST_ROWS["cuda"], self._fewest_rows, self._rehearse)
         self._condition = open_session(bundle.file(CONDITION_GRAPH), "cpu", threads=1)
         self._probes = Probes(bundle.file(PROBES_FILE)) if PROBES_FILE in self._manifest.checksums else None
@@ -60,7 +60,7 @@ class Batch:
             with self._on_behalf_of(admitted):
                 self._read(admitted)
         for job in self.scheduler.running:
-            # A restart on the way would have sent the job back to wait.
+            # An earlier job's failure may have restarted the batch, and sent this job back to wait.
             if job.steering and job.context is not None and job in self.scheduler.running and not job.result.done():
                 with self._on_behalf_of(job):
                     self._open_slots(job, job.steering, job.context)
@@ -73,7 +73,7 @@ class Batch:
             self.scheduler.restart(self._cache.rows)
 
     def forget(self, cache_key: str) -> None:
-        """Drop a conversation's prompt, and let none that is still waiting to be read take its place."""
+        """Drop a conversation's cached prompt, and keep its unfinished jobs from caching it again."""
         for job in (*self.scheduler.waiting, *self.scheduler.running):
             if job.request.cache_key == cache_key:
                 job.request = replace(job.request, cache_key=None)
@@ -124,7 +124,7 @@ class Batch:
             self._prefixes.keep(request.cache_key, ids, first.row)
         earlier = [turn.text for turn in request.turns if turn.role == "bot"][-_REPLIES_NOT_TO_ECHO:]
         job.said_before = self.format.encode("\n".join([*earlier, *request.avoid]))
-        with suppress(InvalidStateError):  # Cancelled, or read again after a restart.
+        with suppress(InvalidStateError):  # The job was cancelled, or is read again after a restart.
             job.reading.set_result(self._probes.read(job.context[-1]) if self._probes else None)
 
     def _open_slots(self, job: Job, steering: Steering, context: Floats) -> None:
@@ -150,7 +150,7 @@ class Batch:
         return _STRENGTH[steering.target.intensity] if steering.target else 1
 
     def _advance(self) -> None:
-        """A row whose job awaits its steering rides along: what it is fed lies past its length, and is overwritten."""
+        """Run one step. A row that awaits its steering is fed a filler token, which is overwritten later."""
         rows = self.scheduler.rows
         live = [(job, draft) for job in self.scheduler.running if job.is_writing for draft in job.drafts]
         if not (live := [(job, draft) for job, draft in live if not draft.done]):

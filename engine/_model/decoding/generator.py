@@ -54,7 +54,7 @@ class Generator:
             yield job
         finally:
             job.result.cancel()
-            self._between_steps(lambda: None)  # A step frees its rows.
+            self._between_steps(lambda: None)  # Wakes the batch, whose next step frees the job's rows.
 
     async def _write(self, job: Job, steering: Steering) -> list[Candidate]:
         self._between_steps(partial(setattr, job, "steering", steering))

@@ -44,7 +44,7 @@ class Job:
     request: Request
     candidates: int
     steering: Steering | None = None
-    """Until it has one, a job that has been read holds its rows and waits."""
+    """Set once the reply is planned. Until then, a job that has been read keeps its rows and waits."""
     reading: Future[Reading | None] = field(default_factory=Future)
     result: Future[list[Candidate]] = field(default_factory=Future)
     drafts: list[Draft] = field(default_factory=list)
@@ -61,7 +61,7 @@ class Job:
 
     @property
     def fewest_candidates(self) -> int:
-        """What it makes do with in a crowd."""
+        """The fewest candidates that it accepts when the batch is crowded."""
         return min(self.candidates, _FEWEST_CANDIDATES)
 
     @property
@@ -77,7 +77,7 @@ class Job:
         return _SAMPLER.pick(shortlist, draft.tokens, self.said_before, draft.rng)
 
     def fail(self, error: Exception) -> None:
-        """The error goes to whichever of the two its caller is waiting for."""
+        """Raise the error in `reading` or in `result`, whichever the caller is waiting for."""
         awaited = self.result if self.reading.done() or self.steering else self.reading
         with suppress(InvalidStateError):
             awaited.set_exception(error)
@@ -94,7 +94,7 @@ class Dictation(Job):
 
     @property
     def fewest_candidates(self) -> int:
-        return self.candidates  # Or the estimate would depend on the crowd.
+        return self.candidates  # With fewer draws, the estimate would depend on how busy the batch is.
 
     @property
     def most_tokens(self) -> int:
@@ -108,7 +108,7 @@ class Dictation(Job):
 
 
 def dictations(request: Request, reply: Sequence[int], draws: int, max_rows: int) -> Iterator[Dictation]:
-    """That many draws, in jobs that fit the batch."""
+    """Split the draws into jobs that fit the batch."""
     for done in range(0, draws, max_rows):
         seeded = request if request.seed is None else replace(request, seed=request.seed + done)
         yield Dictation(seeded, min(max_rows, draws - done), Steering(request.target), reply=reply)

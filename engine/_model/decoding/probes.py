@@ -20,12 +20,12 @@ ALL_HEADS = (*MESSAGE_HEADS, CRITIC)
 
 
 def tensor_names(*heads: str) -> list[str]:
-    """In a run's weights, and in a bundle's file."""
+    """The names of a probe's weight and bias, in a run's weights and in a bundle's file."""
     return [f"probes.{head}.{part}" for head in heads for part in ("weight", "bias")]
 
 
 def middle_layer(layers: int) -> int:
-    """How many layers lie under the critic. Nonsense shows best here: the later ones turn to the next token."""
+    """How many layers lie under the critic. Later layers mostly predict the next token, and show nonsense less well."""
     return max(1, layers * 2 // 3)
 
 

@@ -127,7 +127,7 @@ class EpBot:
 
 
 def _daily_mix(target: Target | None) -> dict[str, float]:
-    """Guidance makes the higher intensities here, so at all but the lowest the mix is the whole emotion."""
+    """The target as a mix of DailyDialog's emotions. Only intensity 1 changes it; guidance makes the higher ones."""
     if target and target.intensity > min(INTENSITIES):
         target = Target(target.emotions, DEFAULT_INTENSITY)
     mix: dict[str, float] = defaultdict(float)

@@ -27,7 +27,7 @@ _END_OF_WORD = "</w>"
 class Token(NamedTuple):
     id: int
     word: str = ""
-    """What the graph is asked. Only a word's last piece has it, since an earlier one would give the rest away."""
+    """The word to look up in the graph. Only its last piece has it, or the model could see the pieces to come."""
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class EpBotFormat:
         return tokens
 
     def decode(self, ids: Sequence[int]) -> str:
-        """As people write, since the vocabulary has no capitals and spaces everything out."""
+        """Decode, and restore capitals and normal spacing, which the vocabulary lacks."""
         text = " ".join("".join(map(self._tokenizer.id_to_token, ids)).replace(_END_OF_WORD, " ").split())
         return _CAPITAL.sub(lambda letter: letter[0].upper(), _JOINS_ITS_LEFT.sub("", text))
 

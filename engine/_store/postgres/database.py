@@ -30,7 +30,7 @@ _CLASHES = 3
 _OUTAGE_STATES = ("08", "57P", "25P03", "53300")
 """A broken connection, a shutdown or a start, a session that stalled, too many connections."""
 _CLASH_STATES = ("40001", "40P01", "23503", "23505")
-"""Work on a whole server, or on the whole store, ran into a user's."""
+"""Errors that mean two transactions collided, as when work on a whole server meets a user's."""
 DRIVER_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError)
 _FAILURES = (DBAPIError, *DRIVER_ERRORS)
 _LOCK = text("SELECT pg_advisory_xact_lock(:key)")
@@ -48,7 +48,10 @@ class Postgres(Database):
         self._name = re.sub("password=[^&]*", "", self._url).rpartition("@")[2].partition("?")[0]
         self._subjects = Locks()
         self._down_since = float("-inf")
-        """Infinity while it is up. It starts as long down, so that a wrong address is reported at once."""
+        """When the outage began, or infinity if there is none.
+
+        It starts far back, so that a wrong address fails at once.
+        """
         pool = {"pool_size": _CONNECTIONS, "max_overflow": 0, "pool_timeout": None}
         super().__init__(
             create_async_engine("postgresql+asyncpg://", async_creator=self.connect, hide_parameters=True, **pool)
@@ -66,7 +69,7 @@ class Postgres(Database):
             ) from None
 
     async def scrub(self, *, patient: bool = True) -> None:
-        """Only the server's own vacuum and checkpoints can."""
+        """Does nothing. Only the server's own vacuum and checkpoints remove erased rows."""
 
     async def persist(self, attempt: Callable[[], Awaitable[Result]]) -> Result:
         """Try again through an outage or a clash. Any other failure of the database is a StoreError at once."""

@@ -1,4 +1,4 @@
-"""Processes meet through one PostgreSQL session each. Its advisory locks end with it, and so with a dead process."""
+"""Processes coordinate through one PostgreSQL session each. A dead process's session ends, which frees its locks."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -39,7 +39,7 @@ class PostgresPeers(Peers):
         self._turns: list[int] = []
         self._memberships: set[tuple[int, int]] = set()
         self.sessions = 0
-        """How many it has had. Between two, every process may have looked dead."""
+        """How many sessions it has opened. After a reconnection, other processes may wrongly look dead for a while."""
 
     async def __aenter__(self) -> Self:
         await self._ask("SELECT 1")
@@ -69,7 +69,7 @@ class PostgresPeers(Peers):
         taking = self._database.start(self._take(key))
         try:
             async with asyncio.timeout_at(deadline):
-                # Waiting in the server would hold up the session, which all users share.
+                # Poll for the lock. A blocking query would hold up the session, which all users share.
                 while not await asyncio.shield(taking):
                     await asyncio.sleep(_RETRY_SECONDS)
                     taking = self._database.start(self._take(key))
@@ -113,7 +113,7 @@ class PostgresPeers(Peers):
                 await self._ask("SELECT 1")
 
     async def _ask(self, query: str, *arguments: object) -> Any:
-        """Shielded, since a cancelled query would cost the session."""
+        """Run a query, shielded from cancellation, which would end the session."""
         asking = self._database.start(self._database.persist(partial(self._attempt, query, *arguments)))
         return await asyncio.shield(asking)
 

@@ -42,7 +42,7 @@ class SharedInbox(Inbox):
         self._session = peers.sessions
         self.id = secrets.randbits(31)
         self.gateways = {self.id}
-        """Those that take new users."""
+        """The gateways that take new users."""
 
     async def join(self) -> None:
         await self._peers.join(self._alive, self.id)
@@ -54,12 +54,12 @@ class SharedInbox(Inbox):
         await self._nudge()
 
     async def leave(self) -> None:
-        """To the end even if the caller is cancelled, or its events would wait for as long as the process lives."""
+        """Leave, even if the caller is cancelled. Otherwise this gateway's events would wait until its process ends."""
         start = self._database.start
         await asyncio.wait([start(self._peers.leave(group, self.id)) for group in (self._taking_users, self._alive)])
 
     def listening(self, on_events: Callable[[], None], on_gateways: Callable[[], None]) -> AbstractContextManager[None]:
-        """Meanwhile, say when events are dealt to this gateway, and when any gateway comes or goes."""
+        """During the block, call back when events are dealt to this gateway, and when any gateway comes or goes."""
 
         def hear(bulletin: Bulletin) -> None:
             if bulletin.kind == "inbox" and not bulletin.ids:
@@ -89,7 +89,7 @@ class SharedInbox(Inbox):
         return await self._read((inbox.c.gateway == self.id) & inbox.c.event.not_in(list(but)))
 
     async def sweep(self) -> None:
-        """See who is there, and deal out the events of those who are not."""
+        """Find the live gateways, and deal the events of dead ones to them."""
         waiting = select(inbox.c.owner, inbox.c.gateway).where(WAITING, self._ours).distinct()
         users = await self._database.transact(lambda connection: connection.execute(waiting).all())
         alive = await self._peers.members(self._alive)
@@ -118,5 +118,5 @@ class SharedInbox(Inbox):
         return max(self.gateways, key=lambda gateway: lock_key(f"{owner} {gateway}"))
 
     async def _nudge(self, *gateways: int) -> None:
-        with suppress(StoreError):  # They also look by themselves.
+        with suppress(StoreError):  # Gateways also poll the inbox.
             await self._peers.tell(Bulletin(kind="inbox", ids=gateways))
