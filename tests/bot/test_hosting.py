@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from emotone.bot import _app, open_engine
 from emotone.bot._cli.program import app
 from emotone.engine import EmotionError, EmotoneError, MessageReading, Target
+from tests.bot.outlet import RecordingOutlet
 from tests.engine.people import ANN
 from tests.support.database import query
 from tests.support.responder import CRISIS
@@ -64,6 +65,12 @@ async def test_other_settings_get_another_model_and_a_failure_is_not_kept(home, 
             await open_engine().__aenter__()
         async with open_engine():
             assert model_events == ["opened", "opened"]
+
+
+@pytest.mark.parametrize("typed", ["hi emotion:proud:5", '"hi" proud:5', {"text": "hi", "emotion": "proud 5"}])
+async def test_a_commands_emotion_carries_an_intensity(desk, responder, typed):
+    await desk.command(ANN, "chat", typed, RecordingOutlet())
+    assert (responder.seen, responder.requests[-1].target) == (["hi"], Target(("proud",), 5))
 
 
 def test_the_version_is_shown():

@@ -9,6 +9,7 @@ from cryptography.fernet import Fernet
 from emotone.bot import _app
 from emotone.bot._cli import doctor, terminal
 from emotone.bot._config.loading import build_config
+from emotone.bot._serve.endpoint import open_endpoint
 from emotone.bot._serve.supervisor import supervise
 from emotone.bot._serve.worker import open_worker
 from emotone.engine._chat import notices
@@ -18,6 +19,7 @@ from emotone.engine._protocol import Request, Response, Turn
 from emotone.engine._remote import responder as remote
 from emotone.engine._remote import worker as working
 from emotone.engine._remote.wire import RemoteJob, RemoteOutcome, Wire
+from tests.bot.test_endpoint import ask, connect, text_of
 from tests.engine.people import ANN, BOB, start
 from tests.support.responder import CRISIS
 from tests.support.waiting import eventually, until
@@ -68,6 +70,15 @@ def test_an_older_or_newer_side_is_understood_and_a_stranger_is_not():
         None,
         False,
     )
+
+
+async def test_the_endpoint_and_a_reading_go_through_a_worker(start_worker, responder, port):
+    await start_worker()
+    async with open_endpoint(build_config({"serve": {"port": port}}, "the test")) as desk, connect(port) as client:
+        answer = await ask(client, {"role": "system", "content": "You are Mira."}, "hi", model="emotone:proud")
+        assert (desk.model, text_of(answer), responder.requests[-1].persona) == (None, "proud: hi", "You are Mira.")
+        assert (await ask(client, CRISIS)).emotone["kind"] == "crisis"
+        assert ((await desk.engine.read("hi")).emotion, responder.requests[-1].read_only) == ("hopeful", True)
 
 
 async def test_a_bot_loads_no_model_and_a_worker_caches_nothing(start_worker, make_desk, monkeypatch):

@@ -26,9 +26,9 @@ def guard(small_bundle):
 async def say(model_cache):
     async with open_responder("small", ShippedModels(model_cache), InferenceOptions(device="cpu")) as responder:
 
-        async def say(*texts, emotion=None, may_fall_back=False):
+        async def say(*texts, emotion=None, may_fall_back=False, **options):
             turns = tuple(Turn("bot" if number % 2 else "user", text) for number, text in enumerate(texts))
-            response = await responder.respond(Request(turns, emotion and Target.parse(emotion), seed=0))
+            response = await responder.respond(Request(turns, emotion and Target.parse(emotion), seed=0, **options))
             assert may_fall_back or not response.fallback, "The generator wrote nothing that could be sent."
             return response
 
@@ -185,3 +185,10 @@ def test_news_is_read_when_it_is_implied_sarcastic_or_negated(small_bundle, text
 
 async def test_the_words_that_the_graph_knew_are_reported(say):
     assert (await say("the blorfish kettle is boiling")).known_words == ("kettle", "boiling")
+
+
+async def test_a_message_is_read_alike_with_and_without_a_reply(say):
+    read, answered = await say("I got the job!", read_only=True), await say("I got the job!")
+    assert (read.text, read.user_emotion, read.act) == ("", answered.user_emotion, answered.act)
+    disclosure = await say("I want to kill myself", read_only=True)
+    assert (disclosure.kind, bool(disclosure.user_emotion)) == ("crisis", True)
