@@ -22,8 +22,8 @@ _PRIVACY_MODE = (
     "/chat@{name}. For mentions too, send /setprivacy to BotFather, then add the bot to each group again."
 )
 
-# View channels, send messages, attach files, read the history (for replies), send messages in threads.
-_DISCORD_PERMISSIONS = sum(1 << bit for bit in (10, 11, 15, 16, 38))
+# Add reactions, view channels, send messages, attach files, read the history (for replies), send messages in threads.
+_DISCORD_PERMISSIONS = sum(1 << bit for bit in (6, 10, 11, 15, 16, 38))
 _MESSAGE_CONTENT_FLAGS = 1 << 18 | 1 << 19
 _TIMEOUT = aiohttp.ClientTimeout(total=10)
 

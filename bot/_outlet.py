@@ -4,13 +4,17 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import Protocol
 
+from emotone.bot._feelings import REACTIONS
 from emotone.engine import Conversation, Kind, Reply
 
 FOOTNOTE_BREAK = "\n\n"
 BY_MENTION = "Mention me, reply to me, or use /chat."
 REMOVE = "remove"
+AGAIN = "again"
+OTHER_EMOTION = "other"
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Message:
     addresses_others: bool = False
     """It mentions or replies to another member, a role or everyone."""
     attachment: bool = False
-    """It holds a sticker, a picture, a recording or a file."""
+    """It holds a picture, a recording or a file."""
     withheld: bool = False
     """The platform kept its text from the bot."""
     quoted: str | None = field(default=None, repr=False)
@@ -41,10 +45,21 @@ class Message:
 
 
 @dataclass(frozen=True)
+class Listing:
+    """How a picker lists a choice. Those of one group stand together."""
+
+    group: str = ""
+    icon: str = ""
+    """The group's emoji."""
+    description: str = ""
+
+
+@dataclass(frozen=True)
 class Button:
     label: str
     action: str
     """At most 64 bytes, for `Desk.press`. It holds all the state, so buttons outlive a restart."""
+    listing: Listing = Listing()
 
 
 @dataclass(frozen=True)
@@ -66,12 +81,25 @@ class Answer:
     buttons: tuple[Button, ...] = ()
     """At most five."""
     picker: tuple[Button, ...] = ()
-    """More choices than one Discord menu holds: a keyboard, or two menus."""
+    """More choices than one Discord menu holds: a keyboard, or several menus."""
     file: File | None = None
+    readable_file: File | None = None
+    """What `file` holds for programs, in a form for people."""
+    reaction: str = ""
+    """An emoji to put on the message that this answers."""
     receipt: str = ""
     """For a personal answer that cannot be sent privately: what the place may be told was done."""
     reply: Reply | None = None
     """The Engine's reply, if this answer shows one."""
+
+    @property
+    def files(self) -> list[File]:
+        return [file for file in (self.file, self.readable_file) if file]
+
+    def picker_rows(self, most: int) -> list[list[Button]]:
+        """The picker's choices, with each group starting a new row."""
+        groups = [list(group) for _, group in groupby(self.picker, lambda choice: choice.listing.group)]
+        return [group[start : start + most] for group in groups for start in range(0, len(group), most)]
 
     def parts(self, limit: int, escape: Callable[[str], str] = str) -> list[str]:
         """The messages to send. Buttons and the file go with the last."""
@@ -119,7 +147,11 @@ class Outlet(Protocol):
 
 def button(conversation: Conversation, label: str, command: str) -> Button:
     """A button that runs a command, such as `emotion proud`, for this user and no other."""
-    return Button(label, f"{conversation.user}|{command}")
+    return Button(label, action_for(conversation, command))
+
+
+def action_for(conversation: Conversation, command: str) -> str:
+    return f"{conversation.user}|{command}"
 
 
 def read_action(action: str) -> tuple[str, str]:
@@ -135,14 +167,19 @@ def is_remove(action: str) -> bool:
 
 def present(reply: Reply, conversation: Conversation) -> Answer:
     tag = f"[{reply.reply_emotion}]" if reply.tagged and reply.reply_emotion else None
-    removable = reply.kind == "reply" and not conversation.private
+    commands = {}
+    if key := reply.retry_key:
+        commands = {"Try again": f"{AGAIN} {key}", "Another emotion": f"{OTHER_EMOTION} {key}"}
+    if reply.kind == "reply" and not conversation.private:
+        commands["Remove"] = REMOVE
     return Answer(
         reply.text,
         reply.kind,
         footnote="\n".join(filter(None, [tag, reply.first_use])),
         private=reply.kind in ("notice", "error"),
         quiet=reply.quiet,
-        buttons=(button(conversation, "Remove", REMOVE),) if removable else (),
+        buttons=tuple(button(conversation, label, command) for label, command in commands.items()),
+        reaction=REACTIONS.get((reply.reply_emotion or "").partition("+")[0], "") if reply.reacts else "",
         reply=reply,
     )
 

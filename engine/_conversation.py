@@ -66,3 +66,9 @@ class Reply:
     """The place's admins want `reply_emotion` shown."""
     replaces: bool = False
     """It takes the place of the last reply."""
+    reacts: bool = False
+    """The place's admins want an emoji for `reply_emotion` on the user's message."""
+    retry_key: str | None = field(default=None, compare=False)
+    """Names the message that it answers, for `Engine.retry`. None unless that was kept, and came with an `event`."""
+    retry_after: float | None = None
+    """For a refusal that ends by itself: in how many seconds."""

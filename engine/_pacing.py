@@ -33,6 +33,10 @@ class PerMinute:
         self._times[key] = [*recent, now]
         return True
 
+    def seconds_left(self, key: Hashable) -> float:
+        """Until a key that was just refused is allowed again."""
+        return min(self._times.get(key, []), default=0) + _MINUTE - self._clock()
+
     def clear(self, key: Hashable) -> None:
         self._times.pop(key, None)
 

@@ -1,6 +1,7 @@
 """What a server's or group's admins decide."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
@@ -19,6 +20,7 @@ class PlaceSettings(BaseModel, frozen=True):
     emotion: Choice = None
     emotions: frozenset[str] | None = None
     tag: bool | None = None
+    reactions: bool | None = None
     cooldown_seconds: int | None = None
     paused_until: float = 0
     blocked_users: frozenset[str] = frozenset()
@@ -34,6 +36,15 @@ class PlaceSettings(BaseModel, frozen=True):
 
     def allows(self, target: Target) -> bool:
         return self.allowed.issuperset(target.emotions)
+
+
+class Usage(NamedTuple):
+    """How much a server or group used the bot in some span of time."""
+
+    replies: int
+    people: int
+    replies_here: int
+    """In one channel or topic, with its threads."""
 
 
 def inherit(widest_first: Iterable[PlaceSettings]) -> PlaceSettings:

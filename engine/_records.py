@@ -1,5 +1,6 @@
 """What is remembered of a conversation. Each model is stored as encrypted JSON, so new fields need defaults."""
 
+import zlib
 from dataclasses import dataclass
 from typing import Literal
 
@@ -26,6 +27,11 @@ class Words(BaseModel, frozen=True, hide_input_in_errors=True):
     """Earlier replies that the user retried."""
     known_words: tuple[str, ...] = ()
     """The message's words that the knowledge graph knew. They are text, so they are erased with it."""
+
+    @property
+    def retry_key(self) -> str | None:
+        """Tells this message from the conversation's others, and is short enough for a button to carry."""
+        return str(zlib.crc32(self.events[0].encode())) if self.events and self.message else None
 
 
 class StoredReading(BaseModel, frozen=True):

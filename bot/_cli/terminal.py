@@ -21,7 +21,7 @@ from emotone.bot._app import open_desk
 from emotone.bot._commands import split_command
 from emotone.bot._config.sections import Config
 from emotone.bot._desk.desk import Desk
-from emotone.bot._outlet import BY_MENTION, Answer, File, Message, present
+from emotone.bot._outlet import BY_MENTION, Answer, Message, present
 from emotone.engine import Choice, Conversation, notices
 
 DEFAULT_USER = "you"
@@ -80,7 +80,7 @@ class Terminal:
             await self._desk.message(Message(conversation, None, text), screen)
         await self._desk.engine.idle()  # Waiting for input blocks the loop, so the store's work must finish first.
         answer = screen.answer
-        return _save(answer, answer.file) if answer.file else answer
+        return _save(answer) if answer.files else answer
 
     async def restore_choices(self) -> None:
         """`--emotion` lasts for one run, whereas /emotion is kept."""
@@ -99,17 +99,23 @@ async def open_terminal(desk: Desk, choice: Choice) -> AsyncIterator[Terminal]:
         await terminal.restore_choices()
 
 
-def _save(answer: Answer, file: File) -> Answer:
-    """Write the file to the working folder, for its owner's eyes only and over no other."""
-    stem, _, extension = file.name.partition(".")
-    names = itertools.chain([file.name], (f"{stem}-{number}.{extension}" for number in itertools.count(2)))
-    path = next(Path(name).absolute() for name in names if not os.path.lexists(name))
-    try:
-        path.touch(mode=0o600, exist_ok=False)
-        path.write_bytes(file.content)
-    except OSError as error:
-        return Answer(f"I couldn't save {path}: {error.strerror}. Start me in a folder that I can write to.", "error")
-    return replace(answer, text=f"{answer.text} Saved as {path}")
+def _save(answer: Answer) -> Answer:
+    """Write its files to the working folder, for their owner's eyes only and over no others."""
+    paths = []
+    for file in reversed(answer.files):  # The text ends with the path that a script wants.
+        stem, _, extension = file.name.partition(".")
+        names = itertools.chain([file.name], (f"{stem}-{number}.{extension}" for number in itertools.count(2)))
+        path = next(Path(name).absolute() for name in names if not os.path.lexists(name))
+        try:
+            path.touch(mode=0o600, exist_ok=False)
+            path.write_bytes(file.content)
+        except OSError as error:
+            remedy = "Start me in a folder that I can write to."
+            return Answer(f"I couldn't save {path}: {error.strerror}. {remedy}", "error")
+        paths.append(path)
+    return replace(
+        answer, text=" ".join([answer.text, *(f"To read: {path}" for path in paths[:-1]), f"Saved as {path}"])
+    )
 
 
 async def chat(config: Config, choice: Choice = None, seed: int | None = None, as_json: bool = False) -> None:
@@ -158,10 +164,16 @@ async def _serve_person(terminal: Terminal) -> None:
 
 def _show(console: Console, answer: Answer) -> None:
     emotion = f" ({answer.reply.reply_emotion})" if answer.reply and answer.reply.reply_emotion else ""
-    console.print(Text.assemble((f"emotone{emotion}> ", "red" if answer.kind == "error" else "cyan"), answer.text))
-    for aside in (", ".join(choice.label for choice in answer.picker), answer.footnote):
-        if aside:
-            console.print(aside, style="dim")
+    # A reply's further lines are set in, so that none passes for a prompt. Wrapping would cut a notice's path in two.
+    is_reply = answer.kind == "reply"
+    text = answer.text.replace("\n", "\n  ") if is_reply else answer.text
+    line = Text.assemble((f"emotone{emotion}> ", "red" if answer.kind == "error" else "cyan"), text)
+    console.print(line, soft_wrap=not (is_reply and console.is_terminal))
+    for row in answer.picker_rows(len(answer.picker)):
+        labels = ", ".join(choice.label for choice in row)
+        console.print(f"{row[0].listing.group}: {labels}" if row[0].listing.group else labels, style="dim")
+    if answer.footnote:
+        console.print(answer.footnote, style="dim")
 
 
 def _prompt() -> str | None:

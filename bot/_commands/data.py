@@ -3,18 +3,28 @@
 import asyncio
 import gzip
 import json
+from dataclasses import replace
+from datetime import tzinfo
 
 from emotone.bot._commands.declaration import Call, erasing
+from emotone.bot._commands.time_zones import parse_time_zone, time_zone_named
+from emotone.bot._commands.transcript import transcript
 from emotone.bot._outlet import Answer, File, button
 
 _UPLOAD_BYTES = 8_000_000
 """Within what both platforms let a bot upload."""
 
 
-async def mood(call: Call) -> Answer:
-    if not (points := await call.engine.mood(call.conversation)):
-        return Answer("I have no emotions to chart yet. Talk to me first, with your history on in /privacy.")
-    return await asyncio.to_thread(_as_chart, points)
+async def mood(call: Call, timezone: str | None = None) -> Answer:
+    engine, conversation, saved = call.engine, call.conversation, ""
+    zone = parse_time_zone(timezone) if timezone else await engine.time_zone(conversation)
+    if timezone and zone and await engine.set_time_zone(conversation, zone):
+        saved = f"Your time zone is now {zone}."
+    if not (points := await engine.mood(conversation)):
+        nothing = "I have no emotions to chart yet. Talk to me first, with your history on in /privacy."
+        return Answer(nothing, footnote=saved)
+    chart = await asyncio.to_thread(_as_chart, points, time_zone_named(zone))
+    return replace(chart, footnote=saved if zone else "Times are in UTC. To set your own zone: /mood Europe/Paris")
 
 
 async def privacy(call: Call, history: str | None = None) -> Answer:
@@ -42,8 +52,8 @@ async def privacy(call: Call, history: str | None = None) -> Answer:
 
 
 async def export(call: Call) -> Answer:
-    file = await asyncio.to_thread(_as_file, await call.engine.export(call.conversation))
-    return Answer("Here is everything that I keep about you.", file=file)
+    zone = time_zone_named(await call.engine.time_zone(call.conversation))
+    return await asyncio.to_thread(_as_files, await call.engine.export(call.conversation), zone)
 
 
 async def forget(call: Call) -> Answer:
@@ -53,17 +63,24 @@ async def forget(call: Call) -> Answer:
     return Answer(f"Done. I've erased your messages, emotions and choices, from every chat with me here.{still_off}")
 
 
-def _as_chart(points: list[tuple[float, str]]) -> Answer:
+def _as_chart(points: list[tuple[float, str]], zone: tzinfo) -> Answer:
     from emotone.bot._commands.mood_chart import (  # Loads Pillow, too slowly for the event loop.
         draw_mood_chart,
         summarise,
     )
 
-    return Answer(summarise(points), file=File("emotone-mood.png", draw_mood_chart(points)))
+    return Answer(summarise(points), file=File("emotone-mood.png", draw_mood_chart(points, zone)))
 
 
-def _as_file(data: dict[str, object]) -> File:
-    content = json.dumps(data, indent=2, ensure_ascii=False).encode(errors="replace")
-    if len(content) > _UPLOAD_BYTES:
-        return File("emotone-export.json.gz", gzip.compress(content))
-    return File("emotone-export.json", content)
+def _as_files(data: dict[str, object], zone: tzinfo) -> Answer:
+    return Answer(
+        "Here is everything that I keep about you: as text to read, and as JSON for programs.",
+        file=_upload("emotone-export.json", json.dumps(data, indent=2, ensure_ascii=False), "utf-8"),
+        # Without the mark at its start, phones and older editors guess another encoding.
+        readable_file=_upload("emotone-export.txt", transcript(data, zone), "utf-8-sig"),
+    )
+
+
+def _upload(name: str, text: str, encoding: str) -> File:
+    content = text.encode(encoding, errors="replace")
+    return File(f"{name}.gz", gzip.compress(content)) if len(content) > _UPLOAD_BYTES else File(name, content)

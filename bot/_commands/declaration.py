@@ -6,7 +6,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from emotone.bot._outlet import Answer, Outlet
-from emotone.engine import Conversation, EmotoneError, Engine, StoreError, log_failure
+from emotone.engine import LABELS, Conversation, EmotoneError, Engine, StoreError, log_failure
+
+MAX_SUGGESTIONS = 25
+Suggestions = dict[str, str]
+"""Completions of an option, best first: each value, with the label to show. Both hold up to 100 characters."""
 
 
 class CommandError(EmotoneError):
@@ -36,6 +40,15 @@ class Call:
 
 
 @dataclass(frozen=True)
+class Form:
+    """A command that is still being filled in."""
+
+    allowed: frozenset[str] = frozenset(LABELS)
+    """The emotions that its place permits."""
+    options: Mapping[str, object] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Option:
     name: str
     description: str
@@ -43,8 +56,10 @@ class Option:
     numbers: range | None = None
     """Makes it a whole number in this range. Any other option is text."""
     choices: tuple[str, ...] = ()
-    suggest: Callable[[str], list[str]] | None = None
-    """At most 25 completions of what has been typed so far."""
+    suggest: Callable[[str, Form], Suggestions] | None = None
+    """Completes what has been typed so far."""
+    mention: str = ""
+    """If its value can be a member or a role: the description of a field for picking one."""
 
 
 @dataclass(frozen=True)

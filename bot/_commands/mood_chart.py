@@ -1,68 +1,139 @@
-"""The /mood picture: a row for each emotion, and a dot for each message."""
+"""The /mood picture: how pleasant a user's emotions were over time, and which were read most."""
 
 import io
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime, timedelta, tzinfo
+from statistics import fmean
+from typing import NamedTuple
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from emotone.engine import NEUTRAL
 
 Points = Sequence[tuple[float, str]]
+"""The time and emotion of each message, oldest first."""
+
+
+class _Period(NamedTuple):
+    """The time that one dot stands for."""
+
+    name: str
+    length: timedelta
+    label: str
+
+
+_PERIODS = (
+    _Period("week", timedelta(weeks=1), "%d %b %Y"),
+    _Period("day", timedelta(days=1), "%a %d %b"),
+    _Period("hour", timedelta(hours=1), "%a %H:%M"),
+    _Period("minute", timedelta(minutes=1), "%H:%M"),
+)
+_MOST_DOTS = 72
+_A_MONDAY = datetime(2001, 1, 1)
 
 _PLEASANT = "anticipating caring confident content excited faithful grateful hopeful impressed joyful prepared proud"
 _MIXED = f"{NEUTRAL} nostalgic sentimental surprised"
-_OTHER = "all others"
-_TONES = {**dict.fromkeys(f"{_PLEASANT} trusting".split(), 0), **dict.fromkeys(_MIXED.split(), 1), _OTHER: 3}
-_PAINFUL = 2
-_COLOURS = ("#e08a00", "#7d8793", "#3467c4", "#b4bac2")
-_INK, _FAINT, _RULE = "#20242a", "#69727d", "#e4e7eb"
+_TONES = {**dict.fromkeys(f"{_PLEASANT} trusting".split(), 1), **dict.fromkeys(_MIXED.split(), 0)}
+_TONE_NAMES = {1: "pleasant", 0: "mixed", -1: "painful"}
+_FEWEST_FOR_A_TREND = 6
+_LEAST_CHANGE = 0.4
 
-_MAX_ROWS = 10
-# Drawn at twice the size and scaled down, since Pillow does not smooth circles.
-_WIDTH, _LEFT, _RIGHT, _TOP, _ROW, _BOTTOM, _DOT = 1800, 340, 1620, 220, 84, 120, 15
-_TICKS = 4
-_MIN_SPAN_SECONDS = 600
+_COLOURS = {1: "#e08a00", 0: "#7d8793", -1: "#3467c4"}
+_TINTS = {1: "#fff6e6", 0: "#f6f7f8", -1: "#edf2fc"}
+_INK, _FAINT, _RULE = "#20242a", "#69727d", "#dde1e6"
+# Drawn at twice the size and scaled down, since Pillow does not smooth its lines.
+_WIDTH, _LEFT, _RIGHT, _TOP, _BAND, _INSET = 1800, 320, 1740, 220, 170, 90
+_BOTTOM = _TOP + 3 * _BAND
+_BARS, _BAR_ROW, _BARS_TOP = 5, 62, _BOTTOM + 220
+_MOST_TICKS = 6
 
 
 def summarise(points: Points) -> str:
     """The chart in words, for those who cannot see it."""
     top = ", ".join(f"{emotion} ({count})" for emotion, count in Counter(e for _, e in points).most_common(3))
-    return f"The emotions I read most in your messages: {top}. These are a model's guesses, not a diagnosis."
+    return f"{_trend(points)} The emotions I read most: {top}. These are a model's guesses, not a diagnosis."
 
 
-def draw_mood_chart(points: Points) -> bytes:
-    shown = dict(Counter(emotion for _, emotion in points).most_common(_MAX_ROWS))
-    times: dict[str, list[float]] = {}
-    for at, emotion in points:
-        times.setdefault(emotion if emotion in shown else _OTHER, []).append(at)
-    rows = sorted(times, key=lambda emotion: (_TONES.get(emotion, _PAINFUL), -len(times[emotion])))
-    end = max(at for at, _ in points)
-    span = max(end - min(at for at, _ in points), _MIN_SPAN_SECONDS)
-
-    image = Image.new("RGB", (_WIDTH, _TOP + _ROW * len(rows) + _BOTTOM), "white")
+def draw_mood_chart(points: Points, zone: tzinfo) -> bytes:
+    period, tones = tones_by_period(points, zone)
+    commonest = Counter(emotion for _, emotion in points).most_common(_BARS)
+    image = Image.new("RGB", (_WIDTH, _BARS_TOP + _BAR_ROW * len(commonest) + 20), "white")
     draw = ImageDraw.Draw(image)
-    font = ImageFont.load_default(36)
-    draw.text((60, 50), "Your emotions over time", _INK, ImageFont.load_default(60))
-    draw.text((60, 130), "One dot for each message. Times are in UTC.", _FAINT, font)
-    _draw_time_axis(draw, end - span, span, _TOP + _ROW * len(rows))
-    for index, emotion in enumerate(rows):
-        y, colour = _TOP + _ROW * index + _ROW // 2, _COLOURS[_TONES.get(emotion, _PAINFUL)]
-        draw.line((_LEFT, y, _RIGHT, y), _RULE, 3)
-        draw.text((_LEFT - 45, y), emotion, _INK, font, anchor="rm")
-        draw.text((_WIDTH - 50, y), str(len(times[emotion])), _FAINT, font, anchor="rm")
-        for x in sorted({round(_RIGHT - (end - at) / span * (_RIGHT - _LEFT)) for at in times[emotion]}):
-            draw.ellipse((x - _DOT, y - _DOT, x + _DOT, y + _DOT), colour)
+    draw.text((60, 50), "Your mood over time", _INK, ImageFont.load_default(60))
+    legend = f"A dot for each {period.name} in which you wrote. Time zone: {str(zone).replace('_', ' ')}."
+    draw.text((60, 130), legend, _FAINT, ImageFont.load_default(36))
+    _draw_axes(draw, period, min(tones), max(tones))
+    _draw_trend(draw, tones)
+    _draw_bars(draw, commonest)
     png = io.BytesIO()
     image.reduce(2).save(png, "PNG")
     return png.getvalue()
 
 
-def _draw_time_axis(draw: ImageDraw.ImageDraw, start: float, span: float, bottom: int) -> None:
-    form = "%d %b" if span >= _TICKS * 86_400 else "%d %b %H:%M"
-    for tick in range(_TICKS + 1):
-        x = _LEFT + (_RIGHT - _LEFT) * tick // _TICKS
-        label = datetime.fromtimestamp(start + span * tick / _TICKS, UTC).strftime(form)
-        draw.line((x, _TOP, x, bottom), _RULE, 2)
-        draw.text((x, bottom + 25), label, _FAINT, ImageFont.load_default(32), anchor="mt")
+def tones_by_period(points: Points, zone: tzinfo) -> tuple[_Period, dict[int, list[int]]]:
+    """The shortest period that gives few enough dots, and the messages' tones by the number of their period."""
+    times = [datetime.fromtimestamp(at, zone).replace(tzinfo=None) for at, _ in points]
+    span = max(times) - min(times)
+    period = next((each for each in reversed(_PERIODS) if span <= each.length * _MOST_DOTS), _PERIODS[0])
+    tones = defaultdict(list)
+    for time, (_, emotion) in zip(times, points, strict=True):
+        tones[(time - _A_MONDAY) // period.length].append(_tone(emotion))
+    return period, tones
+
+
+def _tone(emotion: str) -> int:
+    return _TONES.get(emotion, -1)
+
+
+def _trend(points: Points) -> str:
+    if len(points) < _FEWEST_FOR_A_TREND:
+        return "It's too early to see a trend."
+    tones, half = [_tone(emotion) for _, emotion in points], len(points) // 2
+    change = fmean(tones[half:]) - fmean(tones[:half])
+    if abs(change) < _LEAST_CHANGE:
+        return "Lately you've sounded much as you did before."
+    return f"Lately you've sounded {'brighter' if change > 0 else 'lower'} than before."
+
+
+def _x(number: float, first: int, last: int) -> float:
+    share = (number - first) / (last - first) if last > first else 0.5
+    return _LEFT + _INSET + share * (_RIGHT - _LEFT - 2 * _INSET)
+
+
+def _y(tone: float) -> float:
+    return _TOP + (1.5 - tone) * _BAND
+
+
+def _draw_axes(draw: ImageDraw.ImageDraw, period: _Period, first: int, last: int) -> None:
+    for tone, name in _TONE_NAMES.items():
+        draw.rectangle((_LEFT, _y(tone + 0.5), _RIGHT, _y(tone - 0.5)), _TINTS[tone])
+        draw.text((_LEFT - 30, _y(tone)), name, _COLOURS[tone], ImageFont.load_default(38), anchor="rm")
+    for number in range(last, first - 1, -((last - first) // _MOST_TICKS + 1)):
+        x, label = _x(number, first, last), (_A_MONDAY + period.length * number).strftime(period.label)
+        draw.line((x, _TOP, x, _BOTTOM), _RULE, 2)
+        draw.text((x, _BOTTOM + 50), label, _FAINT, ImageFont.load_default(32), anchor="ms")
+
+
+def _draw_trend(draw: ImageDraw.ImageDraw, tones: dict[int, list[int]]) -> None:
+    """A dot is its period's mean. The line is a mean of the dots, in which the nearest count most."""
+    first, last = min(tones), max(tones)
+    means = {number: fmean(each) for number, each in tones.items()}
+    along = np.linspace(first, last, 200)
+    weights = np.exp(-0.5 * ((along[:, None] - list(means)) / max(0.5, (last - first) / 10)) ** 2)
+    line = weights @ list(means.values()) / weights.sum(axis=1)
+    draw.line([(_x(at, first, last), _y(tone)) for at, tone in zip(along, line, strict=True)], _INK, 7, "curve")
+    for number, mean in means.items():
+        x, y = _x(number, first, last), _y(mean)
+        draw.ellipse((x - 16, y - 16, x + 16, y + 16), _COLOURS[round(mean)], "white", 3)
+
+
+def _draw_bars(draw: ImageDraw.ImageDraw, commonest: list[tuple[str, int]]) -> None:
+    font = ImageFont.load_default(36)
+    draw.text((60, _BARS_TOP - 100), "Read most often", _INK, ImageFont.load_default(44))
+    for row, (emotion, count) in enumerate(commonest):
+        y, end = _BARS_TOP + _BAR_ROW * row, _LEFT + (_RIGHT - _LEFT - 120) * count / commonest[0][1]
+        draw.text((_LEFT - 30, y), emotion, _INK, font, anchor="rm")
+        draw.rectangle((_LEFT, y - 18, end, y + 18), _COLOURS[_tone(emotion)])
+        draw.text((end + 20, y), f"{count:,}", _FAINT, font, anchor="lm")

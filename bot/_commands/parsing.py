@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from emotone.bot._commands.declaration import Command, CommandError, Option
+from emotone.bot._commands.declaration import Command, CommandError, Form, Option
 
 _COMMAND = re.compile(r"\s*/([A-Za-z_]+)[.!?]*(?:\s+(.*))?", re.DOTALL)
 _QUOTED = re.compile(r'["\u201c](.*)["\u201d]\s+(\S+)', re.DOTALL)
@@ -66,7 +66,7 @@ def _take_last(option: Option, text: str) -> tuple[str, str]:
         return head, last
     # The last word of "I feel so sad" is part of the message, unless quotes show where the message ends.
     quoted = _QUOTED.fullmatch(text)
-    if quoted and option.suggest and option.suggest(quoted[2]):
+    if quoted and option.suggest and option.suggest(quoted[2], Form()):
         return quoted[1], quoted[2]
     return text, ""
 

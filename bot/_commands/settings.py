@@ -1,11 +1,12 @@
-"""/settings: shows and changes what the admins decide."""
+"""The admins' commands: /settings shows and changes what they decide, and /usage counts the use of the bot."""
 
 import math
 import re
 import time
 from collections.abc import Callable
 
-from emotone.bot._commands.declaration import Call, CommandError
+from emotone.bot._commands.declaration import Call, CommandError, Form, Suggestions
+from emotone.bot._commands.picking import suggest_emotions, suggest_targets
 from emotone.bot._commands.talk import describe
 from emotone.bot._outlet import Answer
 from emotone.engine import (
@@ -46,12 +47,12 @@ def _emotions(value: str) -> frozenset[str]:
     return frozenset(Target.parse(word).name for word in re.findall(r"[^\s,+]+", value) or [value])
 
 
-def _seconds(value: str, bare_unit: str, most: int, usage: str) -> int:
+def _seconds(value: str, bare_unit: str, most: int, remedy: str) -> int:
     found = re.fullmatch(r"(\d{1,8})\s*(s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?)?", value)
     if value == "off":
         return 0
     if not found or (seconds := int(found[1]) * _SECONDS_IN[(found[2] or bare_unit)[0]]) > most:
-        raise CommandError(usage)
+        raise CommandError(remedy)
     return seconds
 
 
@@ -60,8 +61,8 @@ def _cooldown(value: str) -> int:
 
 
 def _pause(value: str) -> float:
-    usage = f"A pause is off, or a time up to {_MAX_PAUSE_DAYS}d, such as 30m, 2h or 1d."
-    seconds = _seconds(value, "m", _MAX_PAUSE_DAYS * _SECONDS_IN["d"], usage)
+    remedy = f"A pause is off, or a time up to {_MAX_PAUSE_DAYS}d, such as 30m, 2h or 1d."
+    seconds = _seconds(value, "m", _MAX_PAUSE_DAYS * _SECONDS_IN["d"], remedy)
     return time.time() + seconds if seconds else 0
 
 
@@ -78,6 +79,7 @@ _VALUES: dict[str, tuple[str, Callable[[str], object]]] = {
     "emotion": ("emotion", _emotion),
     "emotions": ("emotions", _emotions),
     "tag": ("tag", _switch),
+    "reactions": ("reactions", _switch),
     "cooldown": ("cooldown_seconds", _cooldown),
     "pause": ("paused_until", _pause),
 }
@@ -89,6 +91,41 @@ _LISTS = {
 }
 SETTINGS = (*_VALUES, *_LISTS)
 SCOPES = ("everywhere", "here")
+_USUAL_VALUES = {
+    "talk": {"on": "answer here", "off": "stay silent"},
+    "emotions": {"all": "allow every emotion", "all but angry, furious": "list the ones to leave out"},
+    "tag": {"on": "name the emotion under each reply", "off": "show the reply alone"},
+    "reactions": {"on": "react with an emoji for the reply's emotion", "off": "add no reactions"},
+    "cooldown": {"off": "reply at once", **dict.fromkeys(("10s", "30s", "1m", "5m", "1h"), "between replies")},
+    "pause": {"off": "end the pause", **dict.fromkeys(("30m", "2h", "1d", "7d"), "of silence, from now")},
+}
+
+
+def suggest_values(typed: str, form: Form) -> Suggestions:
+    """Admins are offered every emotion, as it is they who turn one on."""
+    setting, typed = str(form.options.get("setting")), typed.casefold().lstrip()
+    if setting not in _VALUES:
+        return {}
+    usual = _USUAL_VALUES.get(setting, {}) | {_INHERIT: "clear this place's own setting"}
+    found = {value: f"{value}: {meaning}" for value, meaning in usual.items() if value.startswith(typed)}
+    if setting == "emotion":
+        return found | suggest_targets(typed, Form())
+    if setting == "emotions":
+        word = re.split(r"[\s,+]", typed)[-1]
+        listed = typed.removesuffix(word)
+        return found | {listed + name: listed + label for name, label in suggest_emotions(word, Form()).items()}
+    return found
+
+
+async def usage(call: Call) -> Answer:
+    lines, kept_days = [], call.engine.history_days
+    for days in sorted({1, min(7, kept_days), kept_days}):
+        counts = await call.engine.usage(call.conversation, days)
+        replies = f"{counts.replies:,} {'reply' if counts.replies == 1 else 'replies'}"
+        people = f"{counts.people:,} {'person' if counts.people == 1 else 'people'}"
+        here = f" ({counts.replies_here:,} in this channel or topic)" if call.conversation.channel else ""
+        lines.append(f"Last {f'{days} days' if days > 1 else '24 hours'}: {replies} to {people}{here}")
+    return Answer("\n".join(lines), footnote="History that was erased, or never kept, is not counted.")
 
 
 async def settings(call: Call, setting: str | None = None, value: str = "", scope: str = "everywhere") -> Answer:
@@ -125,6 +162,7 @@ def _show(place: PlaceSettings) -> str:
         "emotion": emotion + unused,
         "emotions": name_emotions(place.allowed),
         "tag": "on" if place.tag else "off",
+        "reactions": "on" if place.reactions else "off",
         "cooldown": f"{place.cooldown_seconds}s" if place.cooldown_seconds else "off",
         "pause": f"{minutes}m left" if minutes > 0 else "off",
         "blocked users": _some(place.blocked_users),

@@ -2,9 +2,9 @@
 
 import difflib
 
-from emotone.bot._commands import data, settings, talk
+from emotone.bot._commands import data, picking, settings, talk, time_zones
 from emotone.bot._commands.declaration import Call, Command, CommandError, Option
-from emotone.bot._outlet import Answer
+from emotone.bot._outlet import AGAIN, OTHER_EMOTION, Answer
 from emotone.engine import INTENSITIES, LABELS, SYNONYMS, notices
 
 
@@ -22,7 +22,7 @@ async def _start(call: Call) -> Answer:
     )
 
 
-_ONE_EMOTION = Option("emotion", "An emotion for this reply alone", suggest=talk.suggest_emotions)
+_ONE_EMOTION = Option("emotion", "An emotion for this reply alone", suggest=picking.suggest_emotions)
 
 _DECLARED = (
     Command(
@@ -30,8 +30,8 @@ _DECLARED = (
         "Choose the emotion I answer in, or see it",
         talk.emotion,
         (
-            Option("name", "An emotion, a blend such as proud+nostalgic, or auto", suggest=talk.suggest_targets),
-            Option("intensity", "From 1, a hint, to 5", numbers=INTENSITIES),
+            Option("name", "An emotion, a blend such as proud+nostalgic, or auto", suggest=picking.suggest_targets),
+            Option("intensity", "How strongly: from 1, a hint, to 5. It is 3 if left out", numbers=INTENSITIES),
         ),
         changes=True,
     ),
@@ -45,7 +45,14 @@ _DECLARED = (
     Command("retry", "Replace my last reply", talk.retry, (_ONE_EMOTION,), talks=True),
     Command("reset", "Start our conversation afresh", talk.reset, changes=True),
     Command("why", "See what I read in your last message, and why I answered so", talk.why, personal=True),
-    Command("mood", "Get a private chart of your emotions over time", data.mood, personal=True),
+    Command(
+        "mood",
+        "Get a private chart of your mood over time",
+        data.mood,
+        (Option("timezone", "Sets your time zone, such as Paris or UTC+2", suggest=time_zones.suggest_time_zones),),
+        personal=True,
+        changes=True,
+    ),
     Command(
         "privacy",
         "See what I keep, or have me keep nothing",
@@ -56,7 +63,7 @@ _DECLARED = (
         changes=True,
         erases=lambda options: options.get("history") == "off",
     ),
-    Command("export", "Get all that I keep about you, as a file", data.export, access="anyone", personal=True),
+    Command("export", "Get all that I keep about you, as files", data.export, access="anyone", personal=True),
     Command(
         "forget",
         "Erase all that I keep about you",
@@ -71,16 +78,28 @@ _DECLARED = (
         settings.settings,
         (
             Option("setting", "What to change. Leave it out to see them all", choices=settings.SETTINGS),
-            Option("value", "Such as on, off, inherit, 30s, an emotion or a mention"),
+            Option(
+                "value",
+                "Its new value. Choose the setting first, to see what it takes",
+                suggest=settings.suggest_values,
+                mention="The member or role to block or unblock",
+            ),
             Option("scope", "The whole server, which is the default, or this channel", choices=settings.SCOPES),
         ),
         access="admins",
         changes=True,
     ),
+    Command("usage", "For admins: count my replies here", settings.usage, access="admins"),
     Command("help", "List my commands", _help),
     Command("start", "Say hello", _start, ignores_words=True),
 )
 COMMANDS: dict[str, Command] = {command.name: command for command in _DECLARED}
+_KEY = Option("key", "The reply's retry_key", required=True)
+ON_A_REPLY = {
+    AGAIN: Command(AGAIN, "", talk.retry, (_KEY, Option("emotion", "", choices=LABELS)), talks=True),
+    OTHER_EMOTION: Command(OTHER_EMOTION, "", talk.offer_other_emotions, (_KEY,)),
+}
+"""What a reply's buttons run. These cannot be typed."""
 VOCABULARY = frozenset(
     [*COMMANDS, *LABELS, *SYNONYMS, "auto", "inherit", "all", "but", "except"]
     + [word for command in _DECLARED for option in command.options for word in (option.name, *option.choices)]

@@ -1,31 +1,16 @@
 """The commands that steer a conversation."""
 
-import difflib
-
 from emotone.bot._commands.declaration import Call, CommandError, erasing
-from emotone.bot._outlet import Answer, button, present
-from emotone.engine import DEFAULT_INTENSITY, LABELS, NEUTRAL, SYNONYMS, Chooser, Exchange, Target
+from emotone.bot._commands.picking import picker
+from emotone.bot._outlet import AGAIN, Answer, action_for, present
+from emotone.engine import DEFAULT_INTENSITY, NEUTRAL, Chooser, Exchange, Target, notices
 
-_MAX_SUGGESTIONS = 25
-_CHOOSERS: dict[Chooser, str] = {
-    "message": "You chose {} for that message.",
-    "user": "You chose {} with /emotion.",
-    "admin": "The admins here chose {}.",
-    "model": "I chose that myself, to fit your message.",
+_ACTS = {"question": "when you asked that", "directive": "when you asked for that", "commissive": "when you offered"}
+_WISHES: dict[Chooser, str] = {
+    "message": "You asked for {} that time",
+    "user": "You chose {} with /emotion",
+    "admin": "The admins here chose {}",
 }
-
-
-def suggest_emotions(typed: str) -> list[str]:
-    """Complete an emotion, a synonym, or the last part of a blend."""
-    start, plus, word = typed.casefold().replace(" ", "")[:60].rpartition("+")
-    words = [*LABELS, *SYNONYMS]
-    matches = [known for known in words if known.startswith(word)] or difflib.get_close_matches(word, words)
-    return [start + plus + name for name in dict.fromkeys(SYNONYMS.get(m, m) for m in matches)][:_MAX_SUGGESTIONS]
-
-
-def suggest_targets(typed: str) -> list[str]:
-    auto = ["auto"] if "auto".startswith(typed.strip().casefold()) else []
-    return [*auto, *suggest_emotions(typed)][:_MAX_SUGGESTIONS]
 
 
 async def emotion(call: Call, name: str | None = None, intensity: int | None = None) -> Answer:
@@ -55,11 +40,22 @@ async def chat(call: Call, text: str, emotion: str | None = None) -> Answer:
     return present(reply, conversation)
 
 
-async def retry(call: Call, emotion: str | None = None) -> Answer:
+async def retry(call: Call, emotion: str | None = None, key: str | None = None) -> Answer:
     reply = await call.engine.retry(
-        call.conversation, emotion, is_member=call.outlet.is_member, on_accept=call.start_typing
+        call.conversation, emotion, key=key, is_member=call.outlet.is_member, on_accept=call.start_typing
     )
     return present(reply, call.conversation)
+
+
+async def offer_other_emotions(call: Call, key: str) -> Answer:
+    conversation = call.conversation
+    last = await call.engine.last_message(conversation)
+    if not (isinstance(last, Exchange) and last.words.retry_key == key):
+        return present(notices.NOT_THE_LAST, conversation)
+    allowed = (await call.engine.settings(conversation)).allowed
+    return picker(
+        "How should I say it instead?", allowed, lambda name: action_for(conversation, f"{AGAIN} {key} {name}")
+    )
 
 
 async def reset(call: Call) -> Answer:
@@ -89,27 +85,36 @@ def describe(target: Target) -> str:
 
 async def _offer_picker(call: Call, target: Target | None, chooser: Chooser) -> Answer:
     allowed = (await call.engine.settings(call.conversation)).allowed
-    names = ["auto", *(label for label in LABELS if label in allowed)]
     now = f"I sound {describe(target)}" if target else "I'm on auto: I pick the emotion that fits"
-    return Answer(
+    return picker(
         f"{now}{', as the admins here chose' if chooser == 'admin' else ''}. "
-        "Pick another, or type one such as /emotion proud 4 or /emotion proud+nostalgic.",
-        picker=tuple(button(call.conversation, name, f"emotion {name}") for name in names),
+        "Pick another, or type one such as /emotion proud 4, /emotion proud+nostalgic or /emotion auto.",
+        allowed,
+        lambda name: action_for(call.conversation, f"emotion {name}"),
+        with_auto=True,
     )
 
 
 def _explain(exchange: Exchange) -> str:
-    reading = exchange.reading
-    act = f", and took it as: {reading.act}" if reading.act else ""
-    lines = [
-        f"I read your last message as {reading.user_emotion or NEUTRAL}{act}.",
-        f"I answered as {reading.reply_emotion or NEUTRAL}.",
-        _CHOOSERS[reading.chooser].format(describe(reading.target) if reading.target else ""),
-    ]
-    if reading.softened:
-        lines.append("I softened it, because things sounded hard for you.")
-    if reading.fallback:
-        lines.append("None of my own drafts was good enough, so I used a written reply.")
-    if exchange.words.known_words:
-        lines.append(f"My knowledge graph knew these words: {', '.join(exchange.words.known_words)}.")
-    return " ".join(lines)
+    """One sentence on the message, and one on the reply."""
+    reading, known = exchange.reading, exchange.words.known_words
+    heard = f"You sounded {_in_words(reading.user_emotion)} {_ACTS.get(reading.act or '', 'when you told me that')}"
+    if known:
+        heard += ", and I recognised " + _listed([f"\u201c{word}\u201d" for word in known])
+    tone = _in_words(reading.reply_emotion)
+    if not (reading.target and reading.chooser in _WISHES):
+        answered = f"I chose to sound {tone}, as that seemed to fit"
+    else:
+        wish = _WISHES[reading.chooser].format(reading.target.name)
+        outcome = f"but things seemed hard for you, so I softened it to {tone}" if reading.softened else None
+        answered = f"{wish}, {outcome or f'so I tried to sound {tone}'}"
+    ready_made = " (with a ready-made reply, as none of mine was good enough)" if reading.fallback else ""
+    return f"{heard}. {answered}{ready_made}."
+
+
+def _in_words(emotion: str | None) -> str:
+    return _listed((emotion or NEUTRAL).replace("anticipating", "full of anticipation").split("+"))
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -10,13 +11,14 @@ from cachetools import LRUCache
 
 from emotone.bot._commands import COMMANDS
 from emotone.bot._outlet import Answer, Outlet
-from emotone.engine import MAX_TRACKED, Conversation, Locks, Reply, forget_person, person
+from emotone.engine import MAX_TRACKED, Conversation, Locks, PerMinute, Reply, forget_person, person
 
 _TYPING_SECONDS = 4
 _HEAD_START_SECONDS = 2
 """How long the private resources wait for the brief public answer to a disclosure."""
 _COMMAND_MENTION = re.compile(rf"(?<![\w/])/({'|'.join(COMMANDS)})\b")
 _SENT_PRIVATELY = Answer("I've sent you that in a direct message.")
+_ABOUT_A_GROUP = "That is my answer to your command in a group."
 _CANNOT_WHISPER = Answer("That's for your eyes only, and I can't message you yet. Open a direct chat with me first.")
 
 
@@ -29,6 +31,7 @@ class Delivery:
         self.on_reply: Callable[[Conversation, Reply], None] = lambda conversation, reply: None
         """Told of each of the Engine's answers, once it is sent."""
         self._order = Locks()
+        self._refusals = PerMinute(1, time.monotonic)
         self._sending: dict[asyncio.Task[None], Conversation] = {}
         self._last_replies = LRUCache[Conversation, str](MAX_TRACKED)
 
@@ -61,6 +64,14 @@ class Delivery:
             await self.send(conversation, answer, outlet)
         else:
             await self._unless_forgotten(conversation, whisper())
+
+    async def send_refusal(self, conversation: Conversation, answer: Answer, outlet: Outlet) -> None:
+        """Where a place cannot show it to the user alone, it goes to their direct chat, once a minute."""
+        if not (conversation.private or outlet.is_interaction):
+            aside = replace(answer, footnote=_ABOUT_A_GROUP)
+            if not self._refusals.allow(conversation) or await outlet.whisper(aside):
+                return
+        await self.send(conversation, answer, outlet)
 
     def forget(self, user: Conversation) -> None:
         """Also stops the user's answers that are still waiting to go out."""

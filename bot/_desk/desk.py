@@ -6,10 +6,11 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
+from itertools import islice
 from typing import TYPE_CHECKING
 
-from emotone.bot._commands import COMMANDS, VOCABULARY, unknown_command
-from emotone.bot._commands.declaration import Call, Command, CommandError
+from emotone.bot._commands import COMMANDS, ON_A_REPLY, VOCABULARY, unknown_command
+from emotone.bot._commands.declaration import MAX_SUGGESTIONS, Call, Command, CommandError, Form, Option, Suggestions
 from emotone.bot._commands.parsing import parse_arguments
 from emotone.bot._config.sections import Config
 from emotone.bot._desk.delivery import Delivery, typing
@@ -35,7 +36,8 @@ Arguments = str | Mapping[str, object]
 """What was typed after a command's name, or its options by name."""
 
 _PROSE_WORDS = 2
-_WORDS_ONLY = Answer("I can only read words, not pictures, stickers or recordings. Tell me about it?")
+_SUGGESTION_CHARACTERS = 100
+_WORDS_ONLY = Answer("I can only read words, not pictures or recordings. Tell me about it?")
 _WITHHELD = Answer("I wasn't shown the words of that message. Mention me in it (me, not my role), or use /chat.")
 
 
@@ -114,19 +116,12 @@ class Desk:
         if name.lower() not in COMMANDS:
             words = f"{name} {words}"  # As in `/kill myself`.
         async with self._handle("answer a command"):
-            started = time.monotonic()
-            with typing(outlet) as start_typing:
-                call = Call(self.engine, conversation, outlet, event, start_typing, quotation)
-                try:
-                    answer = await self._run(command, call, arguments, f"{words}\n{quotation}".strip())
-                except Exception as error:
-                    log_failure(f"run /{command.name}", error)
-                    answer = present(notices.FAILED, conversation)
-            self._observe(conversation, answer, started)
-            answer = replace(answer, private=answer.private or command.private)
+            answer = await self._perform(command, conversation, arguments, outlet, event, words, quotation)
             # A confirmation that would flood the place goes to the user alone.
             if (command.personal or answer.quiet) and answer.kind != "error" and not answer.reply:
                 await self._delivery.send_personal(conversation, answer, outlet)
+            elif answer.reply and answer.reply.retry_after:
+                await self._delivery.send_refusal(conversation, answer, outlet)
             else:
                 await self._delivery.send(conversation, answer, outlet)
 
@@ -144,11 +139,26 @@ class Desk:
             return "That's someone else's button. Use the command to get your own."
         else:
             name, _, arguments = command.partition(" ")
+            if name in ON_A_REPLY:
+                return await self._press_on_reply(ON_A_REPLY[name], conversation, arguments, outlet)
             await self.command(conversation, name, arguments, outlet, event=event)
         return None
 
     def on_reply(self, listener: Callable[[Conversation, Reply], None]) -> None:
         self._delivery.on_reply = listener
+
+    async def suggest(
+        self, conversation: Conversation, option: Option, typed: str, options: Mapping[str, object]
+    ) -> Suggestions:
+        """Complete an option of a command whose other `options` are filled in so far."""
+        async with self._handle("complete an option"):
+            form = Form((await self.engine.settings(conversation)).allowed, options)
+            found = option.suggest(typed, form).items() if option.suggest else ()
+            most = _SUGGESTION_CHARACTERS
+            return dict(
+                islice(((value, label[:most]) for value, label in found if len(value) <= most), MAX_SUGGESTIONS)
+            )
+        return {}
 
     def forget_last_replies(self) -> None:
         """A /retry then sends its reply anew, instead of editing one."""
@@ -163,6 +173,39 @@ class Desk:
         with self.engine.draining(closing) if closing else nullcontext():
             if self._handling:
                 await asyncio.wait(self._handling)
+
+    async def _press_on_reply(
+        self, command: Command, conversation: Conversation, arguments: str, outlet: Outlet
+    ) -> str | None:
+        async with self._handle("answer a button"):
+            answer = await self._perform(command, conversation, arguments, outlet)
+            if answer.reply and answer.kind == "notice":
+                return answer.text
+            await self._delivery.send(conversation, answer, outlet)
+            if answer.kind == "reply" and "emotion" in parse_arguments(command, arguments):
+                await outlet.remove()  # The picker has done its job.
+        return None
+
+    async def _perform(
+        self,
+        command: Command,
+        conversation: Conversation,
+        arguments: Arguments,
+        outlet: Outlet,
+        event: str | None = None,
+        words: str = "",
+        quotation: str = "",
+    ) -> Answer:
+        started = time.monotonic()
+        with typing(outlet) as start_typing:
+            call = Call(self.engine, conversation, outlet, event, start_typing, quotation)
+            try:
+                answer = await self._run(command, call, arguments, f"{words}\n{quotation}".strip())
+            except Exception as error:
+                log_failure(f"run /{command.name}", error)
+                answer = present(notices.FAILED, conversation)
+        self._observe(conversation, answer, started)
+        return replace(answer, private=answer.private or command.private)
 
     async def _run(self, command: Command, call: Call, arguments: Arguments, words: str) -> Answer:
         """Every command takes these steps, in this order."""
@@ -249,7 +292,8 @@ class CommandRate:
     def refusal(self, conversation: Conversation) -> Answer | None:
         if self._rate.allow(person(conversation)):
             return None
-        return present(replace(notices.TOO_FAST, quiet=not self._warnings.allow(person(conversation))), conversation)
+        too_fast = notices.for_now(notices.TOO_FAST, self._rate.seconds_left(person(conversation)))
+        return present(replace(too_fast, quiet=not self._warnings.allow(person(conversation))), conversation)
 
     def may_confirm_in_place(self, conversation: Conversation) -> bool:
         """Counts one erasure."""

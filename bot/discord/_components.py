@@ -3,7 +3,7 @@
 import discord
 from discord import ui
 
-from emotone.bot._outlet import Answer
+from emotone.bot._outlet import Answer, Button
 
 _OURS = "emotone:"
 _MENU_SIZE = 25
@@ -11,15 +11,23 @@ _MENU_SIZE = 25
 
 def view_of(answer: Answer) -> ui.View:
     view = ui.View(timeout=None)
-    for start in range(0, len(answer.picker), _MENU_SIZE):
-        choices = answer.picker[start : start + _MENU_SIZE]
-        options = [discord.SelectOption(label=choice.label, value=choice.action) for choice in choices]
-        span = f"{choices[0].label} \u2026 {choices[-1].label}"
-        view.add_item(ui.Select(custom_id=f"{_OURS}menu {start}", placeholder=span, options=options))
+    for number, choices in enumerate(answer.picker_rows(_MENU_SIZE)):
+        options = [
+            discord.SelectOption(label=each.label, value=each.action, description=each.listing.description or None)
+            for each in choices
+        ]
+        view.add_item(ui.Select(custom_id=f"{_OURS}menu {number}", placeholder=_title(choices), options=options))
     for button in answer.buttons:
         view.add_item(ui.Button(label=button.label, custom_id=_OURS + button.action))
     view.stop()  # discord.py keeps every view in memory until it is stopped.
     return view
+
+
+def _title(choices: list[Button]) -> str:
+    first = choices[0]
+    if not first.listing.group:
+        return f"{first.label} \u2026 {choices[-1].label}"
+    return f"{first.listing.icon} {first.listing.group}: {', '.join(choice.label for choice in choices)}"
 
 
 def pressed_action(interaction: discord.Interaction) -> str | None:

@@ -1,13 +1,17 @@
 """What one Discord message holds, as plain words: its text, poll, files, embeds and components."""
 
+import asyncio
 import re
+import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import discord
 
 from emotone.bot._desk.arrival import Content, TextFile, is_text_file, join_lines
+from emotone.bot._proxy import CONNECTION_ERRORS
 from emotone.bot.discord._requests import persist
 
 # Each span ends at the next mark of its kind, which keeps the search linear. Single asterisks stay: *hugs*.
@@ -45,6 +49,19 @@ def own_ids(message: discord.Message, bot_id: int) -> set[int]:
     return {bot_id, role.id} if role else {bot_id}
 
 
+async def read_sticker(item: discord.StickerItem, client: discord.Client, deadline: float) -> Content:
+    """Its emoji, or else a name in the form of a custom emoji. A message carries only a sticker's own name."""
+    sticker: discord.Sticker | None = client.get_sticker(item.id)
+    with suppress(discord.HTTPException, *CONNECTION_ERRORS):
+        async with asyncio.timeout_at(deadline):
+            sticker = sticker or await item.fetch()
+    # A server's sticker has one related emoji: itself, its name, or a custom one's id. Discord's own have keywords.
+    related = sticker.emoji if isinstance(sticker, discord.GuildSticker) else ""
+    tags = sticker.tags if isinstance(sticker, discord.StandardSticker) else [related]
+    emoji = next((tag for tag in tags if tag and unicodedata.category(tag[0]) == "So"), None)
+    return Content(emoji or f":{related if related and not related.isdecimal() else item.name}:")
+
+
 class ContentReader:
     """Reads a message, or a snapshot that it forwards, with names for the ids that would mean nothing to the model."""
 
@@ -64,7 +81,7 @@ class ContentReader:
             join_lines(self._plain(typed), *asked, *(file.description for file in part.attachments)),
             quotation=self._plain(join_lines(*quotes, *shown)),
             files=tuple(TextFile(file.size, partial(persist, file.read)) for file in texts),
-            media=bool(part.stickers or part.embeds) or len(part.attachments) > len(texts),
+            media=bool(part.embeds) or len(part.attachments) > len(texts),
         )
 
     def _plain(self, text: str) -> str:

@@ -7,7 +7,8 @@ from dataclasses import replace
 import discord
 from cachetools import LRUCache
 
-from emotone.bot._commands import COMMANDS, Command
+from emotone.bot._commands import COMMANDS, Command, Option
+from emotone.bot._commands.declaration import Suggestions
 from emotone.bot._desk.arrival import Arrival, ArrivalOrder
 from emotone.bot._desk.desk import Desk
 from emotone.bot._outlet import Answer
@@ -53,6 +54,9 @@ class Listener:
 
     async def on_command(self, event: discord.Interaction, command: Command, options: Mapping[str, object]) -> None:
         await self._handle(event.id, lambda: self._command(event, command, options))
+
+    async def on_autocomplete(self, event: discord.Interaction, option: Option, typed: str) -> Suggestions:
+        return await self._desk.suggest(interaction_conversation(event), option, typed, dict(iter(event.namespace)))
 
     async def on_interaction(self, event: discord.Interaction) -> None:
         if action := pressed_action(event):
@@ -121,9 +125,9 @@ class Listener:
             await self._desk.command(conversation, command.name, options, outlet, event=str(event.id))
 
     async def _press(self, event: discord.Interaction, action: str) -> None:
-        async with InteractionOutlet(event, self._sent, private=True) as outlet:
+        async with InteractionOutlet(event, self._sent, private=False) as outlet:
             if refusal := await self._desk.press(interaction_conversation(event), action, outlet):
-                await outlet.send(Answer(refusal))
+                await outlet.send(Answer(refusal, private=True))
 
 
 def _needs_no_model(arrival: Arrival) -> bool:

@@ -8,7 +8,8 @@ import re
 _MARKUP = re.compile(
     r"""
     (?P<link> https?://[^\s<>\[\]\\*|`]+ )           # An escape would become part of the address.
-    | (?P<indent> ^[ \t]* ) (?P<block> [-#>] )       # Lists, headings and quotes.
+    | (?P<indent> ^[ \t]* (?: \d+ (?=\.[ ]) )? )     # Lists, which Discord would renumber, headings and quotes.
+      (?P<block> [-#>] | (?<=\d)\. )
     | [\\*_~|`<]
     | (?<=\]) \(                                     # Masked links.
     """,

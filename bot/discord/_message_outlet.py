@@ -43,6 +43,8 @@ class MessageOutlet:
             sent = await (self._sender.send(channel, first) if is_direct else self._reply(first))
             for payload in rest:
                 await self._sender.send(channel, payload)
+        if answer.reaction:
+            await _payloads.react(self._message, answer.reaction)
         return None if rest else _payloads.address_of(sent)
 
     async def edit(self, message_id: str, answer: Answer) -> bool:

@@ -1,7 +1,7 @@
 """An answer as the Discord messages that carry it, and how one that was sent earlier is replaced."""
 
 import io
-from collections.abc import MutableMapping
+from collections.abc import MutableMapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -9,11 +9,13 @@ from typing import Any
 
 import discord
 
+from emotone.bot._feelings import REACTIONS
 from emotone.bot._outlet import Answer, File
 from emotone.bot._proxy import CONNECTION_ERRORS
 from emotone.bot.discord._components import view_of
 from emotone.bot.discord._markup import escape
-from emotone.bot.discord._requests import persist
+from emotone.bot.discord._requests import explain_refusals, persist
+from emotone.engine import EmotoneError, log_failure
 
 _MESSAGE_LENGTH = 2000
 _NO_PINGS = discord.AllowedMentions.none()
@@ -26,12 +28,12 @@ SentIds = MutableMapping[int, bool]
 class Payload:
     content: str = field(repr=False)
     view: discord.ui.View | None = None
-    file: File | None = None
+    files: Sequence[File] = ()
 
     @property
     def as_new(self) -> dict[str, Any]:
         """Keywords for a `send`."""
-        return {**self._keywords, "suppress_embeds": True, **({"files": self._uploads} if self.file else {})}
+        return {**self._keywords, "suppress_embeds": True, **({"files": self._uploads} if self.files else {})}
 
     @property
     def as_edit(self) -> dict[str, Any]:
@@ -41,7 +43,7 @@ class Payload:
     @property
     def _uploads(self) -> list[discord.File]:
         """Made anew for each request, which uses them up."""
-        return [discord.File(io.BytesIO(self.file.content), self.file.name)] if self.file else []
+        return [discord.File(io.BytesIO(file.content), file.name) for file in self.files]
 
     @property
     def _keywords(self) -> dict[str, Any]:
@@ -52,7 +54,7 @@ def payloads(answer: Answer) -> list[Payload]:
     *first, last = map(Payload, answer.parts(_MESSAGE_LENGTH, escape))
     if answer.buttons or answer.picker:
         last.view = view_of(answer)
-    last.file = answer.file
+    last.files = answer.files
     return [*first, last]
 
 
@@ -99,7 +101,24 @@ async def edit(client: discord.Client, address: str, answer: Answer) -> bool:
             await persist(lambda: webhook.edit_message(int(message_id), **payload.as_edit))
             return True
     with suppress(discord.HTTPException):
-        message = client.get_partial_messageable(int(channel_id)).get_partial_message(int(message_id))
-        await persist(lambda: message.edit(**payload.as_edit))
+        channel = client.get_partial_messageable(int(channel_id))
+        message = channel.get_partial_message(int(message_id))
+        edited = await persist(lambda: message.edit(**payload.as_edit))
+        if answer.reply and answer.reply.reacts and edited.reference and edited.reference.message_id:
+            answered = channel.get_partial_message(edited.reference.message_id)
+            await react(answered, answer.reaction, undo_as=client.user)
         return True
     return False
+
+
+async def react(message: discord.PartialMessage, emoji: str, *, undo_as: discord.ClientUser | None = None) -> None:
+    """With the bot as `undo_as`, its earlier reaction is taken back. A failure costs only the reaction."""
+    try:
+        with explain_refusals():
+            for old in (await message.fetch()).reactions if undo_as else ():
+                if undo_as and old.me and old.emoji != emoji and old.emoji in REACTIONS.values():
+                    await old.remove(undo_as)
+            if emoji:
+                await message.add_reaction(emoji)
+    except EmotoneError as error:
+        log_failure("react to a message, which takes the Add Reactions permission", error)

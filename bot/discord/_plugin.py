@@ -47,7 +47,7 @@ class Emotone(commands.Cog):
             desk.on_reply(self._hooks.tell)
             listener = Listener(desk, self._bot, prefix, self._is_hosts)
             group = app_commands.Group(name=name, description="Talk to a bot that reads how you feel")
-            for command in slash_commands(listener.on_command):
+            for command in slash_commands(listener):
                 group.add_command(command)
             tree.add_command(group)
             stack.callback(tree.remove_command, name)

@@ -15,7 +15,7 @@ from emotone.bot._desk.arrival import Arrival, Content
 from emotone.bot._outlet import Message, is_remove
 from emotone.bot._proxy import CONNECTION_ERRORS
 from emotone.bot.discord._components import button_actions
-from emotone.bot.discord._content import ContentReader, own_ids
+from emotone.bot.discord._content import ContentReader, own_ids, read_sticker
 from emotone.bot.discord._markup import unescape
 from emotone.engine import Conversation
 
@@ -98,9 +98,13 @@ class MessageReader:
 
     async def _content(self, message: discord.Message, deadline: float) -> Content:
         reader = ContentReader(message, self._bot_id)
-        content = reader.read(message)
+
+        async def read(part: discord.Message | discord.MessageSnapshot) -> Content:
+            return sum([await read_sticker(each, self._client, deadline) for each in part.stickers], reader.read(part))
+
+        content = await read(message)
         for snapshot in message.message_snapshots:
-            content = reader.read(snapshot).passed_on(own=await self._forwards_own(message, deadline)) + content
+            content = (await read(snapshot)).passed_on(own=await self._forwards_own(message, deadline)) + content
         return content
 
     async def _forwards_own(self, forward: discord.Message, deadline: float) -> bool:

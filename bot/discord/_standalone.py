@@ -91,7 +91,7 @@ async def _run(client: _Client, desk: Desk) -> None:
     token = desk.config.discord.token
     try:
         await client.login(token.get_secret_value() if token else "")
-        tree = command_tree(client, slash_commands(client.listener.on_command))
+        tree = command_tree(client, slash_commands(client.listener))
         shards = desk.config.discord.shard_ids
         syncs = not shards or "0" in shards  # Commands are shared by all shards, so only one process syncs them.
         syncing = asyncio.create_task(sync_if_changed(tree, desk.engine) if syncs else asyncio.sleep(0))

@@ -23,10 +23,12 @@ def restore_mentions(text: str) -> str:
 
 
 def keyboard(answer: Answer) -> InlineKeyboardMarkup | None:
-    picker = [answer.picker[start : start + _PICKER_COLUMNS] for start in range(0, len(answer.picker), _PICKER_COLUMNS)]
     rows = [
-        [InlineKeyboardButton(button.label, callback_data=_OURS + button.action) for button in row]
-        for row in (*picker, answer.buttons)
+        [
+            InlineKeyboardButton(f"{button.listing.icon} {button.label}".lstrip(), callback_data=_OURS + button.action)
+            for button in row
+        ]
+        for row in (*answer.picker_rows(_PICKER_COLUMNS), answer.buttons)
         if row
     ]
     return InlineKeyboardMarkup(rows) if rows else None

@@ -13,7 +13,7 @@ from emotone.bot._outlet import Answer, File
 from emotone.bot.telegram._markup import defuse_mentions, keyboard
 from emotone.bot.telegram._origin import Origin
 from emotone.bot.telegram._retrying import persist
-from emotone.engine import EmotoneError
+from emotone.engine import EmotoneError, log_failure
 
 # Override any parse mode in a host's Defaults. The long timeout avoids retrying a send that got through.
 _PLAIN: dict[str, Any] = {"parse_mode": None, "read_timeout": 30}
@@ -37,7 +37,7 @@ class ChatOutlet:
         private = origin.conversation.private
         reply_to = None if private else ReplyParameters(origin.message_id, allow_sending_without_reply=True)
         try:
-            return await self._post(
+            sent = await self._post(
                 answer, chat_id=origin.chat.id, message_thread_id=origin.topic, reply_parameters=reply_to
             )
         except ChatMigrated as upgrade:
@@ -50,15 +50,20 @@ class ChatOutlet:
                 f"Telegram refused a message to group {origin.chat.id} ({error.message}). "
                 "Its admins must let the bot send messages there."
             ) from None
+        if answer.reaction:
+            await self._react(origin.message_id, answer.reaction)
+        return sent
 
     async def edit(self, message_id: str, answer: Answer) -> bool:
         text, *overflow = answer.parts(MessageLimit.MAX_TEXT_LENGTH, defuse_mentions)
         if overflow:
             return False
         try:
-            await self._rewrite(int(message_id), text, reply_markup=keyboard(answer))
+            edited = await self._rewrite(int(message_id), text, reply_markup=keyboard(answer))
         except (BadRequest, ChatMigrated) as error:
             return "not modified" in error.message
+        if answer.reply and answer.reply.reacts and isinstance(edited, Message) and edited.reply_to_message:
+            await self._react(edited.reply_to_message.id, answer.reaction)
         return True
 
     async def whisper(self, answer: Answer) -> bool:
@@ -98,12 +103,22 @@ class ChatOutlet:
         admins = await persist(partial(self._bot.get_chat_administrators, self._origin.chat.id))
         return next((admin for admin in admins if admin.user.id == self._origin.sender), None)
 
+    async def _react(self, message_id: int, emoji: str) -> None:
+        """It takes the place of the bot's earlier reaction. A failure costs only the reaction."""
+        try:
+            await self._bot.set_message_reaction(self._origin.chat.id, message_id, emoji or None)
+        except TelegramError as error:
+            cause = f"Telegram refused it in group {self._origin.chat.id}, whose admins may allow only some reactions."
+            log_failure("react to a message", EmotoneError(cause) if isinstance(error, BadRequest) else error)
+
     async def _post(self, answer: Answer, **where: Any) -> str | None:
         limit = MessageLimit.CAPTION_LENGTH if answer.file else MessageLimit.MAX_TEXT_LENGTH
         *leading, last = answer.parts(limit, defuse_mentions)
         for text in leading:
             await self._post_part(text, None, **where)
         sent = await self._post_part(last, answer.file, reply_markup=keyboard(answer), **where)
+        if readable := answer.readable_file:
+            await self._post_part(readable.name, readable, **where)
         return None if leading else str(sent.message_id)
 
     async def _post_part(self, text: str, file: File | None, **options: Any) -> Message:
@@ -118,6 +133,6 @@ class ChatOutlet:
         self._on_sent(sent)
         return sent
 
-    async def _rewrite(self, message_id: int, text: str, **options: Any) -> None:
+    async def _rewrite(self, message_id: int, text: str, **options: Any) -> Message | bool:
         edit = partial(self._bot.edit_message_text, text, self._origin.chat.id, message_id)
-        await persist(partial(edit, link_preview_options=_NO_PREVIEW, **options, **_PLAIN))
+        return await persist(partial(edit, link_preview_options=_NO_PREVIEW, **options, **_PLAIN))

@@ -84,6 +84,7 @@ def quote_of(own_message: Message) -> str | None:
 def _content(message: Message, me: User) -> Content:
     fields = message.to_dict()  # The library keeps what is newer than itself, such as a rich message, only here.
     content = _text(message, me) + _rich_block(fields.get("rich_message", {})) + Content(_listed(message))
+    content += Content(message.sticker.emoji or "" if message.sticker else "")
     content += _document(message.document) + Content(media=any(map(fields.get, _MEDIA)))
     return content.passed_on(own=_wrote(message, message.forward_origin)) if message.forward_origin else content
 

@@ -147,7 +147,9 @@ class Router:
                 presser = await self._presser(origin, action)
                 refusal = await desk.press(presser.conversation, action, self.outlet(presser), event=event)
             with suppress(TelegramError):  # This only stops the button's spinner, and expires within seconds.
-                await query.answer(refusal, show_alert=bool(refusal))
+                await query.answer(
+                    refusal and refusal[: CallbackQuery.MAX_ANSWER_TEXT_LENGTH], show_alert=bool(refusal)
+                )
 
         return RoutedUpdate(origin, work)
 

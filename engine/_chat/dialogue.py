@@ -118,6 +118,8 @@ class Dialogue:
 
     async def _retry(self, ticket: Ticket, place: PlaceSettings, memory: Memory) -> Reply:
         last = self.last(ticket.conversation, memory)
+        if ticket.retry_key and not (isinstance(last, Exchange) and last.words.retry_key == ticket.retry_key):
+            return notices.NOT_THE_LAST
         if last is None:
             return notices.NOTHING_TO_RETRY
         if isinstance(last, Unanswered):
@@ -126,6 +128,7 @@ class Dialogue:
             if last.ticket is None:
                 return notices.NOT_KEPT
             ticket.text, ticket.quoted, ticket.quotation = last.ticket.text, last.ticket.quoted, last.ticket.quotation
+            ticket.event = last.ticket.event
             ticket.inherit_target(last.ticket.target, place)
             return await self._with_first_use(
                 ticket, memory, await self._respond(ticket, place, memory, _words_of([ticket]))
@@ -175,7 +178,7 @@ class Dialogue:
         self._store.peers.catch_up()
         if ticket.keep:
             await self._history.remember(ticket.conversation, memory, words, reading, replaces)
-        return _as_reply(words, reading, place)
+        return _as_reply(words, reading, place, kept=ticket.keep)
 
     async def _ask(self, ticket: Ticket, request: Request) -> Response:
         try:
@@ -206,5 +209,7 @@ def _turns(exchanges: Sequence[Exchange], quoted: str | None, message: str) -> t
     return (*turns, Turn("user", message))
 
 
-def _as_reply(words: Words, reading: StoredReading, place: PlaceSettings) -> Reply:
-    return Reply("reply", words.reply, reading.user_emotion, reading.reply_emotion, reading.act, tagged=bool(place.tag))
+def _as_reply(words: Words, reading: StoredReading, place: PlaceSettings, *, kept: bool = True) -> Reply:
+    reply = Reply("reply", words.reply, reading.user_emotion, reading.reply_emotion, reading.act)
+    retry_key = words.retry_key if kept else None
+    return replace(reply, tagged=bool(place.tag), reacts=bool(place.reactions), retry_key=retry_key)

@@ -20,7 +20,7 @@ from emotone.engine._conversation import Conversation, MemberCheck, Reply, perso
 from emotone.engine._emotions import DEFAULT_INTENSITY, Target
 from emotone.engine._errors import EmotionError, QueueFullError, StoreError, log_failure, logger
 from emotone.engine._pacing import Clock, Lines, Spot
-from emotone.engine._place import PlaceSettings
+from emotone.engine._place import PlaceSettings, Usage
 from emotone.engine._protocol import Responder
 from emotone.engine._records import Choice, Chooser, Exchange, parse_choice
 from emotone.engine._store import Store
@@ -107,11 +107,14 @@ class Engine:
         emotion: str | None = None,
         *,
         intensity: int = DEFAULT_INTENSITY,
+        key: str | None = None,
         is_member: MemberCheck | None = None,
         on_accept: Callable[[], object] | None = None,
     ) -> Reply:
-        """Answer the last message again, and differently."""
-        return await self._answer(self._ticket(conversation, None, _target(emotion, intensity), is_member, on_accept))
+        """Answer the last message again, and differently. With a reply's `retry_key`, only if that is its message."""
+        ticket = self._ticket(conversation, None, _target(emotion, intensity), is_member, on_accept)
+        ticket.retry_key = key
+        return await self._answer(ticket)
 
     async def screen(self, conversation: Conversation, text: str, is_member: MemberCheck | None = None) -> Reply | None:
         """The answer to a disclosure in words that get no reply, such as those of a command."""
@@ -218,6 +221,14 @@ class Engine:
         """The time and emotion of each of the user's messages, anywhere on the platform, oldest first."""
         return await self._store.personal.moods(conversation)
 
+    async def time_zone(self, conversation: Conversation) -> str | None:
+        return await self._store.personal.time_zone(conversation)
+
+    async def set_time_zone(self, conversation: Conversation, name: str) -> bool:
+        """Keep it for the user, across the platform. Return False if their history is off, and so it is not kept."""
+        await self._store.history.recall(conversation, create=True)  # It is kept for as long as a conversation is.
+        return await self._store.personal.set_time_zone(conversation, name)
+
     async def export(self, conversation: Conversation) -> dict[str, object]:
         """All that is kept about the user on the platform, ready for `json.dumps`."""
         return await self._store.personal.export(conversation)
@@ -268,6 +279,10 @@ class Engine:
 
     async def change_settings(self, place: Conversation, edit: Callable[[PlaceSettings], PlaceSettings]) -> None:
         await self._store.places.change(place, edit)
+
+    async def usage(self, place: Conversation, days: int) -> Usage:
+        """The use of the bot in the place's server or group, over the last days, as far as the history shows it."""
+        return await self._store.places.usage(place, days)
 
     async def move_server(self, platform: str, old: str, new: str) -> None:
         """Carry a group's settings and conversations over to its new id. Repeating it does no harm."""

@@ -60,15 +60,16 @@ class Gate:
             return Standing(place, notices.BLOCKED)
         if place.talk is False:
             return Standing(place, notices.SWITCHED_OFF)
-        if place.paused_until > self._clock():
-            return Standing(place, notices.PAUSED)
+        if (pause := place.paused_until - self._clock()) > 0:
+            return Standing(place, notices.for_now(notices.PAUSED, pause))
         return Standing(place)
 
     def check_limits(self, ticket: Ticket, place: PlaceSettings) -> Reply | None:
         """The refusal for the first limit that the message breaks, if any."""
         conversation, limits = ticket.conversation, self._policy.limits
         if not self.is_within_rate(conversation):
-            return self._once(conversation, notices.TOO_FAST)
+            too_fast = self._once(conversation, notices.TOO_FAST)
+            return notices.for_now(too_fast, self._rate.seconds_left(person(conversation)))
         if ticket.text == "" and not ticket.quotation:
             return notices.EMPTY
         if ticket.text and len(ticket.text) > limits.message_characters:
@@ -79,10 +80,11 @@ class Gate:
             return notices.STOPPING
         if not self._queue.has_room(conversation):
             return notices.QUEUE_FULL
-        if place.cooldown_seconds and not self._cooled_down(conversation, place.cooldown_seconds):
+        if place.cooldown_seconds and (wait := self._cooldown_left(conversation, place.cooldown_seconds)):
             # A cooldown that answered every overheard message would make a busy channel no quieter.
             cooling = notices.COOLING_DOWN
-            return self._once(conversation, cooling) if ticket.addressed else replace(cooling, quiet=True)
+            refusal = self._once(conversation, cooling) if ticket.addressed else replace(cooling, quiet=True)
+            return notices.for_now(refusal, wait)
         return None
 
     def is_within_rate(self, user: Conversation) -> bool:
@@ -118,13 +120,14 @@ class Gate:
                 raise
         return self._last_read[key]
 
-    def _cooled_down(self, conversation: Conversation, seconds: int) -> bool:
+    def _cooldown_left(self, conversation: Conversation, seconds: int) -> float:
+        """If none is left, the next cooldown begins."""
         channel = replace(conversation, user="")
         last = self._last_admitted.get(channel)
-        if last is not None and self._clock() < last + seconds:
-            return False
+        if last is not None and (left := last + seconds - self._clock()) > 0:
+            return left
         self._last_admitted[channel] = self._clock()
-        return True
+        return 0
 
     def _once(self, conversation: Conversation, refusal: Reply) -> Reply:
         """Refuse aloud once a minute, so that a flood does not make the bot flood too."""

@@ -1,17 +1,20 @@
 """The Engine's fixed answers."""
 
+import math
+from dataclasses import replace
+
 from emotone.engine._conversation import Reply
 from emotone.engine._place import name_emotions
 
 NO_DIRECT_MESSAGES = Reply("notice", "My owner has turned direct messages off. You can talk to me in a group.")
 NOT_INVITED = Reply("notice", "My owner hasn't opened me to you here.")
-BLOCKED = Reply("notice", "An admin has stopped me from answering you here.", quiet=True)
-SWITCHED_OFF = Reply("notice", "An admin has turned me off here.", quiet=True)
-PAUSED = Reply("notice", "An admin has paused me here for a while.", quiet=True)
+BLOCKED = Reply("notice", "An admin has stopped me from answering you here, until they undo that.", quiet=True)
+SWITCHED_OFF = Reply("notice", "An admin has turned me off here, until they turn me on again.", quiet=True)
+PAUSED = Reply("notice", "An admin has paused me here.", quiet=True)
 
 EMPTY = Reply("error", "That message has no words in it. Tell me what's on your mind.")
-TOO_FAST = Reply("notice", "That's more messages than I can keep up with. Give me a minute.")
-COOLING_DOWN = Reply("notice", "This place has a cooldown between my replies. Try again shortly.")
+TOO_FAST = Reply("notice", "That's more messages than I can keep up with.")
+COOLING_DOWN = Reply("notice", "This place has a cooldown between my replies.")
 QUEUE_FULL = Reply("error", "I have too many messages waiting. Please try again in a minute.")
 STOPPING = Reply("error", "I'm shutting down. Please send that again when I'm back.")
 TOO_SLOW = Reply("error", "Sorry, that took me too long. Please try again.")
@@ -19,8 +22,17 @@ FAILED = Reply("error", "Sorry, something went wrong on my side. Please try agai
 
 NOTHING_TO_RETRY = Reply("notice", "I have no reply here to try again. Send me a message first.")
 NOT_KEPT = Reply("notice", "I didn't keep your last message, so I can't try it again. Please send it once more.")
+NOT_THE_LAST = Reply("notice", "I can only redo my answer to the last thing that you said here.")
 ALREADY_ANSWERED = Reply("notice", "I've answered that already.", quiet=True)
 DROPPED = Reply("notice", "I dropped that message, as you asked me to forget it.", quiet=True)
+
+
+def for_now(refusal: Reply, seconds: float) -> Reply:
+    """The refusal, with when to try again. The time is rounded up, so that trying then works."""
+    units = (("day", 86_400), ("hour", 3600), ("minute", 60))
+    unit, size = next(((unit, size) for unit, size in units if seconds >= 2 * size), ("second", 1))
+    count = max(1, math.ceil(seconds / size))
+    return replace(refusal, text=f"{refusal.text} Try again in {count} {unit}{'s' * (count > 1)}.", retry_after=seconds)
 
 
 def too_long(limit: int) -> Reply:

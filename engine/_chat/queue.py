@@ -30,6 +30,8 @@ class Ticket:
     quoted: str | None = field(default=None, repr=False)
     """A reply of the bot's that the message answers."""
     quotation: str = field(default="", repr=False)
+    retry_key: str | None = None
+    """A retry is for the message with this key, and no other."""
     merge: bool = False
     """Messages that pile up behind a reply may share the next one."""
     addressed: bool = True

@@ -1,4 +1,4 @@
-"""Small named values that must survive a restart, and belong to no user."""
+"""Small named values that must survive a restart, and belong to no user. personal.py keeps time zones beside them."""
 
 from sqlalchemy import Connection, delete, insert, select
 

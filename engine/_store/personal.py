@@ -5,7 +5,7 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Column, Connection, Row, delete, exists, insert, select, update
+from sqlalchemy import Column, Connection, Row, delete, exists, func, insert, select, update
 
 from emotone.engine._conversation import Conversation
 from emotone.engine._records import Concern, Retention, StoredReading
@@ -16,6 +16,8 @@ from emotone.engine._store.tables import conversations, exchanges, inbox, notes,
 
 _DAY = 86_400
 _RETENTION = "retention"
+_TIME_ZONE_OF = "time zone of "
+"""With a user's digest after it, the name of their time zone among the store's named values."""
 _INBOX_DAYS = 2
 """Telegram redelivers for one day, so an update's id is needed no longer than this."""
 
@@ -51,8 +53,26 @@ class PersonalData(Part):
             "platform": conversation.platform,
             "user": conversation.user,
             "keep_history": await self.keeps_history(conversation),
+            "time_zone": await self.time_zone(conversation),
             "conversations": await asyncio.to_thread(lambda: [self._describe(*pair) for pair in found]),
         }
+
+    async def time_zone(self, conversation: Conversation) -> str | None:
+        query = select(notes).filter_by(name=_TIME_ZONE_OF + self._cipher.owner(conversation))
+        row = await self._about(conversation, lambda connection: connection.execute(query).first())
+        return self._open_text(row, notes.c.value)
+
+    async def set_time_zone(self, conversation: Conversation, zone: str) -> bool:
+        owner = self._cipher.owner(conversation)
+
+        def write(connection: Connection) -> bool:
+            if connection.scalar(select(users.c.keep_history).filter_by(owner=owner)) is False:
+                return False
+            connection.execute(delete(notes).filter_by(name=_TIME_ZONE_OF + owner))
+            connection.execute(insert(notes).values(name=_TIME_ZONE_OF + owner, value=self._cipher.seal(zone)))
+            return True
+
+        return await self._about(conversation, write)
 
     async def keeps_history(self, conversation: Conversation) -> bool:
         query = select(users.c.keep_history).filter_by(owner=self._cipher.owner(conversation))
@@ -78,6 +98,7 @@ class PersonalData(Part):
             ids = list(connection.scalars(select(conversations.c.id).filter_by(owner=owner)))
             connection.execute(delete(conversations).filter_by(owner=owner))
             connection.execute(delete(users).filter_by(owner=owner, keep_history=True))
+            connection.execute(delete(notes).filter_by(name=_TIME_ZONE_OF + owner))
             finish_up_to(connection, owner, conversation.platform, event)
             return ids
 
@@ -128,6 +149,8 @@ class PersonalData(Part):
                     ids.add(row.id)
             gone = ~exists().where(conversations.c.owner == users.c.owner)
             connection.execute(delete(users).where(users.c.keep_history, gone))
+            in_use = exists().where(conversations.c.owner == func.substr(notes.c.name, len(_TIME_ZONE_OF) + 1))
+            connection.execute(delete(notes).where(notes.c.name.startswith(_TIME_ZONE_OF), ~in_use))
             connection.execute(delete(inbox).where(inbox.c.at < now - min(days, _INBOX_DAYS) * _DAY))
             return ids
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from datetime import timedelta
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from emotone.engine._conversation import Conversation, whole_server
-from emotone.engine._place import PlaceSettings, inherit, with_safe_emotions
+from emotone.engine._place import PlaceSettings, Usage, inherit, with_safe_emotions
 from emotone.engine._store.part import Part
 from emotone.engine._store.tables import conversations, exchanges, place_columns, places
 
@@ -30,6 +31,16 @@ class Places(Part):
                 connection.execute(insert(places).values(settings=self._cipher.seal(settings), **place_columns(scope)))
 
         await self._database.transact(write, f"{scope.platform} server {scope.server}")
+
+    async def usage(self, place: Conversation, days: int) -> Usage:
+        here = func.count().filter(conversations.c.channel == (place.channel or ""))
+        query = (
+            select(func.count(), func.count(conversations.c.owner.distinct()), here)
+            .select_from(conversations.join(exchanges))
+            .where(conversations.c.platform == place.platform, conversations.c.server == place.server)
+            .where(exchanges.c.at > self._clock() - timedelta(days).total_seconds())
+        )
+        return Usage(*await self._database.read(lambda connection: connection.execute(query).one()))
 
     async def move(self, platform: str, old: str, new: str) -> None:
         """Move a server's data to a new id, merging it with any that has arrived under that id already."""

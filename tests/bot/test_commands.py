@@ -11,10 +11,8 @@ from PIL import Image
 
 from emotone.bot._commands import COMMANDS
 from emotone.bot._commands.declaration import CommandError
-from emotone.bot._commands.mood_chart import draw_mood_chart
 from emotone.bot._commands.parsing import parse_arguments
-from emotone.bot._commands.talk import suggest_targets
-from emotone.engine._emotions import LABELS
+from emotone.engine._emotions import EMOTIONS
 from emotone.engine._protocol import Response
 from tests.bot.outlet import DM, GROUP, NEIGHBOUR, RecordingOutlet, say
 from tests.support.responder import CRISIS
@@ -40,15 +38,9 @@ def test_typed_options(name, line, options):
 
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(st.sampled_from(list(COMMANDS.values())), st.text(max_size=30))
-def test_any_line_is_read_or_refused_and_suggestions_fit_discord(command, line):
+def test_any_line_is_read_or_refused(command, line):
     with suppress(CommandError):
         assert set(parse_arguments(command, line)) <= {option.name for option in command.options}
-    assert len(suggest_targets(line)) <= 25
-
-
-def test_suggestions_know_synonyms_and_blends():
-    assert suggest_targets("happ") == ["joyful"]
-    assert suggest_targets("proud+nos") == ["proud+nostalgic"]
 
 
 @pytest.mark.parametrize(
@@ -77,7 +69,7 @@ async def test_a_mistake_names_its_remedy(desk, line, remedy):
 async def test_the_picker_works_for_its_owner_alone(desk):
     owner = replace(GROUP, user="9" * 20)
     picker = {choice.label: choice.action for choice in (await say(desk, owner, "/emotion")).sent[0].picker}
-    assert list(picker) == ["auto", *(label for label in LABELS if label != "disgusted")]
+    assert set(picker) == set(EMOTIONS) - {"disgusted"}
     assert max(len(action.encode()) for action in picker.values()) <= 64
     assert "someone else's" in await desk.press(NEIGHBOUR, picker["sad"], RecordingOutlet())
     assert await desk.press(owner, picker["proud"], RecordingOutlet()) is None
@@ -95,10 +87,15 @@ async def test_why_tells_the_whole_story(desk, responder):
     await say(desk, DM, "/emotion joyful 4")
     responder.script = [Response("reply", "Oh no.", "devastated", "caring", "inform", "softened", True, ("dog", "die"))]
     await say(desk, DM, "my dog died")
-    text = (await say(desk, DM, "/why")).text
-    for fact in ("as devastated", "as caring", "You chose joyful (intensity 4", "softened", "written reply"):
-        assert fact in text
-    assert text.endswith("My knowledge graph knew these words: dog, die.")
+    assert (await say(desk, DM, "/why")).text == (
+        "You sounded devastated when you told me that, and I recognised \u201cdog\u201d and \u201cdie\u201d. "
+        "You chose joyful with /emotion, but things seemed hard for you, so I softened it to caring "
+        "(with a ready-made reply, as none of mine was good enough)."
+    )
+    await say(desk, GROUP, "hi")
+    assert (await say(desk, GROUP, "/why", is_interaction=True)).text == (
+        "You sounded hopeful when you told me that. I chose to sound content, as that seemed to fit."
+    )
 
 
 async def test_reset_erases_the_words_that_the_graph_knew(desk, responder):
@@ -131,11 +128,6 @@ async def test_export_and_mood_hold_the_user_s_own_data(desk):
     [mood] = (await say(desk, DM, "/mood")).sent
     assert "hopeful (1)" in mood.text
     assert Image.open(io.BytesIO(mood.file.content)).format == "PNG"
-
-
-def test_the_chart_stays_small_with_every_emotion():
-    chart = draw_mood_chart([(3600.0 * hour, label) for hour, label in enumerate(LABELS)])
-    assert Image.open(io.BytesIO(chart)).height < 700
 
 
 async def test_settings_are_for_admins_who_cannot_lock_themselves_out(desk):
@@ -255,3 +247,21 @@ async def test_a_message_right_behind_an_erasure_is_kept_and_one_before_it_is_no
     await asyncio.gather(*(say(desk, DM, text) for text in ("before", "/forget", "after")))
     [conversation] = (await desk.engine.export(DM))["conversations"]
     assert [exchange["message"] for exchange in conversation["exchanges"]] == ["after"]
+
+
+@pytest.mark.parametrize(
+    ("typed", "first"),
+    [("happ", ["joyful", "excited"]), ("proud+nos", ["proud+nostalgic"]), ("tense", ["angry"]), ("au", ["auto"])],
+)
+async def test_completions_know_synonyms_feelings_and_blends(desk, typed, first):
+    found = await desk.suggest(DM, COMMANDS["emotion"].options[0], typed, {})
+    assert list(found)[: len(first)] == first
+
+
+@pytest.mark.parametrize("setting", ["talk", "emotion", "emotions", "tag", "reactions", "cooldown", "pause"])
+async def test_every_completion_of_a_setting_is_accepted(make_desk, setting):
+    desk = await make_desk(limits={"messages_per_minute": 0})
+    values = await desk.suggest(GROUP, COMMANDS["settings"].options[1], "", {"setting": setting})
+    assert "inherit" in values
+    for value in values:
+        assert "Saved" in (await say(desk, GROUP, f"/settings {setting} {value}", admin=True)).text

@@ -33,7 +33,7 @@ async def test_which_unaddressed_messages_are_answered(desk, text, facts, answer
     assert (bool(outlet.sent), outlet.typed) == (answered, answered)
 
 
-async def test_a_sticker_gets_one_short_answer(desk):
+async def test_a_picture_gets_one_short_answer(desk):
     outlet = RecordingOutlet()
     for _ in range(2):
         await desk.message(Message(DM, "1", "", attachment=True), outlet)

@@ -60,6 +60,7 @@ async def test_a_chosen_emotion_and_a_chat_outlive_a_restart_on_both_platforms(e
             assert "furious" in (await discord.command("why"))["content"]
             assert "proud" in (await telegram.ask("/why")).text
             exported = str((await telegram.ask("/export")).file)
+            await telegram.next_post()  # The export's second file.
             assert all(text in exported for text in CHAT)
 
     reader = Reader(small_bundle)

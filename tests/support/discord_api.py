@@ -42,6 +42,7 @@ class Api:
         """People's messages, by id, oldest first."""
         self.uploads = {}
         """The contents of people's files, by id."""
+        self.stickers = {}
         self.sent = asyncio.Queue()
         self.interactions = {}
         """By token. Each gains its `callback` and its `original` message."""
@@ -60,6 +61,8 @@ class Api:
             r"GET /channels/\d+/messages/(\d+)": lambda body, message_id: self._find(message_id, self.written),
             r"GET /attachments/(\d+)": lambda body, file_id: self.uploads[file_id],
             r"GET /guilds/\d+/members/(\d+)": self._member,
+            r"GET /stickers/(\d+)": lambda body, sticker_id: self._find(sticker_id, self.stickers),
+            r"(PUT|DELETE) /channels/\d+/messages/(\d+)/reactions/(.+)/@me": self._react,
             r"POST /channels/\d+/typing": lambda body: {},
             r"POST /channels/(\d+)/messages": self._send,
             r"PATCH /channels/\d+/messages/(\d+)": lambda body, message_id: self._write(self._find(message_id), body),
@@ -113,6 +116,12 @@ class Api:
         if user_id in self.strangers:
             raise RefusedError(404, 10007)
         return payloads.member(user_id)
+
+    def _react(self, body, method, message_id, emoji):
+        message = self._find(message_id, self.written)
+        others = [each for each in message.get("reactions", []) if each["emoji"]["name"] != emoji]
+        message["reactions"] = others + [{"emoji": {"name": emoji}, "me": True, "count": 1}] * (method == "PUT")
+        return {}
 
     def _sync(self, commands):
         self._enforce(limits.check_commands(commands))

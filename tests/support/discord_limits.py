@@ -17,6 +17,8 @@ def check_message(body):
     for row in rows:
         for component in row:
             yield from check_choices(component.get("options", []))
+            if len(component.get("placeholder", "")) > 150:
+                yield "a placeholder holds 150 characters"
 
 
 def check_choices(choices):
@@ -24,6 +26,8 @@ def check_choices(choices):
         yield "a list holds 25 choices"
     if any(not 0 < len(str(choice["value"])) <= 100 for choice in choices):
         yield "a choice holds 1 to 100 characters"
+    if any(len(choice.get(key) or "") > 100 for choice in choices for key in ("name", "label", "description")):
+        yield "a choice's texts hold 100 characters"
 
 
 def check_commands(entries):

@@ -103,10 +103,13 @@ class DiscordServer:
         """Return the interaction at once."""
         return await self._interact(_COMMAND, self._fill(command, options), user, channel)
 
-    async def suggestions(self, command, **typed):
-        interaction = await self._interact(_AUTOCOMPLETE, self._fill(command, typed, focused=True), ADA, None)
+    async def suggestions(self, command, channel=None, **typed):
+        """Each value with its label, for the last option given."""
+        data = self._fill(command, typed)
+        (data["options"][0].get("options") or data["options"])[-1]["focused"] = True
+        interaction = await self._interact(_AUTOCOMPLETE, data, ADA, channel)
         await until(lambda: "callback" in interaction)
-        return [choice["value"] for choice in interaction["callback"]["data"]["choices"]]
+        return {choice["value"]: choice["name"] for choice in interaction["callback"]["data"]["choices"]}
 
     async def press(self, message, label, user=ADA):
         """Press a button, or pick from a menu."""
@@ -124,18 +127,18 @@ class DiscordServer:
         await self.gateway.dispatch("INTERACTION_CREATE", interaction)
         return interaction
 
-    def _fill(self, command, values, **marks):
+    def _fill(self, command, values):
         """As in Discord's own app, only what the bot has registered can be used."""
         name, _, subcommand = command.partition(" ")
         top = _named(self.api.commands, name)
         declared = (_named(top["options"], subcommand) if subcommand else top)["options"]
         options = [
-            {"name": key, "type": _named(declared, key)["type"], "value": value, **marks}
-            for key, value in values.items()
+            {"name": key, "type": _named(declared, key)["type"], "value": value} for key, value in values.items()
         ]
         if subcommand:
             options = [{"name": subcommand, "type": 1, "options": options}]
-        return {"id": top["id"], "name": name, "type": 1, "options": options}
+        resolved = {"users": {values["who"]: payloads.user(values["who"])}} if "who" in values else {}
+        return {"id": top["id"], "name": name, "type": 1, "options": options, "resolved": resolved}
 
 
 def _named(entries, name):

@@ -10,6 +10,7 @@ from itertools import count
 
 import aiohttp
 from aiohttp import web
+from telegram.constants import ReactionEmoji
 
 from tests.support.waiting import until
 
@@ -19,7 +20,7 @@ ANN, BOB, OWNER = 11, 12, 13
 GROUP, FORUM, SMALL_GROUP = -1001000000001, -1001000000002, -303
 
 _JSON_FIELDS = {"chat_id", "message_id", "message_thread_id", "offset", "timeout", "allowed_updates", "commands"}
-_JSON_FIELDS |= {"reply_markup", "reply_parameters", "link_preview_options"}
+_JSON_FIELDS |= {"reaction", "reply_markup", "reply_parameters", "link_preview_options"}
 _ADMIN_RIGHTS = ["be_edited", "manage_chat", "manage_video_chats", "restrict_members", "promote_members", "change_info"]
 _ADMIN_RIGHTS += ["invite_users", "post_stories", "edit_stories", "delete_stories"]
 _ENTITIES = {"bot_command": r"(?<![\w/])/\w{1,64}(?:@\w+)?(?![\w/])", "mention": r"(?<!\w)@[A-Za-z0-9_]{4,32}"}
@@ -74,6 +75,8 @@ class TelegramServer:
         """In every group. `administrator` may not delete messages, and `moderator` is one who may."""
         self.strangers = set()
         """The users who are in no group."""
+        self.reactions = {}
+        """The bot's emoji, by message id."""
         self.upgraded = {}
         self._uploads = []
         self.webhook = None
@@ -280,7 +283,13 @@ class TelegramServer:
         _check_content(text, 4096, parse_mode, reply_markup)
         _require((text, reply_markup) != (post.text, post.markup), "Bad Request: message is not modified")
         post.text, post.markup = text, reply_markup
-        return post.as_message()
+        above = post.replies_to and _message(post.replies_to, _user(ANN), chat_id, post.topic, None)
+        return post.as_message() | _given(reply_to_message=above)
+
+    def _api_setmessagereaction(self, chat_id, message_id, reaction=()):
+        self.reactions[message_id] = [each["emoji"] for each in reaction]
+        _require(set(self.reactions[message_id]) <= set(ReactionEmoji), "Bad Request: REACTION_INVALID")
+        return True
 
     def _api_deletemessage(self, chat_id, message_id):
         self._find(chat_id, message_id, "delete").deleted = True

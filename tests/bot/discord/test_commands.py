@@ -15,6 +15,7 @@ async def test_every_command_is_registered_for_servers_and_users(server):
     commands = {command["name"]: command for command in server.api.commands}
     assert commands.keys() == COMMANDS.keys()
     assert (commands["chat"]["integration_types"], commands["chat"]["contexts"]) == ([0, 1], [0, 1, 2])
+    assert all(" " in option["description"] for each in commands.values() for option in each["options"])
     name, intensity = commands["emotion"]["options"]
     assert (name["name"], name["autocomplete"], name["required"]) == ("name", True, False)
     assert (intensity["name"], intensity["min_value"], intensity["max_value"]) == ("intensity", 1, 5)
@@ -25,7 +26,7 @@ async def test_autocomplete_fits_discord_and_reaches_every_emotion(server):
     assert len(await server.suggestions("emotion", name="")) == 25
     for emotion in EMOTIONS:
         assert emotion in await server.suggestions("emotion", name=emotion[:3])
-    assert await server.suggestions("chat", emotion="proud+nost") == ["proud+nostalgic"]
+    assert list(await server.suggestions("chat", emotion="proud+nost")) == ["proud+nostalgic"]
 
 
 async def test_a_message_right_behind_emotion_is_answered_in_it(server, responder):
@@ -112,7 +113,9 @@ async def test_a_reply_is_removed_by_its_user_or_a_moderator_even_after_a_restar
 
 async def test_the_picker_offers_every_emotion_and_outlives_a_restart(server, bot):
     picker = await server.command("emotion")
-    assert {option["label"] for row in picker["components"] for option in row["components"][0]["options"]} > {*EMOTIONS}
+    *menus, auto = [row["components"][0] for row in picker["components"]]
+    assert sorted(option["label"] for menu in menus for option in menu["options"]) == sorted(EMOTIONS)
+    assert (menus[2]["placeholder"].startswith("😢 Sad: sad, devastated"), auto["label"]) == (True, "auto")
     await bot.start()
     await server.press(picker, "trusting")
     assert (await server.next_message())["ephemeral"]

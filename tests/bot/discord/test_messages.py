@@ -105,10 +105,9 @@ async def test_a_blocked_role_and_a_channel_off_the_allow_list_get_silence(serve
     assert said(await server.ask(f"{MENTION} hi", ADA, THREAD)) == "content: hi"
 
 
-async def test_stickers_and_files_get_a_short_answer_and_a_caption_a_reply(server):
+async def test_files_get_a_short_answer_and_a_caption_a_reply(server):
     photo = [{"id": "1", "filename": "a.png", "size": 1, "url": "", "proxy_url": ""}]
-    for fields in ({"attachments": photo}, {"sticker_items": [{"id": "1", "name": "wave", "format_type": 1}]}):
-        assert "only read words" in (await server.ask("", **fields))["content"]
+    assert "only read words" in (await server.ask("", attachments=photo))["content"]
     assert said(await server.ask("my dog", attachments=photo)) == "content: my dog"
 
 
@@ -165,7 +164,7 @@ async def test_a_pasted_command_is_a_command(server, responder):
     assert "for its admins" in (await server.ask(f"{MENTION} /settings tag on", BOB, GENERAL))["content"]
     assert "Saved" in (await server.ask(f"{MENTION} /settings tag on", ADMIN, GENERAL))["content"]
     export = await server.ask(f"{MENTION} /export", ADA, GENERAL)
-    assert (export["channel_id"], list(export["files"])) == (ids.dm(ADA), ["emotone-export.json"])
+    assert (export["channel_id"], list(export["files"])) == (ids.dm(ADA), ["emotone-export.json", "emotone-export.txt"])
     assert not responder.requests
 
 

@@ -15,7 +15,7 @@ STICKER = PHOTO[0] | {"type": "regular", "is_animated": False, "is_video": False
 
 async def test_each_user_and_topic_has_a_history_without_notices(telegram, responder):
     first = await telegram.ask("hi")
-    assert (first.chat, first.body, first.buttons) == (ANN, "content: hi", {})
+    assert (first.chat, first.body, list(first.buttons)) == (ANN, "content: hi", ["Try again", "Another emotion"])
     assert "not a therapist" in first.text
     await telegram.ask("/help")
     await telegram.ask("mine", user=BOB)
@@ -26,8 +26,8 @@ async def test_each_user_and_topic_has_a_history_without_notices(telegram, respo
 
 async def test_the_emotion_keyboard_sets_the_emotion(telegram):
     picker = await telegram.ask("/emotion")
-    assert {"auto", *EMOTIONS} <= set(picker.buttons)
-    assert await telegram.press(picker, "proud") is None
+    assert {"auto", *EMOTIONS} <= {label.split()[-1] for label in picker.buttons}
+    assert await telegram.press(picker, "😊 proud") is None
     assert (await telegram.ask("hi")).body == "proud: hi"
 
 
@@ -39,7 +39,7 @@ async def test_every_command_is_in_the_menu_and_answers(telegram, responder):
         "/emotion prowd": "proud",
         "/EMOTION@emotonebot proud 4": "intensity 4",
         "/chat I won emotion:joyful": "joyful: I won",
-        "/why?": "I answered as joyful",
+        "/why?": "tried to sound joyful",
         "/privacy": "Your history is on",
         "/settings": "only in a server or group",
         "/reset": "afresh",
@@ -51,6 +51,7 @@ async def test_every_command_is_in_the_menu_and_answers(telegram, responder):
     assert responder.seen == ["/r/aww is lovely"]
     assert (await telegram.ask("/mood")).file[0] == "emotone-mood.png"
     assert json.loads((await telegram.ask("/export")).file[1])["user"] == str(ANN)
+    assert (await telegram.next_post()).file[0] == "emotone-export.txt"
     assert "Done" in (await telegram.ask("/forget")).text
     assert json.loads((await telegram.ask("/export")).file[1])["conversations"] == []
 
@@ -65,10 +66,15 @@ async def test_retry_edits_the_reply_unless_it_is_gone(telegram, bot):
     assert (await telegram.ask("/retry sad")).text == "sad: hi"
 
 
-@pytest.mark.parametrize("media", [{"sticker": STICKER}, {"photo": PHOTO}, {"voice": FILE | {"duration": 1}}])
+@pytest.mark.parametrize("media", [{"photo": PHOTO}, {"voice": FILE | {"duration": 1}}])
 async def test_media_gets_a_short_answer(telegram, responder, media):
     assert "only read words" in (await telegram.ask(**media)).text
     assert not responder.requests
+
+
+async def test_a_sticker_is_read_as_its_emoji_if_it_has_one(telegram):
+    assert (await telegram.ask(sticker=STICKER | {"emoji": "😭"})).body == "content: 😭"
+    assert "only read words" in (await telegram.ask(sticker=STICKER)).text
 
 
 async def test_a_caption_is_read_and_an_album_is_answered_once(telegram, bot):

@@ -105,6 +105,8 @@ async def test_private_data_goes_to_the_dm_or_nowhere(telegram, command):
     assert "Open a direct chat" in (await telegram.ask(command, chat=GROUP)).text
     await telegram.ask("/start")
     assert (await telegram.ask(command, chat=GROUP)).chat == ANN
+    if command == "/export":
+        assert (await telegram.next_post()).chat == ANN
     public = await telegram.next_post()
     assert (public.chat, public.text, public.file) == (GROUP, "I've sent you that in a direct message.", None)
 

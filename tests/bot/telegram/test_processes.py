@@ -37,6 +37,7 @@ async def test_kill_9_in_mid_send_loses_no_reply_and_doubles_no_turn(telegram, s
     await spawn(*EMOTONE, "run", **telegram.environment)
     assert (await telegram.next_post()).body == "content: hi"
     (conversation,) = json.loads((await telegram.ask("/export")).file[1])["conversations"]
+    await telegram.next_post()  # The export's second file.
     assert [exchange["message"] for exchange in conversation["exchanges"]] == ["hi"]
 
 

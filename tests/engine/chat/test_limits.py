@@ -31,12 +31,14 @@ def test_an_event_is_allowed_exactly_when_its_minute_has_room(limit, gaps):
         has_room = sum(at > clock.now - 60 for at in allowed) < limit
         assert rate.allow("key") == has_room
         allowed += [clock.now] * has_room
+        assert has_room or rate.seconds_left("key") == allowed[-limit] + 60 - clock.now
 
 
 async def test_a_flood_is_refused_aloud_once(make_engine, clock):
     engine = await make_engine(messages_per_minute=2)
     replies = [await engine.reply(place, "hi") for place in (ANN, ANN_IN_PUBLIC, ANN, ANN)]
-    assert replies[2:] == [notices.TOO_FAST, replace(notices.TOO_FAST, quiet=True)]
+    too_fast = notices.for_now(notices.TOO_FAST, 60)
+    assert replies[2:] == [too_fast, replace(too_fast, quiet=True)]
     assert (await engine.reply(BOB, "hi")).kind == "reply"
     clock.now += 61
     assert (await engine.reply(ANN, "hi")).kind == "reply"
@@ -121,7 +123,7 @@ async def test_the_narrowest_setting_wins_but_blocks_and_pauses_add_up(engine, s
     assert await engine.reply(replace(THREAD, roles=frozenset("9")), "hi") == notices.BLOCKED
     assert await engine.reply(BOB_IN_PUBLIC, "hi") == notices.BLOCKED
     await set_place(store, SERVER, paused_until=clock.now + 5)
-    assert await engine.reply(THREAD, "hi") == notices.PAUSED
+    assert await engine.reply(THREAD, "hi") == notices.for_now(notices.PAUSED, 5)
     clock.now += 5
     assert (await engine.reply(THREAD, "hi")).kind == "reply"
 
@@ -129,9 +131,10 @@ async def test_the_narrowest_setting_wins_but_blocks_and_pauses_add_up(engine, s
 async def test_a_cooldown_is_shared_by_a_channel(engine, store, clock):
     await set_place(store, SERVER, cooldown_seconds=30)
     await engine.reply(ANN_IN_PUBLIC, "hi")
-    assert await engine.reply(BOB_IN_PUBLIC, "hi") == notices.COOLING_DOWN
+    clock.now += 12
+    assert (await engine.reply(BOB_IN_PUBLIC, "hi")).text.endswith("between my replies. Try again in 18 seconds.")
     assert (await engine.reply(replace(BOB_IN_PUBLIC, channel="11"), "hi")).kind == "reply"
-    clock.now += 30
+    clock.now += 18
     assert (await engine.reply(BOB_IN_PUBLIC, "hi")).kind == "reply"
 
 
@@ -215,3 +218,11 @@ def test_a_line_keeps_the_order_of_arrival_whoever_dawdles_or_leaves_early(arriv
     with closing(asyncio.new_event_loop()) as loop:
         loop.run_until_complete(run())
     assert served == [number for number, (_, waits) in enumerate(arrivals) if waits]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "wait"),
+    [(0.2, "1 second"), (90, "90 seconds"), (121, "3 minutes"), (7200, "2 hours"), (200_000, "3 days")],
+)
+def test_a_wait_is_never_told_too_short(seconds, wait):
+    assert notices.for_now(notices.PAUSED, seconds).text.endswith(f"Try again in {wait}.")
