@@ -15,7 +15,8 @@ async def test_a_direct_message_shows_typing_and_then_one_reply(server, responde
     await until(lambda: f"POST /channels/{ids.dm(ADA)}/typing" in server.api.requests)
     responder.release()
     reply = await server.next_message()
-    assert (said(reply), reply["channel_id"], reply["components"]) == ("content: I got the job", ids.dm(ADA), [])
+    assert (said(reply), reply["channel_id"]) == ("content: I got the job", ids.dm(ADA))
+    assert [button["label"] for button in reply["components"][0]["components"]] == ["Try again", "Another emotion"]
     assert "not a therapist" in reply["content"]
 
 

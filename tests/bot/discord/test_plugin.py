@@ -56,7 +56,7 @@ async def test_it_sits_under_one_group_and_leaves_the_host_alone(server, host, m
     assert [command.name for command in await host.tree.sync()] == ["help", "feel"]
 
     assert "/feel emotion" in (await server.command("feel help"))["content"]
-    assert await server.suggestions("feel emotion", name="prou") == ["proud"]
+    assert list(await server.suggestions("feel emotion", name="prou")) == ["proud"]
     await server.press(await server.command("feel emotion", ADA, GENERAL), "proud")
     await server.next_message()
     assert said(await server.ask(f"{MENTION} hi", ADA, GENERAL)) == "proud: hi"

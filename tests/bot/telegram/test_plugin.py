@@ -50,7 +50,7 @@ async def test_both_keep_their_commands_buttons_and_handlers(telegram, host):
     greeting = await telegram.ask("/help")
     assert (greeting.text, await telegram.press(greeting, "Mine")) == ("host", "the host's")
     assert "/emotone forget" in (await telegram.ask("/emotone")).text
-    await telegram.press(await telegram.ask("/emotone@EmotoneBot emotion"), "proud")
+    await telegram.press(await telegram.ask("/emotone@EmotoneBot emotion"), "😊 proud")
     telegram.say("/reset")
     assert (await telegram.ask("I <3 it")).body == "proud: I <3 it"
     await stop(host)
