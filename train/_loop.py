@@ -1,7 +1,7 @@
 """The training loop: seeded, on a time budget, with early stopping and resumable checkpoints."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol, TypeVar
 
@@ -123,3 +123,16 @@ def _deterministic(device: torch.device) -> Iterator[None]:
     finally:
         deterministic.fill_uninitialized_memory = filled  # type: ignore[attr-defined]
         torch.use_deterministic_algorithms(before, warn_only=warn_only)
+
+
+def minimise(loss: Callable[[], Tensor], parameters: list[Tensor], iterations: int, history: int = 100) -> None:
+    """Fit a few parameters to all their data at once, by L-BFGS, as a logistic regression needs."""
+    optimizer = torch.optim.LBFGS(parameters, max_iter=iterations, history_size=history, line_search_fn="strong_wolfe")
+
+    def evaluate() -> Tensor:
+        optimizer.zero_grad()
+        total = loss()
+        torch.autograd.backward(total)
+        return total.detach()
+
+    optimizer.step(evaluate)  # type: ignore[no-untyped-call]

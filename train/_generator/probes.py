@@ -20,7 +20,7 @@ from emotone.train._corpora.sources import Corpora
 from emotone.train._generator.curricula import stitched
 from emotone.train._generator.network import Generator
 from emotone.train._generator.task import encoded
-from emotone.train._loop import mixed_precision
+from emotone.train._loop import minimise, mixed_precision
 from emotone.train._reader import critic
 from emotone.train._recipe import GeneratorRecipe
 
@@ -73,16 +73,12 @@ def regress(states: Tensor, labels: Tensor, classes: int, penalty: float) -> tup
     mean, spread = states.mean(0), (states.std(0, correction=0) + 1e-3) * states.shape[1] ** 0.5
     inputs = (states - mean) / spread
     weight, bias = torch.zeros(classes, states.shape[1], requires_grad=True), torch.zeros(classes, requires_grad=True)
-    optimizer = torch.optim.LBFGS([weight, bias], max_iter=_ITERATIONS, history_size=10, line_search_fn="strong_wolfe")
 
     def loss() -> Tensor:
-        optimizer.zero_grad()
         surprise = functional.cross_entropy(functional.linear(inputs, weight, bias), labels, reduction="sum")
-        total = surprise + penalty * (weight.square().sum() + bias.square().sum())
-        torch.autograd.backward(total)
-        return total.detach()
+        return surprise + penalty * (weight.square().sum() + bias.square().sum())
 
-    optimizer.step(loss)  # type: ignore[no-untyped-call]
+    minimise(loss, [weight, bias], _ITERATIONS, history=10)
     raw_weight = weight.detach() / spread
     return raw_weight, bias.detach() - raw_weight @ mean
 

@@ -16,6 +16,7 @@ from emotone.engine._model.provenance import Provenance
 from emotone.engine._model.reader_input import Passage
 from emotone.train._corpora import empathetic, voice
 from emotone.train._corpora.sources import Corpora
+from emotone.train._loop import minimise
 from emotone.train._reader import safety
 from emotone.train._reader.examples import is_harmless
 from emotone.train._reader.network import Reader
@@ -54,18 +55,14 @@ def nudge(weight: Tensor, bias: Tensor, safe: Tensor, unsafe: Tensor) -> tuple[T
     mean, spread = features.mean(0), features.std(0) + 1e-3
     inputs, before = (features - mean) / spread, functional.linear(features, weight, bias)
     step, shift = torch.zeros(len(mean), requires_grad=True), torch.zeros((), requires_grad=True)
-    optimizer = torch.optim.LBFGS([step, shift], max_iter=_ITERATIONS, line_search_fn="strong_wolfe")
     unsafe_only = torch.tensor([0.0, 1.0])
 
     def loss() -> Tensor:
-        optimizer.zero_grad()
         logits = before + (inputs @ step + shift).outer(unsafe_only)
         surprise = functional.cross_entropy(logits, labels, torch.tensor([1, _WEIGHT_OF_A_MISS]), reduction="sum")
-        total = surprise + _PENALTY * step.square().sum()
-        torch.autograd.backward(total)
-        return total.detach()
+        return surprise + _PENALTY * step.square().sum()
 
-    optimizer.step(loss)  # type: ignore[no-untyped-call]
+    minimise(loss, [step, shift], _ITERATIONS)
     raw_step = step.detach() / spread
     return weight + unsafe_only.outer(raw_step), bias + unsafe_only * (shift.detach() - raw_step @ mean)
 
