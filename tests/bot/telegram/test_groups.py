@@ -82,7 +82,7 @@ async def test_anonymous_admins_and_channels_are_told_apart(telegram, responder)
 async def test_an_anonymous_admin_can_use_their_keyboard(telegram):
     picker = await telegram.ask("/emotion", chat=GROUP, user=GROUP)
     assert "someone else's" in await telegram.press(picker, "😢 sad", user=BOB)
-    assert await telegram.press(picker, "proud", user=OWNER) is None
+    assert await telegram.press(picker, "😊 proud", user=OWNER) is None
     assert (await telegram.ask("/chat hi", chat=GROUP, user=GROUP)).body == "proud: hi"
 
 
