@@ -19,6 +19,8 @@ from emotone.engine._model.reader_input import Passage
 from emotone.export._shipped import WORDS
 from emotone.export._skeleton import ENCODER_SKELETON_FILE, SKELETON_FILE, strip
 from emotone.train._adapter import merge_adapter, set_strength
+from emotone.train._graph.extractor import Extractor
+from emotone.train._graph.mentions import Mention
 from emotone.train._restore import restore_cvae, restore_epbot, restore_generator, restore_reader, restore_seq2seq
 
 Axes = dict[str, dict[int, str]]
@@ -50,7 +52,7 @@ class _ExportConfig(OnnxConfig):  # type: ignore[misc]
 def write_skeleton(run: Path) -> None:
     """Add to a run the graph of its network, without the weights."""
     network = Provenance.read(run).network
-    _write(*GRAPHS[network](run), run / SKELETON_FILE)
+    _write(*(GRAPHS | {"extractor": _extractor})[network](run), run / SKELETON_FILE)
     if network == "seq2seq":
         _write(*_seq2seq_encoder(run), run / ENCODER_SKELETON_FILE)
 
@@ -91,6 +93,14 @@ def _reader(run: Path) -> tuple[nn.Module, _ExportConfig]:
     example = {name: torch.from_numpy(array) for name, array in arrays.items()}
     inputs = {name: {0: "rows", 1: "tokens"} for name in example}
     return reader, _ExportConfig(example, inputs, {head: {0: "rows"} for head in reader.labels})
+
+
+def _extractor(run: Path) -> tuple[nn.Module, _ExportConfig]:
+    extractor = Extractor.restore(run)
+    pieces = extractor.format.batch([Mention.at(["a", "kite", "is", "a", "toy"], first, 4) for first in (1, 2)])
+    pieces[1, -1] = -1  # Without padding in the example, the mask would be left out of the graph.
+    inputs = {"pieces": {0: "rows", 1: "tokens"}}
+    return extractor, _ExportConfig({"pieces": torch.from_numpy(pieces)}, inputs, {"logits": {0: "rows"}})
 
 
 def _epbot(run: Path) -> tuple[nn.Module, _ExportConfig]:

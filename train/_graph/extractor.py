@@ -4,29 +4,23 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor, nn
-from torch.nn.utils.rnn import pad_sequence
 
 from emotone.engine._model.backbone import fetch_backbone
 from emotone.engine._model.provenance import Provenance
 from emotone.train._adapter import adapted_backbone, merge_adapter
-from emotone.train._graph.mentions import Mention
+from emotone.train._graph.mentions import BETWEEN, FIRST, SECOND, Mention, MentionFormat
 from emotone.train._graph.relations import LABELS
 from emotone.train._recipe import ExtractorRecipe
 from emotone.train._run import load_weights
 
-_FIRST, _BETWEEN, _SECOND = 1, 2, 3
-_LONGEST_PART = 24
-_BATCH = 64
 _HEAD_PACE = 0.4
 
 
 class Extractor(nn.Module):
     def __init__(self, backbone: Path, recipe: ExtractorRecipe) -> None:
         super().__init__()
-        self._tokenizer = Tokenizer.from_file(str(backbone / "tokenizer.json"))
-        self._tokenizer.no_padding()
+        self.format = MentionFormat(backbone)
         self.backbone = adapted_backbone(backbone, recipe, torch.float32)
         width = self.backbone.config.hidden_size
         # Added to the words' embeddings. As tokens of their own, markers would make a mention a third longer.
@@ -42,33 +36,19 @@ class Extractor(nn.Module):
         merge_adapter(extractor)
         return extractor.eval()
 
-    def forward(self, mentions: Sequence[Mention]) -> Tensor:
-        encoded = pad_sequence([self.encode(mention) for mention in mentions], batch_first=True, padding_value=-1)
-        ids, marks = encoded.to(self.backbone.device).unbind(-1)
+    def forward(self, pieces: Tensor) -> Tensor:
+        ids, marks = pieces.to(self.backbone.device).unbind(-1)
         embeddings = self.backbone.get_input_embeddings()(ids.clamp(min=0)) + self.markers(marks.clamp(min=0))
         layers = self.backbone(
             inputs_embeds=embeddings, attention_mask=ids >= 0, output_hidden_states=True
         ).hidden_states
-        parts = torch.stack([marks == mark for mark in (_FIRST, _BETWEEN, _SECOND)], 1).to(layers[-1].dtype)
+        parts = torch.stack([marks == mark for mark in (FIRST, BETWEEN, SECOND)], 1).to(layers[-1].dtype)
         # A sentence encoder's last layer blurs its words together, so the middle one is read too.
         pooled = torch.cat([parts @ layers[len(layers) // 2], parts @ layers[-1]], 1)
-        logits: Tensor = self.head(_HEAD_PACE * nn.functional.layer_norm(pooled, pooled.shape[-1:]).flatten(1))
+        logits: Tensor = self.head(_HEAD_PACE * nn.functional.layer_norm(pooled, [self.markers.embedding_dim]).flatten(1))
         return logits.float()
-
-    def encode(self, mention: Mention) -> Tensor:
-        """A row for each piece: its id and its marker."""
-        rows = [(self._tokenizer.token_to_id("[CLS]"), 0)]
-        for words, mark in zip(mention, (0, _FIRST, _BETWEEN, _SECOND, 0), strict=True):
-            pieces = self._tokenizer.encode(" ".join(words), add_special_tokens=False).ids
-            rows += [(piece, mark) for piece in pieces[:_LONGEST_PART]]
-        return torch.tensor([*rows, (self._tokenizer.token_to_id("[SEP]"), 0)])
 
     @torch.no_grad()
     def probabilities(self, mentions: Sequence[Mention]) -> Tensor:
         """Of each of LABELS, for each mention."""
-        result = torch.empty(len(mentions), len(LABELS))
-        order = sorted(range(len(mentions)), key=lambda row: sum(map(len, mentions[row])))
-        for start in range(0, len(order), _BATCH):
-            rows = order[start : start + _BATCH]
-            result[rows] = self([mentions[row] for row in rows]).softmax(-1).cpu()
-        return result
+        return torch.tensor(self.format.probabilities(mentions, lambda pieces: self(torch.tensor(pieces)).cpu().numpy()))

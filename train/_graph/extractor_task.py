@@ -38,7 +38,7 @@ class ExtractorTask:
         return [batch for _ in range(self._recipe.epochs) for batch in self._epoch(rng)]
 
     def loss(self, batch: list[Example], progress: float) -> Tensor:
-        logits = self.model([mention for mention, _ in batch])
+        logits = self.model(torch.tensor(self.model.format.batch([mention for mention, _ in batch])))
         truths = torch.tensor([LABELS.index(label) for _, label in batch], device=logits.device)
         return nn.functional.cross_entropy(logits, truths, label_smoothing=0.03)
 
@@ -55,7 +55,7 @@ class ExtractorTask:
         # Mentions of about one length share a batch, as padding costs as much as words do.
         for start in range(0, len(examples), size * _BATCHES_A_POOL):
             pool = sorted(
-                examples[start : start + size * _BATCHES_A_POOL], key=lambda one: len(self.model.encode(one[0]))
+                examples[start : start + size * _BATCHES_A_POOL], key=lambda one: len(self.model.format.encode(one[0]))
             )
             batches += [pool[first : first + size] for first in range(0, len(pool), size)]
         rng.shuffle(batches)

@@ -2,17 +2,27 @@
 
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer
+
 from emotone.engine._model.knowledge import WORD
+from emotone.engine._model.sampling import Floats, log_softmax
+
+FIRST, BETWEEN, SECOND = 1, 2, 3
+"""The markers of a mention's parts."""
 
 _TOKEN = re.compile(rf"{WORD.pattern}|\S")
 _SENTENCE_END = re.compile(r"(?<=[.!?])[\"'\u201d\u2019)]*\s+|\n\s*\n")
 _CONTEXT = 2
 _WIDEST_GAP = 7
+_LONGEST_PART = 24
+_BATCH = 64
 _LISTS = tomllib.loads(Path(__file__).with_name("english.toml").read_text(encoding="utf-8"))
 WORD_LISTS: dict[str, frozenset[str]] = {name: frozenset(words.split()) for name, words in _LISTS.items()}
 _EMPTY = frozenset().union(*WORD_LISTS.values())
@@ -37,6 +47,35 @@ class Mention(NamedTuple):
         return cls.cropped(
             words[:first], [words[first]], words[first + 1 : second], [words[second]], words[second + 1 :]
         )
+
+
+class MentionFormat:
+    """Turns mentions into the extractor's input, for training and growing alike."""
+
+    def __init__(self, backbone: Path) -> None:
+        self._tokenizer = Tokenizer.from_file(str(backbone / "tokenizer.json"))
+        self._tokenizer.no_padding()
+
+    def encode(self, mention: Mention) -> list[tuple[int, int]]:
+        """A row for each piece: its id and its marker."""
+        rows = [(self._tokenizer.token_to_id("[CLS]"), 0)]
+        for words, mark in zip(mention, (0, FIRST, BETWEEN, SECOND, 0), strict=True):
+            pieces = self._tokenizer.encode(" ".join(words), add_special_tokens=False).ids
+            rows += [(piece, mark) for piece in pieces[:_LONGEST_PART]]
+        return [*rows, (self._tokenizer.token_to_id("[SEP]"), 0)]
+
+    def batch(self, mentions: Sequence[Mention]) -> NDArray[np.int64]:
+        """Padded with -1."""
+        encoded = [self.encode(mention) for mention in mentions]
+        longest = max(map(len, encoded))
+        return np.array([rows + [(-1, -1)] * (longest - len(rows)) for rows in encoded], np.int64)
+
+    def probabilities(self, mentions: Sequence[Mention], network: Callable[[NDArray[np.int64]], Floats]) -> Floats:
+        """Of each label, for each of one or more mentions. Those of about one length share a batch."""
+        order = sorted(range(len(mentions)), key=lambda row: sum(map(len, mentions[row])))
+        batches = (order[start : start + _BATCH] for start in range(0, len(order), _BATCH))
+        logits = np.concatenate([network(self.batch([mentions[row] for row in rows])) for rows in batches])
+        return np.exp(log_softmax(logits[np.argsort(order)]))
 
 
 def tokens(text: str) -> list[str]:
