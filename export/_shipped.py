@@ -2,11 +2,16 @@
 
 import hashlib
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from emotone.engine._errors import ModelError
 from emotone.engine._model.bundle import FORMAT, Precision
 from emotone.engine._model.knowledge import WORDS_FILE
 from emotone.engine._model.provenance import PROVENANCE_FILE
+
+if TYPE_CHECKING:
+    from emotone.train._graph.triples import OnnxExtractor
 
 RUNS = {
     name: Path(__file__).parent / "weights" / name
@@ -31,6 +36,18 @@ def bundle_folder(name: str, precision: Precision, cache: Path) -> Path:
     except OSError as error:
         raise ModelError(f"{error.filename} is missing. Install Emotone again.") from None
     return cache / f"{name}-{precision}-v{FORMAT}-{hashlib.sha256(records + _BUILD).hexdigest()[:10]}"
+
+
+def open_extractor() -> "OnnxExtractor":
+    """The shipped relation extractor. Its first use downloads the backbone, unless the reader has already."""
+    from emotone.export._skeleton import fill  # These are slow to import, and only growing needs them.
+    from emotone.export._weights import Weights
+    from emotone.train._graph.triples import OnnxExtractor
+
+    weights = Weights(RUNS["extractor"])
+    with TemporaryDirectory() as scratch:
+        fill(weights, graph := Path(scratch, "extractor.onnx"))
+        return OnnxExtractor(graph, weights.backbone)
 
 
 class ShippedModels:

@@ -1,4 +1,4 @@
-"""The `graph` commands. Only `grow` needs the training extra."""
+"""The `graph` commands."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -7,14 +7,13 @@ import typer
 from platformdirs import user_cache_path
 from rich.console import Console
 
-from emotone.bot._cli.training import require_training_extra
-from emotone.engine import TrainingError
-from emotone.export._shipped import RUNS
+from emotone.engine import EmotoneError, TrainingError
+from emotone.export._shipped import RUNS, open_extractor
 
 if TYPE_CHECKING:
     from emotone.bot._config.sections import Config
     from emotone.train._graph.growth import Harvest
-    from emotone.train._graph.store import GraphStore
+    from emotone.train._graph.store import GraphStore, Source
 
 app = typer.Typer(help="Grow and inspect the knowledge graph.", no_args_is_help=True)
 
@@ -25,6 +24,8 @@ _Data = Annotated[
     Path | None,
     typer.Option(help="A folder with ConceptNet's train100k.txt, needed once. Without it, it is downloaded."),
 ]
+_Minutes = Annotated[float, typer.Option(help="Stop after this long. The next run goes on from there.", min=0)]
+_Server = Annotated[int | None, typer.Option(help="The numeric id of one Discord server or Telegram group.")]
 _LISTED = 10
 
 
@@ -32,40 +33,68 @@ _LISTED = 10
 def grow(
     sources: Annotated[list[str], typer.Argument(help="Text files, folders, and RSS or Atom feeds by URL or path.")],
     data: _Data = None,
-    minutes: Annotated[float, typer.Option(help="Stop after this long. The next run goes on from there.", min=0)] = 30,
+    minutes: _Minutes = 30,
+    server: _Server = None,
     config_file: _ConfigFile = None,
 ) -> None:
-    """Add the triples that some texts state, and give their new words a vector."""
-    require_training_extra("feedparser", "lxml")
+    """Learn some texts, for the bot to answer from: everywhere, or with --server in that one alone."""
     from emotone.bot._config.loading import load_config
-    from emotone.engine import WORDS_FILE, Knowledge
-    from emotone.train._graph.documents import Skipped, read_documents
-    from emotone.train._graph.growth import Grower
-    from emotone.train._graph.new_words import place_words, publish_words
     from emotone.train._graph.store import open_graph
 
-    config, trained_file = load_config(config_file), RUNS["graph"] / WORDS_FILE
-    trained, read_any = Knowledge(trained_file), False
+    config = load_config(config_file)
     with open_graph(config.graph) as store:
         _start_from_conceptnet(store, data)
-        known = place_words(store.grown(), trained)
-        grower = Grower(store, trained, RUNS["extractor"], minutes)
-        try:
-            for document in read_documents(sources, _private_files(config, config_file)):
-                if isinstance(document, Skipped):
-                    _say(f"Skipped {document.source}: {document.reason}", err=True)
-                    continue
-                harvest, read_any = grower.grow(document), True
-                _report(document.source, harvest)
-                if harvest.read and grower.out_of_time:
-                    _say(f"Stopped after {minutes:g} minutes. Run the same command again to read the rest.", err=True)
-                    break
-        finally:
-            learnt = [word for word in publish_words(store, trained_file, config.graph) if word not in known]
-    if learnt:
-        _say(f"New words: {', '.join(learnt[:_LISTED])}{_rest(len(learnt))}")
-    if not read_any:
-        raise typer.Exit(1)
+        _learn([(source, _scope(server)) for source in sources], store, config, config_file, minutes)
+
+
+@app.command("sources")
+def list_sources(server: _Server = None, config_file: _ConfigFile = None) -> None:
+    """List what the graph has grown from."""
+    from emotone.bot._config.loading import load_config
+    from emotone.train._graph.store import open_graph
+
+    with open_graph(load_config(config_file).graph) as store:
+        for source in _find_sources(store, [], server):
+            holds = f"{_count(source.sentences, 'sentence')}, {_count(source.triples, 'triple')}"
+            read = f"read on {source.read_on}" if source.read_on else "refresh it for the bot to answer from it"
+            _say(f"{source.name} ({_reach(source)}): {holds}, {read}")
+
+
+@app.command()
+def refresh(
+    sources: Annotated[list[str] | None, typer.Argument(help="Files, folders or feeds. Unset: all of them.")] = None,
+    minutes: _Minutes = 30,
+    server: _Server = None,
+    config_file: _ConfigFile = None,
+) -> None:
+    """Read sources again. What a file no longer says is forgotten."""
+    from emotone.bot._config.loading import load_config
+    from emotone.train._graph.store import open_graph
+
+    config = load_config(config_file)
+    with open_graph(config.graph) as store:
+        found = _find_sources(store, sources or [], server)
+        _learn([(source.name, source.server) for source in found], store, config, config_file, minutes)
+
+
+@app.command()
+def remove(
+    sources: Annotated[list[str], typer.Argument(help="Files, folders or feeds, as they were given to grow.")],
+    server: _Server = None,
+    config_file: _ConfigFile = None,
+) -> None:
+    """Forget sources, with their sentences, triples and words: everywhere, or with --server in that one alone."""
+    from emotone.bot._config.loading import load_config
+    from emotone.engine import WORDS_FILE
+    from emotone.train._graph.new_words import publish_words
+    from emotone.train._graph.store import open_graph
+
+    folder = load_config(config_file).graph
+    with open_graph(folder) as store:
+        for source in _find_sources(store, sources, server):
+            store.remove(source)
+            _say(f"Removed {source.name} ({_reach(source)}).")
+        publish_words(store, RUNS["graph"] / WORDS_FILE, folder)
 
 
 @app.command()
@@ -91,6 +120,63 @@ def show(
     console = Console()
     # In a pipe, a source's path or address stays on one line.
     Console(width=None if console.is_terminal else 10_000).print(tree)
+
+
+def _learn(
+    sources: list[tuple[str, str]], store: "GraphStore", config: "Config", config_file: Path | None, minutes: float
+) -> None:
+    """Each source comes with its server, which is empty for everywhere."""
+    from emotone.engine import WORDS_FILE, Knowledge
+    from emotone.train._graph.documents import Skipped, read_documents
+    from emotone.train._graph.growth import Grower
+    from emotone.train._graph.new_words import place_words, publish_words
+
+    trained_file, private = RUNS["graph"] / WORDS_FILE, _private_files(config, config_file)
+    trained, read_any = Knowledge(trained_file), False
+    known = place_words(store.grown(shared_only=True), trained)
+    grower = Grower(store, trained, open_extractor, minutes)
+    try:
+        for document, server in ((one, server) for name, server in sources for one in read_documents([name], private)):
+            if isinstance(document, Skipped):
+                _say(f"Skipped {document.source}: {document.reason}", err=True)
+                continue
+            harvest, read_any = grower.grow(document, server), True
+            _report(document.source, harvest)
+            if harvest.read and grower.out_of_time:
+                _say(f"Stopped after {minutes:g} minutes. Run the same command again to read the rest.", err=True)
+                break
+    finally:
+        learnt = [word for word in publish_words(store, trained_file, config.graph) if word not in known]
+    if learnt:
+        _say(f"New words: {', '.join(learnt[:_LISTED])}{_rest(len(learnt))}")
+    if not read_any:
+        raise typer.Exit(1)
+
+
+def _find_sources(store: "GraphStore", names: list[str], server: int | None) -> list["Source"]:
+    """Those with one of these names, or in one of these folders. Without names, all."""
+    from emotone.train._graph.documents import source_name
+    from emotone.train._graph.neighbourhood import printable
+
+    held = [source for source in store.sources() if server is None or source.server == _scope(server)]
+    where = "" if server is None else f" for server {server}"
+    if not held:
+        raise EmotoneError(f"The graph has no sources{where}. `emotone graph grow` adds one.")
+    found = [] if names else held
+    for name in names:
+        whole = printable(source_name(name))
+        if not name or not (named := [source for source in held if Path(source.name).is_relative_to(whole)]):
+            raise EmotoneError(f"The graph has no source {whole}{where}. `emotone graph sources` lists them.")
+        found += named
+    return list(dict.fromkeys(found))
+
+
+def _scope(server: int | None) -> str:
+    return "" if server is None else str(server)
+
+
+def _reach(source: "Source") -> str:
+    return f"server {source.server}" if source.server else "everywhere"
 
 
 def _start_from_conceptnet(store: "GraphStore", data: Path | None) -> None:

@@ -29,10 +29,19 @@ class Skipped:
     reason: str
 
 
+def is_address(source: str) -> bool:
+    return bool(_URL.match(source))
+
+
+def source_name(source: str) -> str:
+    """The name under which the graph knows what the owner typed: a whole path, or an address without its password."""
+    return _PASSWORD.sub("", source, count=1) if is_address(source) else os.path.abspath(os.path.expanduser(source))  # noqa: PTH100, PTH111
+
+
 def read_documents(sources: Iterable[str], private: Sequence[Path]) -> Iterator[Document | Skipped]:
     """No file in `private` is opened, under whatever name or link it is reached."""
     for source in sources:
-        if _URL.match(source):
+        if is_address(source):
             yield _feed(source)
         elif source and os.path.isdir(path := os.path.expanduser(source)):  # noqa: PTH111, PTH112 (these never raise)
             yield from _folder(Path(path), private)
@@ -41,7 +50,7 @@ def read_documents(sources: Iterable[str], private: Sequence[Path]) -> Iterator[
 
 
 def _feed(url: str) -> Document | Skipped:
-    source = _PASSWORD.sub("", url, count=1)
+    source = source_name(url)
     try:
         return Document(source, feed_text(*fetch(url)))
     except UnreadableError as error:
@@ -67,7 +76,7 @@ def _folder(folder: Path, private: Sequence[Path]) -> Iterator[Document | Skippe
 
 
 def _file(path: Path, private: Sequence[Path]) -> Document | Skipped:
-    source = str(path.absolute())
+    source = source_name(str(path))
     try:
         return Document(source, _text(path, private))
     except UnreadableError as error:

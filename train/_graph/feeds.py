@@ -5,7 +5,9 @@ import atexit
 import functools
 import io
 import multiprocessing
+from collections.abc import Mapping
 from multiprocessing.pool import Pool
+from typing import Any
 
 import aiohttp
 import feedparser
@@ -18,7 +20,9 @@ LARGEST_BYTES = 5_000_000
 _SECONDS = 20
 _MOST_REDIRECTS = 5
 _MOST_DEPTH = 1000
-_BLOCKS = {"p", "div", "br", "li", "td", "th", "dt", "dd", "blockquote", "title", "h1", "h2", "h3", "h4", "h5", "h6"}
+_HEADINGS = {"title", "h1", "h2", "h3", "h4", "h5", "h6", "dt", "summary"}
+_BLOCKS = {"p", "div", "br", "li", "tr", "dd", "blockquote", *_HEADINGS}
+_CELLS = {"td", "th"}
 _NOT_PROSE = {"script", "style", "nav", "footer", "pre"}
 
 
@@ -89,13 +93,18 @@ def _parse_feed(content: bytes, content_type: str) -> str:
         raise UnreadableError("its XML is damaged. Fetch it again, or tell its publisher.") from None
     if not feed.entries and (feed.bozo or not feed.get("version")):
         raise UnreadableError("it is not an RSS or Atom feed, or is damaged. To read a web page, save it as .html.")
-    parts = [
-        part
-        for entry in feed.entries
-        for part in (entry.get("title_detail"), entry.get("summary_detail"), *entry.get("content", []))
-        if part
-    ]
-    return "\n\n".join(dict.fromkeys(html_text(part.value) if "html" in part.type else part.value for part in parts))
+    return "\n\n".join(map(_entry_text, feed.entries)).removeprefix("# \n\n")
+
+
+def _entry_text(entry: Mapping[str, Any]) -> str:
+    """Its title becomes a Markdown heading, even an empty one, so that it is not taken for part of the last entry."""
+
+    def plain(part: Mapping[str, str] | None) -> str:
+        return (html_text(part["value"]) if "html" in part["type"] else part["value"]) if part else ""
+
+    parts = map(plain, (entry.get("summary_detail"), *entry.get("content", [])))
+    title = " ".join(plain(entry.get("title_detail")).split())
+    return "\n\n".join([f"# {title}", *filter(None, dict.fromkeys(parts))])
 
 
 def html_text(markup: str) -> str:
@@ -131,4 +140,6 @@ class _Prose:
         if tag in _NOT_PROSE:
             self._hidden += step
         elif tag in _BLOCKS:
-            self._pieces.append("\n\n")
+            self._pieces.append("\n\n# " if step > 0 and tag in _HEADINGS and not self._hidden else "\n\n")
+        elif tag in _CELLS and step < 0:
+            self._pieces.append(" | ")

@@ -1,21 +1,18 @@
-"""Grows the graph from one document, a few sentences at a time, so that a run cut short loses nothing."""
+"""Grows the graph from one document. Its passages are kept at once, and its triples a few sentences at a time."""
 
-import hashlib
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING
+from functools import cache
+from itertools import islice
 
 from emotone.engine._model.knowledge import Knowledge
-from emotone.train._graph.documents import Document
+from emotone.train._graph.documents import Document, is_address
 from emotone.train._graph.neighbourhood import printable
+from emotone.train._graph.passages import passages
 from emotone.train._graph.statements import statements
 from emotone.train._graph.store import Finding, GraphStore
-from emotone.train._graph.triples import triples_in
-
-if TYPE_CHECKING:
-    from emotone.train._graph.extractor import Extractor
+from emotone.train._graph.triples import OnnxExtractor, triples_in
 
 _SENTENCES_A_STEP = 32
 
@@ -23,41 +20,35 @@ _SENTENCES_A_STEP = 32
 @dataclass
 class Harvest:
     read: int = 0
-    left: int = 0
-    """Sentences that there was no time for."""
     new: list[Finding] = field(default_factory=list)
 
 
 class Grower:
-    def __init__(self, store: GraphStore, trained: Knowledge, extractor_run: Path, minutes: float) -> None:
-        self._store, self._trained, self._extractor_run = store, trained, extractor_run
+    def __init__(
+        self, store: GraphStore, trained: Knowledge, open_extractor: Callable[[], OnnxExtractor], minutes: float
+    ) -> None:
+        self._store, self._trained = store, trained
+        self._extractor = cache(open_extractor)  # Opened late: a feed that has nothing new does not need it.
         self._deadline = time.monotonic() + 60 * minutes
 
     @property
     def out_of_time(self) -> bool:
         return time.monotonic() > self._deadline
 
-    def grow(self, document: Document) -> Harvest:
-        sentences = {_digest(words): words for words in statements(document.text, self._trained)}
-        unread = [digest for digest in sentences if not self._store.has_read(digest)]
-        harvest = Harvest(left=len(unread))
+    def grow(self, document: Document, server: str) -> Harvest:
+        source, harvest = printable(document.source), Harvest()
+        unread = iter(self._store.keep(source, server, passages(document.text), is_feed=is_address(source)).items())
         # At least one step, so that running again always gets further.
-        while harvest.left and not (harvest.read and self.out_of_time):
-            digests = unread[harvest.read : harvest.read + _SENTENCES_A_STEP]
-            found = triples_in([sentences[digest] for digest in digests], self._extractor, self._trained)
-            findings = [Finding(triple, printable(document.source), confidence) for triple, confidence in found]
-            harvest.new += self._store.add(digests, findings)
-            harvest.read += len(digests)
-            harvest.left -= len(digests)
+        while not (harvest.read and self.out_of_time) and (step := dict(islice(unread, _SENTENCES_A_STEP))):
+            stated = [
+                (row, words)
+                for row, passage in step.items()
+                for words in statements("\n\n".join(passage), self._trained)
+            ]
+            findings: dict[int, list[Finding]] = {row: [] for row in step}
+            found = triples_in([words for _, words in stated], self._extractor(), self._trained)
+            for (row, _), triples in zip(stated, found, strict=True):
+                findings[row] += [Finding(triple, source, confidence) for triple, confidence in triples]
+            harvest.new += self._store.add(findings)
+            harvest.read += len(step)
         return harvest
-
-    @cached_property
-    def _extractor(self) -> "Extractor":
-        """Loaded late, since polling a feed that has nothing new needs no PyTorch."""
-        from emotone.train._graph.extractor import Extractor
-
-        return Extractor.restore(self._extractor_run)
-
-
-def _digest(words: list[str]) -> bytes:
-    return hashlib.blake2b(" ".join(words).encode(errors="replace"), digest_size=12).digest()

@@ -53,7 +53,7 @@ def publish_words(store: GraphStore, trained_file: Path, folder: Path) -> dict[s
     """Write the file that a running bot picks up. It is made afresh from the triples, so it mends itself."""
     # Under the store's lock, so that of two runs at once the last to write has seen all the triples.
     with store.exclusively():
-        words = place_words(store.grown(), Knowledge(trained_file))
+        words = place_words(store.grown(shared_only=True), Knowledge(trained_file))
         try:
             WordVectors(words, checksum(trained_file)).write(folder / WORDS_FILE)
         except OSError as error:

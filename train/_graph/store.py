@@ -1,19 +1,18 @@
-"""The graph on disk: ConceptNet once it is imported, the grown triples, and which sentences have been read."""
+"""The graph on disk: ConceptNet once it is imported, each source's passages, and the triples that they state."""
 
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from emotone.engine._chat.lore import GRAPH_FILE, GRAPH_FORMAT
 from emotone.engine._errors import StoreError
 from emotone.train._graph.conceptnet import Triple
+from emotone.train._graph.passages import Passage
 
-GRAPH_FILE = "graph.db"
-
-_FORMAT = 1
 _WAIT_SECONDS = 60
-_SCHEMA = (
+_FORMAT_1 = (
     "CREATE TABLE conceptnet (head TEXT, relation TEXT, tail TEXT, weight REAL,"
     " PRIMARY KEY (head, relation, tail)) WITHOUT ROWID",
     "CREATE INDEX conceptnet_tail ON conceptnet (tail)",
@@ -21,8 +20,38 @@ _SCHEMA = (
     " PRIMARY KEY (head, relation, tail, source)) WITHOUT ROWID",
     "CREATE TABLE sentences (digest BLOB PRIMARY KEY) WITHOUT ROWID",
     "CREATE TABLE downloads (day TEXT PRIMARY KEY)",
-    f"PRAGMA user_version = {_FORMAT}",
 )
+_FORMAT_2 = (
+    "CREATE TABLE sources (id INTEGER PRIMARY KEY, name TEXT, server TEXT, read_on TEXT, UNIQUE (name, server))",
+    "CREATE TABLE passages (id INTEGER PRIMARY KEY AUTOINCREMENT, source INTEGER REFERENCES sources ON DELETE CASCADE,"
+    " heading TEXT, text TEXT, extracted INTEGER DEFAULT 0)",
+    "CREATE INDEX passages_source ON passages (source)",
+    "CREATE TABLE triples (passage INTEGER REFERENCES passages ON DELETE CASCADE, head TEXT, relation TEXT, tail TEXT,"
+    " confidence REAL, PRIMARY KEY (passage, head, relation, tail)) WITHOUT ROWID",
+    "CREATE INDEX triples_head ON triples (head, relation, tail)",
+    "CREATE INDEX triples_tail ON triples (tail)",
+    "CREATE VIRTUAL TABLE search USING fts5(heading, text, content=passages, content_rowid=id, tokenize=porter)",
+    "CREATE TRIGGER passage_added AFTER INSERT ON passages BEGIN"
+    " INSERT INTO search (rowid, heading, text) VALUES (new.id, new.heading, new.text); END",
+    "CREATE TRIGGER passage_removed AFTER DELETE ON passages BEGIN"
+    " INSERT INTO search (search, rowid, heading, text) VALUES ('delete', old.id, old.heading, old.text); END",
+    # Format 1 kept no sentences, so each source's triples go under one blank passage.
+    "INSERT INTO sources (name, server) SELECT DISTINCT source, '' FROM grown",
+    "INSERT INTO passages SELECT id, id, '', '', 1 FROM sources",
+    "INSERT INTO triples SELECT id, head, relation, tail, confidence FROM grown JOIN sources ON name = source",
+    "DROP TABLE grown",
+    "DROP TABLE sentences",
+)
+_UPGRADES = (_FORMAT_1, _FORMAT_2)
+
+
+class Source(NamedTuple):
+    name: str
+    server: str
+    """Empty if it is for everyone."""
+    read_on: str | None
+    sentences: int
+    triples: int
 
 
 class Finding(NamedTuple):
@@ -56,31 +85,61 @@ class GraphStore:
         """True once a day, so that a machine with no network is not kept waiting by every command."""
         return self._execute("INSERT OR IGNORE INTO downloads VALUES (date())").rowcount == 1
 
-    def has_read(self, digest: bytes) -> bool:
-        return bool(self._execute("SELECT 1 FROM sentences WHERE digest = ?", [digest]).fetchone())
+    def keep(self, name: str, server: str, passages: Sequence[Passage], *, is_feed: bool = False) -> dict[int, Passage]:
+        """Make these the source's passages, and return those whose triples are yet to be extracted, by id.
 
-    def add(self, digests: Collection[bytes], findings: Iterable[Finding]) -> list[Finding]:
-        """Note sentences as read together with what they say. Returns what the graph did not hold before."""
+        A feed shows only its latest entries, so an older one stays unless its title has come again.
+        """
+        wanted, headings = set(passages), {passage.heading for passage in passages} - {""}
+        with self.exclusively():
+            (source,) = self._execute(
+                "INSERT INTO sources (name, server, read_on) VALUES (?, ?, date())"
+                " ON CONFLICT DO UPDATE SET read_on = date() RETURNING id",
+                [name, server],
+            ).fetchone()
+            held = self._passages(source)
+            outdated = (row for row, old in held.items() if old not in wanted and (not is_feed or old.heading in headings))
+            self._execute_many("DELETE FROM passages WHERE id = ?", ([row] for row in outdated))
+            # The higher id wins a tie in a search: the newer passage, and of one text's, the earlier.
+            known = set(held.values())
+            new = ((source, *passage) for passage in reversed(passages) if passage not in known)
+            self._execute_many("INSERT INTO passages (source, heading, text) VALUES (?, ?, ?)", new)
+            return self._passages(source, unread_only=True)
+
+    def add(self, findings: Mapping[int, Iterable[Finding]]) -> list[Finding]:
+        """Note what each passage states. Returns what the graph did not hold before."""
         new = []
         with self.exclusively():
-            self._execute_many("INSERT OR IGNORE INTO sentences VALUES (?)", ([digest] for digest in digests))
-            for finding in findings:
-                if not self._holds(finding.triple):
-                    new.append(finding)
-                self._execute(
-                    "INSERT INTO grown VALUES (?, ?, ?, ?, ?)"
-                    " ON CONFLICT DO UPDATE SET confidence = max(confidence, excluded.confidence)",
-                    [*finding.triple, finding.source, finding.confidence],
-                )
+            for passage, stated in findings.items():
+                if not self._execute("UPDATE passages SET extracted = 1 WHERE id = ?", [passage]).rowcount:
+                    continue  # Another run has removed it.
+                for finding in stated:
+                    if not self._holds(finding.triple):
+                        new.append(finding)
+                    row = [passage, *finding.triple, finding.confidence]
+                    self._execute("INSERT OR IGNORE INTO triples VALUES (?, ?, ?, ?, ?)", row)
         return new
 
-    def grown(self, holding: str = "") -> list[Finding]:
+    def sources(self) -> list[Source]:
+        rows = self._execute(
+            "SELECT name, server, read_on, (SELECT count(*) FROM passages WHERE source = sources.id AND text != ''),"
+            " (SELECT count(*) FROM passages JOIN triples ON passage = passages.id WHERE source = sources.id)"
+            " FROM sources ORDER BY server, name"
+        )
+        return [Source(*row) for row in rows]
+
+    def remove(self, source: Source) -> None:
+        self._execute("DELETE FROM sources WHERE (name, server) = (?, ?)", [source.name, source.server])
+
+    def grown(self, holding: str = "", *, shared_only: bool = False) -> list[Finding]:
         """The surest first: all, or those with an end that holds these whole words."""
         rows = self._execute(
-            "SELECT * FROM grown WHERE :words = '  '"
-            " OR instr(' ' || head || ' ', :words) OR instr(' ' || tail || ' ', :words)"
-            " ORDER BY confidence DESC, head, relation, tail, source",
-            {"words": f" {holding} "},
+            "SELECT head, relation, tail, name, max(confidence) FROM triples"
+            " JOIN passages ON passages.id = passage JOIN sources ON sources.id = source"
+            " WHERE (server = '' OR NOT :shared_only)"
+            " AND (:words = '  ' OR instr(' ' || head || ' ', :words) OR instr(' ' || tail || ' ', :words))"
+            " GROUP BY 1, 2, 3, 4 ORDER BY 5 DESC, 1, 2, 3, 4",
+            {"words": f" {holding} ", "shared_only": shared_only},
         )
         return [Finding(Triple(*triple), source, confidence) for *triple, source, confidence in rows]
 
@@ -91,10 +150,14 @@ class GraphStore:
         )
         return [Triple(*row) for row in self._execute(query, {"end": end})]
 
+    def _passages(self, source: int, *, unread_only: bool = False) -> dict[int, Passage]:
+        query = "SELECT id, heading, text FROM passages WHERE source = ? AND NOT (extracted AND ?) ORDER BY id DESC"
+        return {row: Passage(heading, text) for row, heading, text in self._execute(query, [source, unread_only])}
+
     def _holds(self, triple: Triple) -> bool:
         return any(
             self._execute(f"SELECT 1 FROM {table} WHERE (head, relation, tail) = (?, ?, ?)", triple).fetchone()
-            for table in ("conceptnet", "grown")
+            for table in ("conceptnet", "triples")
         )
 
 
@@ -107,13 +170,15 @@ def open_graph(folder: Path) -> Iterator[GraphStore]:
         raise StoreError(f"Cannot create {folder}: {error.strerror}. Set EMOTONE_HOME to another folder.") from None
     try:
         with closing(sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)) as connection:
+            connection.execute("PRAGMA foreign_keys = ON")
             store = GraphStore(connection)
             with store.exclusively():
                 (version,) = connection.execute("PRAGMA user_version").fetchone()
-                if version > _FORMAT:
+                if version > GRAPH_FORMAT:
                     raise StoreError(f"{path} is from a newer Emotone. Upgrade Emotone.")
-                for statement in () if version else _SCHEMA:
-                    connection.execute(statement)
+                for number, upgrade in enumerate(_UPGRADES[version:], version + 1):
+                    for statement in (*upgrade, f"PRAGMA user_version = {number}"):
+                        connection.execute(statement)
             yield store
     except sqlite3.DatabaseError as error:
         raise StoreError(

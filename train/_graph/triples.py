@@ -4,16 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 from emotone.engine._model.knowledge import Knowledge
+from emotone.engine._model.runtime import open_session
+from emotone.engine._model.sampling import Floats
 from emotone.train._graph.conceptnet import Triple
-from emotone.train._graph.mentions import WORD_LISTS, Mention, candidate_pairs, is_content
+from emotone.train._graph.mentions import WORD_LISTS, Mention, MentionFormat, candidate_pairs, is_content
 from emotone.train._graph.new_words import base_form
 from emotone.train._graph.relations import LABELS
-
-if TYPE_CHECKING:
-    from emotone.train._graph.extractor import Extractor
 
 _SURE_ENOUGH = 0.6
 _ENDS_IN_AN_ACTION = ("UsedFor", "CapableOf")
@@ -29,13 +29,24 @@ class _Answer(NamedTuple):
     tail: int
 
 
+class OnnxExtractor:
+    """Runs the exported extractor, so that growing needs no PyTorch."""
+
+    def __init__(self, graph: Path, backbone: Path) -> None:
+        self._session, self._format = open_session(graph), MentionFormat(backbone)
+
+    def probabilities(self, mentions: Sequence[Mention]) -> Floats:
+        """Of each of LABELS, for each mention."""
+        return self._format.probabilities(mentions, lambda pieces: self._session.run(None, {"pieces": pieces})[0])
+
+
 def triples_in(
-    stated: Sequence[Sequence[str]], extractor: "Extractor", trained: Knowledge
-) -> Iterator[tuple[Triple, float]]:
+    stated: Sequence[Sequence[str]], extractor: OnnxExtractor, trained: Knowledge
+) -> Iterator[list[tuple[Triple, float]]]:
+    """For each sentence, its triples with their confidence."""
     pairs = [[pair for pair in candidate_pairs(words) if not _is_denied(words, pair[0])] for words in stated]
     mentions = [Mention.at(words, *pair) for words, own in zip(stated, pairs, strict=True) for pair in own]
-    chances, rows = extractor.probabilities(mentions).max(-1)
-    verdicts = zip(chances.tolist(), rows.tolist(), strict=True)
+    verdicts = ((float(odds.max()), int(odds.argmax())) for odds in (extractor.probabilities(mentions) if mentions else ()))
     for words, own in zip(stated, pairs, strict=True):
         answers = []
         for pair, (chance, row) in zip(own, islice(verdicts, len(own)), strict=True):
@@ -43,7 +54,7 @@ def triples_in(
             if relation and chance >= _SURE_ENOUGH:
                 head, tail = reversed(pair) if backwards else pair
                 answers.append(_Answer(chance, head, relation, tail))
-        yield from _triples(words, answers, trained)
+        yield list(_triples(words, answers, trained))
 
 
 def _triples(words: Sequence[str], answers: list[_Answer], trained: Knowledge) -> Iterator[tuple[Triple, float]]:
