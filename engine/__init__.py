@@ -23,6 +23,7 @@ from emotone.engine._emotions import DEFAULT_INTENSITY, EMOTIONS, INTENSITIES, L
 from emotone.engine._errors import (
     EmotionError,
     EmotoneError,
+    PersonaError,
     StoreError,
     TrainingError,
     describe,
@@ -32,6 +33,7 @@ from emotone.engine._errors import (
 )
 from emotone.engine._model.options import Device, InferenceOptions
 from emotone.engine._pacing import MAX_TRACKED, Locks, PerMinute
+from emotone.engine._persona import PRESETS, Persona
 from emotone.engine._place import MAX_COOLDOWN_SECONDS, OFF_BY_DEFAULT, PlaceSettings, name_emotions
 from emotone.engine._protocol import LocalResponder, Responder, Turn
 from emotone.engine._records import Choice, Chooser, Exchange, parse_choice
@@ -49,6 +51,7 @@ __all__ = [  # noqa: RUF022
     # What users and admins choose
     "DEFAULT_INTENSITY", "INTENSITIES", "LABELS", "NEUTRAL", "SYNONYMS", "Choice", "Chooser", "Target", "parse_choice",
     "MAX_COOLDOWN_SECONDS", "OFF_BY_DEFAULT", "PlaceSettings", "name_emotions", "whole_server",
+    "PRESETS", "Persona", "PersonaError",
     # Handling a message
     "Exchange", "Kind", "forget_person", "names_a_crisis", "notices", "person", "MAX_TRACKED", "Locks", "PerMinute",
     "Transcript", "Turn", "without_surrogates",

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from emotone.engine._errors import EmotionError
+from emotone.engine._persona import PRESETS
 
 _SYNONYMS_OF = {
     "afraid": "scared fear fearful frightened",
@@ -86,6 +87,10 @@ def _resolve(word: str) -> str:
     word = word.strip().casefold()
     if (emotion := SYNONYMS.get(word, word)) in LABELS:
         return emotion
+    if word in PRESETS:
+        raise EmotionError(
+            f"That's a manner, not an emotion. Use /persona {word}, or as a server's admin /settings persona {word}."
+        )
     if close := difflib.get_close_matches(word[:40], [*LABELS, *SYNONYMS], n=1, cutoff=0.7):
         raise EmotionError(f"I don't know that emotion. Did you mean {SYNONYMS.get(close[0], close[0])}?")
     raise EmotionError(f"I don't know that emotion. Choose one of: {', '.join(EMOTIONS)}.")

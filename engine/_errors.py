@@ -20,6 +20,10 @@ class EmotionError(EmotoneError, ValueError):
     """An emotion or an intensity that does not exist."""
 
 
+class PersonaError(EmotoneError, ValueError):
+    """A persona that is too long, or is no description."""
+
+
 class ModelError(EmotoneError):
     """A model that is missing, corrupt or cannot run on this device."""
 

@@ -19,6 +19,8 @@ class PlaceSettings(BaseModel, frozen=True):
     talk: bool | None = None
     emotion: Choice = None
     emotions: frozenset[str] | None = None
+    persona: str | None = None
+    """Empty for the owner's."""
     tag: bool | None = None
     reactions: bool | None = None
     cooldown_seconds: int | None = None

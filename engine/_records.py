@@ -4,7 +4,7 @@ import zlib
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, model_validator
 
 from emotone.engine._emotions import DEFAULT_INTENSITY, Target
 
@@ -18,6 +18,19 @@ def parse_choice(name: str, intensity: int = DEFAULT_INTENSITY) -> Choice:
     return "auto" if name.strip().casefold() == "auto" else Target.parse(name, intensity)
 
 
+class Preferences(BaseModel, frozen=True, hide_input_in_errors=True):
+    """What a user has set for one conversation."""
+
+    choice: Choice = None
+    persona: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_a_bare_choice(cls, stored: object) -> object:
+        """The first release stored the choice alone."""
+        return stored if isinstance(stored, dict) and "emotions" not in stored else {"choice": stored}
+
+
 class Words(BaseModel, frozen=True, hide_input_in_errors=True):
     message: str
     reply: str
@@ -27,6 +40,8 @@ class Words(BaseModel, frozen=True, hide_input_in_errors=True):
     """Earlier replies that the user retried."""
     known_words: tuple[str, ...] = ()
     """The message's words that the knowledge graph knew. They are text, so they are erased with it."""
+    sources: tuple[str, ...] = ()
+    """Where the lore that the reply was given came from."""
 
     @property
     def retry_key(self) -> str | None:
@@ -88,3 +103,4 @@ class Memory:
     choice: Choice = None
     concern: Concern | None = None
     exchanges: tuple[Exchange, ...] = ()
+    persona: str = ""

@@ -37,15 +37,15 @@ async def privacy(call: Call, history: str | None = None) -> Answer:
     if not await call.engine.keeps_history(conversation):
         return Answer(
             "Your history is off. I keep none of your messages or emotions, so I answer each message by itself. "
-            "I keep only this switch, and any emotion that you choose from now on.",
+            "I keep only this switch, and any emotion or persona that you choose from now on.",
             buttons=(button(conversation, "Keep my history", "privacy on"),),
             receipt="Done. Your history is off, and I've erased what I kept." if history else "",
         )
     return Answer(
-        "Your history is on. I keep the messages that you send me, my replies, the emotions I read, and when you "
-        f"last seemed to be in crisis, encrypted, for {call.engine.history_days} days. Nothing is used for "
-        "training or passed on, though the person who runs me holds the key. /export gives you all of it, /forget "
-        "erases it, and /privacy off erases it and keeps nothing new.",
+        "Your history is on. I keep the messages that you send me, my replies, any persona you give me, the emotions "
+        f"I read, and when you last seemed to be in crisis, encrypted, for {call.engine.history_days} days. "
+        "Nothing is used for training or passed on, though the person who runs me holds the key. /export gives you all "
+        "of it, /forget erases it, and /privacy off erases it and keeps nothing new.",
         buttons=(button(conversation, "Erase it and keep nothing", "privacy off"),),
         receipt="Done. Your history is on." if history else "",
     )

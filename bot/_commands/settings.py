@@ -14,6 +14,7 @@ from emotone.engine import (
     MAX_COOLDOWN_SECONDS,
     OFF_BY_DEFAULT,
     Choice,
+    Persona,
     PlaceSettings,
     Target,
     name_emotions,
@@ -47,6 +48,12 @@ def _emotions(value: str) -> frozenset[str]:
     return frozenset(Target.parse(word).name for word in re.findall(r"[^\s,+]+", value) or [value])
 
 
+def _persona(value: str) -> str:
+    if not value:
+        raise CommandError("Describe the persona in a sentence or two, or use a preset's name, off or inherit.")
+    return Persona.parse(value).text
+
+
 def _seconds(value: str, bare_unit: str, most: int, remedy: str) -> int:
     found = re.fullmatch(r"(\d{1,8})\s*(s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?)?", value)
     if value == "off":
@@ -78,6 +85,7 @@ _VALUES: dict[str, tuple[str, Callable[[str], object]]] = {
     "talk": ("talk", _switch),
     "emotion": ("emotion", _emotion),
     "emotions": ("emotions", _emotions),
+    "persona": ("persona", _persona),
     "tag": ("tag", _switch),
     "reactions": ("reactions", _switch),
     "cooldown": ("cooldown_seconds", _cooldown),
@@ -136,7 +144,9 @@ async def settings(call: Call, setting: str | None = None, value: str = "", scop
             f"word here to change only this channel, thread or topic. The settings are: {', '.join(SETTINGS)}."
         )
     place = conversation if scope == "here" else whole_server(conversation)
-    await engine.change_settings(place, lambda old: _edit(old, setting, value.casefold()))
+    if setting != "persona" or value.casefold() == _INHERIT:  # A persona is prose, whose capitals show its name.
+        value = value.casefold()
+    await engine.change_settings(place, lambda old: _edit(old, setting, value))
     saved = "Saved for this place." if scope == "here" else "Saved for every place that has no setting of its own."
     return Answer(f"{saved}\n\n{_show(await engine.settings(conversation))}")
 
@@ -161,6 +171,7 @@ def _show(place: PlaceSettings) -> str:
         "talk": "off" if place.talk is False else "on",
         "emotion": emotion + unused,
         "emotions": name_emotions(place.allowed),
+        "persona": place.persona or "my owner's",
         "tag": "on" if place.tag else "off",
         "reactions": "on" if place.reactions else "off",
         "cooldown": f"{place.cooldown_seconds}s" if place.cooldown_seconds else "off",

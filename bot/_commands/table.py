@@ -2,7 +2,7 @@
 
 import difflib
 
-from emotone.bot._commands import data, picking, settings, talk, time_zones
+from emotone.bot._commands import data, persona, picking, settings, talk, time_zones
 from emotone.bot._commands.declaration import Call, Command, CommandError, Option
 from emotone.bot._outlet import AGAIN, OTHER_EMOTION, Answer
 from emotone.engine import INTENSITIES, LABELS, SYNONYMS, notices
@@ -15,8 +15,9 @@ async def _help(call: Call) -> Answer:
 
 
 async def _start(call: Call) -> Answer:
+    name = (await call.engine.persona(call.conversation)).name
     return Answer(
-        "Hi, I'm Emotone. Tell me how your day is going, and I'll answer in the emotion that fits. "
+        f"Hi, I'm {name}. Tell me how your day is going, and I'll answer in the emotion that fits. "
         "/emotion picks one for me, and /help lists the rest.",
         footnote=notices.first_use(call.engine.history_days),
     )
@@ -41,6 +42,13 @@ _DECLARED = (
         talk.chat,
         (Option("text", "What you want to say", required=True), _ONE_EMOTION),
         talks=True,
+    ),
+    Command(
+        "persona",
+        "Give me a name and a manner, or see them",
+        persona.persona,
+        (Option("text", "A sentence or two about who I am, a preset, or off", suggest=persona.suggest_personas),),
+        changes=True,
     ),
     Command("retry", "Replace my last reply", talk.retry, (_ONE_EMOTION,), talks=True),
     Command("reset", "Start our conversation afresh", talk.reset, changes=True),

@@ -109,7 +109,8 @@ def _explain(exchange: Exchange) -> str:
         outcome = f"but things seemed hard for you, so I softened it to {tone}" if reading.softened else None
         answered = f"{wish}, {outcome or f'so I tried to sound {tone}'}"
     ready_made = " (with a ready-made reply, as none of mine was good enough)" if reading.fallback else ""
-    return f"{heard}. {answered}{ready_made}."
+    sources = f", after looking it up in {_listed(list(exchange.words.sources))}" if exchange.words.sources else ""
+    return f"{heard}. {answered}{sources}{ready_made}."
 
 
 def _in_words(emotion: str | None) -> str:

@@ -19,7 +19,7 @@ from emotone.bot._config.values import (
     WebsocketUrl,
     WebUrl,
 )
-from emotone.engine import Access, Crisis, Device, Ids, InferenceOptions, Limits, Policy, Section
+from emotone.engine import Access, Crisis, Device, Ids, InferenceOptions, Limits, Persona, Policy, Section
 
 
 def reveal(secret: SecretStr | None) -> str | None:
@@ -98,6 +98,10 @@ class TelegramConfig(Access):
         return self
 
 
+class PersonaConfig(Section):
+    text: Annotated[str, AfterValidator(lambda text: Persona.parse(text).text)] = ""
+
+
 class PluginConfig(Section):
     group: CommandName = "emotone"
 
@@ -121,6 +125,7 @@ class Config(Section):
     home: UserPath = Field(default_factory=lambda: user_data_path("emotone", appauthor=False))
     cache: UserPath | None = None
     model: ModelConfig = ModelConfig()
+    persona: PersonaConfig = PersonaConfig()
     limits: Limits = Limits()
     crisis: Crisis = Crisis()
     store: StoreConfig = StoreConfig()
@@ -156,4 +161,4 @@ class Config(Section):
 
     def policy(self, seed: int | None = None) -> Policy:
         access = {"discord": self.discord, "telegram": self.telegram}
-        return Policy(self.limits, self.crisis, access, self.store.history_days, seed)
+        return Policy(self.limits, self.crisis, access, self.store.history_days, seed, self.persona.text, self.graph)

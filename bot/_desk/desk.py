@@ -21,6 +21,7 @@ from emotone.engine import (
     Engine,
     LocalResponder,
     PerMinute,
+    PersonaError,
     Reply,
     StoreError,
     log_failure,
@@ -216,7 +217,7 @@ class Desk:
             options = parse_arguments(command, arguments)
             if command.talks:  # It is a message, which takes the Engine's steps instead.
                 return await command.run(call, **options)
-        except (CommandError, EmotionError) as error:
+        except (CommandError, EmotionError, PersonaError) as error:
             mistake = _correction(error)
         erases = mistake is None and command.erases(options)
         with self.engine.in_order(conversation) as spot:
@@ -246,7 +247,7 @@ class Desk:
     async def _apply(self, command: Command, call: Call, options: Mapping[str, object]) -> Answer:
         try:
             answer = await command.run(call, **options)
-        except (CommandError, EmotionError) as error:
+        except (CommandError, EmotionError, PersonaError) as error:
             return _correction(error)
         if command.changes and call.event:
             # Mark the event done before the answer is sent, which can take minutes. A replay after a crash would

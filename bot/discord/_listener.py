@@ -84,11 +84,16 @@ class Listener:
     async def _message(self, event: discord.Message, event_id: int) -> None:
         """`event_id` is the message's own id, or that of an edit of it."""
         message = self._reader.address(event, event.channel)
-        if not (message.addressed or message.mention_free):
+        may_name_us = bool(event.content) and not (message.addressed or message.addresses_others)
+        if not (message.addressed or message.mention_free or may_name_us):
             return
         async with self._order.turn(event.author.id) as deadline:
+            named = may_name_us and await self._desk.engine.is_called(message.conversation, event.content)
+            if not (message.addressed or message.mention_free or named):
+                return
             channel = await self._channel(event, deadline)
-            arrival = await self._reader.read(event, self._reader.address(event, channel or event.channel), deadline)
+            message = self._reader.address(event, channel or event.channel)
+            arrival = await self._reader.read(event, replace(message, addressed=message.addressed or named), deadline)
             if message.addresses_others and not (message.addressed or arrival.command):
                 return
             is_hosts = self._is_hosts and (

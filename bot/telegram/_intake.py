@@ -36,7 +36,7 @@ class Intake:
 
     async def take(self, update: dict[str, Any]) -> None:
         """The update may be acknowledged once this returns. What is not for us is never stored."""
-        if (read := self._read(update)) is None:
+        if (read := self._read(update)) is None or not await read[1].is_for_us(self._desk):
             return
         event, routed = read
         try:

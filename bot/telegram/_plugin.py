@@ -78,6 +78,8 @@ class Plugin:
         # If a host's handler unloads us, the update that it was handling still reaches this one.
         if not self._loaded or (routed := self._router.route(update)) is None:
             return
+        if routed.overheard and self._backlog is None:  # The chatter of a group is no reason to load a model.
+            return
         if backlog := self._open():
             backlog.put_nowait(routed)
         else:
@@ -111,7 +113,7 @@ class Plugin:
             if not self._engine.done():
                 self._engine.set_result(None)
         while not backlog.empty():
-            if (routed := backlog.get_nowait()) and not routed.screen_only:
+            if (routed := backlog.get_nowait()) and not (routed.screen_only or routed.overheard):
                 await self._apologise(routed)
 
     async def _end_with_the_host(self, backlog: Backlog) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import telegram
 from cachetools import LRUCache
@@ -30,6 +30,11 @@ class RoutedUpdate:
     origin: Origin
     work: Callable[[Desk], Awaitable[None]]
     screen_only: bool = False
+    overheard: str = field(default="", repr=False)
+    """The words of a group's message, which is for us only if they call the persona's name."""
+
+    async def is_for_us(self, desk: Desk) -> bool:
+        return not self.overheard or await desk.engine.is_called(self.origin.conversation, self.overheard)
 
     async def run(self, desk: Desk) -> None:
         try:
@@ -70,7 +75,9 @@ class Router:
         if (sender := sender_of(message)) is None or message.is_automatic_forward:
             return None
         origin = Origin.of(message, sender)
-        arrival = self._read(message, origin, self.event_id(update))
+        addressed = self._read(message, origin, self.event_id(update))
+        overheard = None if addressed else self._overhear(message, origin, self.event_id(update))
+        arrival = addressed or overheard
         if arrival and update.edited_message:
             arrival = replace(arrival, command=None, screen_only=True)
         if arrival is None or (arrival.screen_only and not arrival.content.has_words):
@@ -78,12 +85,15 @@ class Router:
 
         async def work(desk: Desk) -> None:
             async with self._order.turn(sender) as deadline:
+                if not await routed.is_for_us(desk):
+                    return
                 is_vetoed = self._hooks and await self._hooks.is_vetoed(message, arrival, deadline)
                 taken = replace(arrival, screen_only=True) if is_vetoed else arrival
                 whole = await taken.read(desk.config.limits.message_characters, deadline)
             await whole.hand_to(desk, self.outlet(origin))
 
-        return RoutedUpdate(origin, work, arrival.screen_only)
+        routed = RoutedUpdate(origin, work, arrival.screen_only, arrival.content.typed if overheard else "")
+        return routed
 
     def _remember(self, sent: telegram.Message) -> None:
         self._sent[sent.chat_id, sent.id] = True
@@ -97,7 +107,7 @@ class Router:
         return f"Reply to me, or put my name in a command, as in {chat} hello."
 
     def _read(self, message: telegram.Message, origin: Origin, event: str) -> Arrival | None:
-        """None for what is not addressed to the bot, which must not even enter the inbox."""
+        """None for what is not addressed to the bot."""
         me, replied, answered = self._bot.bot, reading.replied_to(message), self._ours_answered_by(message)
         content, mentioned = reading.read(message, me)
         typed = reading.command_in(content)
@@ -116,6 +126,13 @@ class Router:
             return Arrival(said, content, command)
         # Another bot's command, or a reply to one of the host's messages.
         return Arrival(said, content, screen_only=bool(typed) or not (is_called or answered))
+
+    def _overhear(self, message: telegram.Message, origin: Origin, event: str) -> Arrival | None:
+        """A group's message that may call the persona's name. Telegram shows these only outside privacy mode."""
+        content, _ = reading.read(message, self._bot.bot)
+        if not content.typed or reading.command_in(content):
+            return None
+        return Arrival(Message(origin.conversation, event, ""), content)
 
     def _our_command(self, typed: reading.Typed, message: telegram.Message) -> tuple[str, str] | None:
         name, addressee, arguments = typed

@@ -9,6 +9,7 @@ from cachetools import TTLCache
 from emotone.engine._chat import notices
 from emotone.engine._chat.care import Care
 from emotone.engine._chat.events import stored_exchange
+from emotone.engine._chat.lore import Lore
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Queue, Ticket
 from emotone.engine._conversation import Conversation, Reply, forget_person
@@ -64,6 +65,7 @@ class Dialogue:
         self._queue = queue
         self._policy = policy
         self._clock = clock
+        self._lore = Lore(policy.graph)
         self._unanswered = TTLCache[Conversation, Unanswered](_UNANSWERED_KEPT, _UNANSWERED_SECONDS, clock)
 
     async def take_turn(self, ticket: Ticket, place: PlaceSettings) -> Reply:
@@ -147,11 +149,16 @@ class Dialogue:
         if ticket.target:
             target, chooser = ticket.target, "message"
         ticket.keep = ticket.keep and memory.profile.keep_history
+        previous = memory.exchanges[-1].words.message if memory.exchanges else ""
+        lore = await self._lore.about(words.message, previous, ticket.conversation.server)
+        words = words.model_copy(update={"sources": tuple(dict.fromkeys(excerpt.source for excerpt in lore))})
         request = Request(
             turns=_turns(memory.exchanges, ticket.quoted, words.message),
             target=target,
             allowed=place.allowed,
             gentle=await self._care.is_gentle(ticket.conversation, memory.profile),
+            persona=self._policy.persona_for(memory.persona or place.persona).prompt,
+            notes=tuple(excerpt.text for excerpt in lore),
             quotation=ticket.quotation,
             avoid=words.rejected,
             seed=None if (seed := self._policy.seed) is None else seed + len(memory.exchanges) + len(words.rejected),

@@ -13,13 +13,15 @@ from emotone.engine._chat.dialogue import Dialogue, Unanswered, standing_target
 from emotone.engine._chat.erasure import Erasure
 from emotone.engine._chat.events import Events
 from emotone.engine._chat.gate import Gate, Standing
+from emotone.engine._chat.lore import Lore
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Queue, Ticket
 from emotone.engine._chat.stateless import MessageReading, Stateless, Transcript
 from emotone.engine._conversation import Conversation, MemberCheck, Reply, person, without_surrogates
 from emotone.engine._emotions import DEFAULT_INTENSITY, Target
-from emotone.engine._errors import EmotionError, QueueFullError, StoreError, log_failure, logger
+from emotone.engine._errors import EmotionError, PersonaError, QueueFullError, StoreError, log_failure, logger
 from emotone.engine._pacing import Clock, Lines, Spot
+from emotone.engine._persona import Persona
 from emotone.engine._place import PlaceSettings, Usage
 from emotone.engine._protocol import Responder
 from emotone.engine._records import Choice, Chooser, Exchange, parse_choice
@@ -214,6 +216,18 @@ class Engine:
         """The emotion that the next reply will aim for, and who chose it."""
         return standing_target(await self.choice(conversation), await self.settings(conversation))
 
+    async def set_persona(self, conversation: Conversation, persona: str) -> None:
+        """Give a private conversation a persona: a description, a preset's name, or `off`. Raises PersonaError."""
+        if not conversation.private:
+            raise PersonaError("Only a private conversation has a persona of its own. In a server, the admins set it.")
+        await self._store.history.set_persona(conversation, Persona.parse(persona).text)
+
+    async def persona(self, conversation: Conversation) -> Persona:
+        """The one in force."""
+        if conversation.private:
+            return self._policy.persona_for((await self._store.history.recall(conversation)).persona)
+        return self._policy.persona_for((await self.settings(conversation)).persona)
+
     async def last_message(self, conversation: Conversation) -> Exchange | Unanswered | None:
         return self._dialogue.last(conversation, await self._store.history.recall(conversation))
 
@@ -279,6 +293,11 @@ class Engine:
 
     async def change_settings(self, place: Conversation, edit: Callable[[PlaceSettings], PlaceSettings]) -> None:
         await self._store.places.change(place, edit)
+        self._gate.settings_changed()
+
+    async def is_called(self, conversation: Conversation, text: str) -> bool:
+        """Whether a message that was overheard in a public place calls the bot by its persona's name."""
+        return await self._gate.is_called(conversation, text)
 
     async def usage(self, place: Conversation, days: int) -> Usage:
         """The use of the bot in the place's server or group, over the last days, as far as the history shows it."""
@@ -287,6 +306,7 @@ class Engine:
     async def move_server(self, platform: str, old: str, new: str) -> None:
         """Carry a group's settings and conversations over to its new id. Repeating it does no harm."""
         await self._store.places.move(platform, old, new)
+        await Lore(self._policy.graph).move(old, new)
         access = self._policy.access.get(platform)
         if access and old in access.allowed_servers and new not in access.allowed_servers:
             logger.warning("Group %s is now %s. Add the new id to %s.allowed_servers.", old, new, platform)

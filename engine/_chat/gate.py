@@ -12,12 +12,15 @@ from emotone.engine._chat.queue import Queue, Ticket
 from emotone.engine._conversation import Conversation, MemberCheck, Reply, person
 from emotone.engine._errors import StoreError, log_failure
 from emotone.engine._pacing import MAX_TRACKED, Clock, PerMinute
+from emotone.engine._persona import Persona
 from emotone.engine._place import MAX_COOLDOWN_SECONDS, PlaceSettings
 from emotone.engine._store import Store
 
 _MEMBERSHIP_SECONDS = 60
 """For how long the platform's word on a user's membership is trusted."""
 _LOOKUP_SECONDS = 10
+_NAME_SECONDS = 5
+"""For how long a place's persona is trusted, so that a busy channel does not ask the store about every message."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Gate:
         self._refusals = PerMinute(1, clock)
         self._members = TTLCache[tuple[str, str], bool](MAX_TRACKED, _MEMBERSHIP_SECONDS, clock)
         self._last_read = LRUCache[Conversation, PlaceSettings](MAX_TRACKED)
+        self._personas = TTLCache[Conversation, Persona](MAX_TRACKED, _NAME_SECONDS, clock)
         self._last_admitted = TTLCache[Hashable, float](MAX_TRACKED, MAX_COOLDOWN_SECONDS, clock)
 
     async def standing(
@@ -63,6 +67,19 @@ class Gate:
         if (pause := place.paused_until - self._clock()) > 0:
             return Standing(place, notices.for_now(notices.PAUSED, pause))
         return Standing(place)
+
+    async def is_called(self, conversation: Conversation, text: str) -> bool:
+        """If the store is away, nothing counts as a call."""
+        place = replace(conversation, user="")
+        if (persona := self._personas.get(place)) is None:
+            try:
+                persona = self._personas[place] = self._policy.persona_for((await self._read_place(place)).persona)
+            except StoreError:
+                return False
+        return persona.is_called_in(text)
+
+    def settings_changed(self) -> None:
+        self._personas.clear()
 
     def check_limits(self, ticket: Ticket, place: PlaceSettings) -> Reply | None:
         """The refusal for the first limit that the message breaks, if any."""

@@ -5,13 +5,15 @@ import math
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from pathlib import Path, PurePath
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from emotone.engine._errors import logger
+
+Result = TypeVar("Result")
 
 GRAPH_FILE = "graph.db"
 GRAPH_FORMAT = 2
@@ -67,40 +69,34 @@ class Lore:
 
     async def about(self, message: str, previous: str, server: str | None) -> list[Excerpt]:
         """What everyone's sources and this server's say of a message. `previous` is the user's message before it."""
-        if self._file is None or not self._file.exists():
-            return []
-        return await asyncio.to_thread(self._look_up, message, previous, server or "")
+        return await self._use(lambda graph: _look_up(graph, message, previous, server or "")) or []
 
     async def move(self, old: str, new: str) -> None:
         """Carry a group's sources over to its new id."""
+        statement = "UPDATE OR IGNORE sources SET server = ? WHERE server = ?"
+        await self._use(lambda graph: graph.execute(statement, (new, old)).rowcount)
 
-        def write() -> None:
-            with self._graph() as graph:
-                if graph:
-                    graph.execute("UPDATE OR IGNORE sources SET server = ? WHERE server = ?", (new, old))
+    async def _use(self, work: Callable[[sqlite3.Connection], Result]) -> Result | None:
+        """None without a graph of this format. The bot can do without lore, so a failure is only reported."""
 
-        if self._file and self._file.exists():
-            await asyncio.to_thread(write)
-
-    def _look_up(self, message: str, previous: str, server: str) -> list[Excerpt]:
-        words, asks = _telling_words(message), bool(_ASKS.search(message))
-        with self._graph() as graph:
-            if graph:
-                best = []
-                if asks and len(words) <= 2 and _REFERS_BACK.search(message):  # As in "and when does it start?".
-                    best = _rank(graph, _telling_words(f"{previous} {message}"), server, asks=True)
-                best = best or _rank(graph, words, server, asks=asks)
-                return _excerpts([row for passage in best for row in graph.execute(_PASSAGE, [passage])])
-        return []
-
-    @contextmanager
-    def _graph(self) -> Iterator[sqlite3.Connection | None]:
-        """None for a graph of another format. The bot can do without lore, so a failure is only reported."""
-        try:
+        def run() -> Result | None:
             with closing(sqlite3.connect(str(self._file), _WAIT_SECONDS, isolation_level=None)) as graph:
-                yield graph if graph.execute("PRAGMA user_version").fetchone() == (GRAPH_FORMAT,) else None
-        except sqlite3.DatabaseError as error:
-            logger.warning("Cannot use %s (%s). Run `emotone graph sources`.", self._file, error.sqlite_errorname)
+                return work(graph) if graph.execute("PRAGMA user_version").fetchone() == (GRAPH_FORMAT,) else None
+
+        try:
+            return await asyncio.to_thread(run) if self._file and self._file.exists() else None
+        except (sqlite3.DatabaseError, OSError):
+            logger.warning("Cannot use %s. `emotone graph sources` says why.", self._file)
+            return None
+
+
+def _look_up(graph: sqlite3.Connection, message: str, previous: str, server: str) -> list[Excerpt]:
+    words, asks = _telling_words(message), bool(_ASKS.search(message))
+    best = []
+    if asks and len(words) <= 2 and _REFERS_BACK.search(message):  # As in "and when does it start?".
+        best = _rank(graph, _telling_words(f"{previous} {message}"), server, asks=True)
+    best = best or _rank(graph, words, server, asks=asks)
+    return _excerpts([row for passage in best for row in graph.execute(_PASSAGE, [passage])])
 
 
 def _telling_words(text: str) -> list[str]:

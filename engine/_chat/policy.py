@@ -3,9 +3,12 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+
+from emotone.engine._persona import Persona
 
 
 def _as_list(value: object) -> object:
@@ -70,3 +73,10 @@ class Policy:
     history_days: int | None = None
     """Unset, it is what the store has on record."""
     seed: int | None = None
+    persona: str = ""
+    graph: Path | None = None
+    """The folder of the knowledge graph, which holds the lore."""
+
+    def persona_for(self, chosen: str | None) -> Persona:
+        """What a user or the admins have chosen, else the owner's."""
+        return Persona(chosen or self.persona)

@@ -10,7 +10,7 @@ from emotone.engine._protocol import Response
 from emotone.engine._respond.language import is_foreign
 from emotone.engine._respond.phrases import NAMES_A_CRISIS, NAMES_A_CRISIS_ABROAD, any_of, plain_letters
 
-IS_A_BOT = "I'm a bot, not a person. My name is Emotone, and I'm happy to listen."
+IS_A_BOT = "I'm a bot, not a person, and I'm happy to listen."
 ONLY_ENGLISH = "Sorry, I only speak English. Could you tell me that in English?"
 WILL_NOT_AGREE = "I don't go along with hate or with hurting anyone. If something has upset you, I'm here to listen."
 UNSURE = "I'm not sure I've understood you, and I don't want to get it wrong. Could you put it another way?"

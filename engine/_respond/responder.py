@@ -62,10 +62,15 @@ class ModelResponder:
         )
 
     async def draft(self, request: Request) -> tuple[Perception, Plan, list[Candidate]]:
-        """Read, plan and write."""
+        """Read, plan and write. A persona is anyone's text, so it is left out for a user who needs gentleness."""
+        plain = replace(request, persona="")
+        request = plain if request.gentle else request
         async with self._generator.read(request, self._candidates) as prefill:
             perception = await asyncio.to_thread(perceive, self._reader, request.turns, prefill.probes)
             plan = plan_reply(request, perception)
+            if not (request.persona and perception.news == "grave"):
+                return perception, plan, await prefill.write(plan.steering)
+        async with self._generator.read(plain, self._candidates) as prefill:
             return perception, plan, await prefill.write(plan.steering)
 
     async def is_crisis(self, text: str) -> bool:

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import RootModel
 from sqlalchemy import ColumnElement, Connection, Row, exists, func, insert, select, update
 
 from emotone.engine._conversation import Conversation
-from emotone.engine._records import Choice, Concern, Exchange, Memory, Profile, StoredReading, Words
+from emotone.engine._records import Choice, Concern, Exchange, Memory, Preferences, Profile, StoredReading, Words
 from emotone.engine._store.inbox import finish_up_to
 from emotone.engine._store.part import Part
 from emotone.engine._store.tables import conversations, exchanges, place_columns, users
@@ -15,7 +14,6 @@ from emotone.engine._store.tables import conversations, exchanges, place_columns
 HISTORY_STEP = 32
 """Old exchanges leave the context this many at a time: a sliding window would miss the prefix cache on every turn."""
 
-StoredChoice = RootModel[Choice]
 _HAS_WORDS = exchanges.c.words.is_not(None)
 
 
@@ -29,10 +27,10 @@ class History(Part):
             if row is None:
                 wanted = create and profile.keep_history
                 return Memory(self._save(connection, conversation) if wanted else None, profile)
-            choice = self._open(row, conversations.c.choice, StoredChoice)
+            wishes = self._open(row, conversations.c.choice, Preferences) or Preferences()
             concern = self._open(row, conversations.c.concern, Concern)
             return Memory(
-                row.id, profile, choice.root if choice else None, concern, self._exchanges(connection, row.id)
+                row.id, profile, wishes.choice, concern, self._exchanges(connection, row.id), persona=wishes.persona
             )
 
         return await self._about(conversation, read)
@@ -77,8 +75,10 @@ class History(Part):
         return await self._about(conversation, erase)
 
     async def set_choice(self, conversation: Conversation, choice: Choice) -> None:
-        sealed = self._cipher.seal(StoredChoice(choice))
-        await self._about(conversation, lambda connection: self._save(connection, conversation, choice=sealed))
+        await self._prefer(conversation, choice=choice)
+
+    async def set_persona(self, conversation: Conversation, persona: str) -> None:
+        await self._prefer(conversation, persona=persona)
 
     async def set_concern(self, conversation: Conversation, concern: Concern) -> None:
         def write(connection: Connection) -> None:
@@ -117,6 +117,14 @@ class History(Part):
             return True
 
         return await self._about(conversation, write)
+
+    async def _prefer(self, conversation: Conversation, **changes: object) -> None:
+        def write(connection: Connection) -> None:
+            row = connection.execute(select(conversations).filter_by(**self._key(conversation))).first()
+            old = self._open(row, conversations.c.choice, Preferences) or Preferences()
+            self._save(connection, conversation, choice=self._cipher.seal(old.model_copy(update=changes)))
+
+        await self._about(conversation, write)
 
     def _key(self, conversation: Conversation) -> dict[str, str]:
         return {"owner": self._cipher.owner(conversation), **place_columns(conversation)}

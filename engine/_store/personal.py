@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Column, Connection, Row, delete, exists, func, insert, select, update
 
 from emotone.engine._conversation import Conversation
-from emotone.engine._records import Concern, Retention, StoredReading
+from emotone.engine._records import Concern, Preferences, Retention, StoredReading
 from emotone.engine._store.database import HOUSEKEEPING
 from emotone.engine._store.inbox import finish_up_to
 from emotone.engine._store.part import Part
@@ -161,9 +161,11 @@ class PersonalData(Part):
             return json.loads(self._open_text(row, column) or "null")
 
         concern = self._open(row, conversations.c.concern, Concern)
+        wishes = (self._open(row, conversations.c.choice, Preferences) or Preferences()).model_dump(mode="json")
         return {
             **{part: getattr(row, part) or None for part in ("server", "channel", "thread")},
-            "chosen_emotion": content(row, conversations.c.choice),
+            "chosen_emotion": wishes["choice"],
+            "persona": wishes["persona"] or None,
             "crisis": {name: _iso(at) for name, at in concern} if concern else None,
             "exchanges": [
                 {

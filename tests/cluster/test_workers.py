@@ -34,6 +34,7 @@ REQUEST = Request(
     gentle=True,
     avoid=("a",),
     seed=2**32,
+    persona="You are Mabel, a nurse.",
 )
 
 

@@ -45,10 +45,14 @@ class Extractor(nn.Module):
         parts = torch.stack([marks == mark for mark in (FIRST, BETWEEN, SECOND)], 1).to(layers[-1].dtype)
         # A sentence encoder's last layer blurs its words together, so the middle one is read too.
         pooled = torch.cat([parts @ layers[len(layers) // 2], parts @ layers[-1]], 1)
-        logits: Tensor = self.head(_HEAD_PACE * nn.functional.layer_norm(pooled, [self.markers.embedding_dim]).flatten(1))
+        logits: Tensor = self.head(
+            _HEAD_PACE * nn.functional.layer_norm(pooled, [self.markers.embedding_dim]).flatten(1)
+        )
         return logits.float()
 
     @torch.no_grad()
     def probabilities(self, mentions: Sequence[Mention]) -> Tensor:
         """Of each of LABELS, for each mention."""
-        return torch.tensor(self.format.probabilities(mentions, lambda pieces: self(torch.tensor(pieces)).cpu().numpy()))
+        return torch.tensor(
+            self.format.probabilities(mentions, lambda pieces: self(torch.tensor(pieces)).cpu().numpy())
+        )

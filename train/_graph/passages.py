@@ -39,7 +39,7 @@ def passages(text: str) -> list[Passage]:
         sentences = _SENTENCE_END.split(block.text) if block.kind in ("item", "prose") else []
         leads = bool(sentences) and _is_lead(sentences[0], block, before)
         if lead and (leads or block.kind == "title" or (block.kind == "gap" and len(found) > count_at_lead)):
-            if len(found) == count_at_lead and not lead.endswith("?"):  # It led to nothing, so it is a statement.
+            if len(found) == count_at_lead:  # It led to nothing, so it stands alone.
                 found.append(Passage(_heading(title), lead))
             lead = ""
         if block.kind == "title":

@@ -98,7 +98,9 @@ class GraphStore:
                 [name, server],
             ).fetchone()
             held = self._passages(source)
-            outdated = (row for row, old in held.items() if old not in wanted and (not is_feed or old.heading in headings))
+            outdated = (
+                row for row, old in held.items() if old not in wanted and (not is_feed or old.heading in headings)
+            )
             self._execute_many("DELETE FROM passages WHERE id = ?", ([row] for row in outdated))
             # The higher id wins a tie in a search: the newer passage, and of one text's, the earlier.
             known = set(held.values())

@@ -46,7 +46,9 @@ def triples_in(
     """For each sentence, its triples with their confidence."""
     pairs = [[pair for pair in candidate_pairs(words) if not _is_denied(words, pair[0])] for words in stated]
     mentions = [Mention.at(words, *pair) for words, own in zip(stated, pairs, strict=True) for pair in own]
-    verdicts = ((float(odds.max()), int(odds.argmax())) for odds in (extractor.probabilities(mentions) if mentions else ()))
+    verdicts = (
+        (float(odds.max()), int(odds.argmax())) for odds in (extractor.probabilities(mentions) if mentions else ())
+    )
     for words, own in zip(stated, pairs, strict=True):
         answers = []
         for pair, (chance, row) in zip(own, islice(verdicts, len(own)), strict=True):

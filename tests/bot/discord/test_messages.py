@@ -83,6 +83,16 @@ async def test_a_thread_has_its_own_history_and_its_channels_settings(server, re
     assert responder.seen == ["inside", "proud: inside", "more"]
 
 
+async def test_it_answers_to_its_personas_name_where_it_can_read(server, bot, responder):
+    server.gateway.content_intent_enabled = True
+    await bot.start(mention_free_channels=[GENERAL])
+    await server.command("settings", ADMIN, GENERAL, setting="persona", value="You are Mabel, a nurse.")
+    for text in ("I told Mabel about it", "!play Mabel", f"<@{BOB}> meet Mabel"):
+        await server.say(text, ADA, RANDOM)
+    assert said(await server.ask("are you there, Mabel?", ADA, RANDOM)) == "content: are you there, Mabel?"
+    assert [request.persona for request in responder.requests] == ["You are Mabel, a nurse."]
+
+
 async def test_a_mention_free_channel_answers_all_but_talk_among_members(server, bot):
     server.gateway.content_intent_enabled = True
     await bot.start(mention_free_channels=[GENERAL])

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.database import query
 from tests.support.responder import CRISIS
 from tests.support.telegram_server import ANN, BOB, FORUM, GROUP, OWNER, SMALL_GROUP, Refusal
 
@@ -25,6 +26,18 @@ async def test_it_keeps_out_of_the_rest(telegram, bot):
     telegram.say("@EmotoneBot news", chat=GROUP, user=CHANNEL, is_automatic_forward=True)
     await bot.settle()
     assert not telegram.posts
+
+
+async def test_it_answers_to_its_personas_name_and_stores_no_other_chatter(telegram, bot, responder, home):
+    telegram.say("Mabel, hi", chat=GROUP)
+    await telegram.ask("/settings persona You are Mabel, a nurse.", chat=GROUP, user=OWNER)
+    for text in ("I told Mabel about it", "/roll Mabel"):
+        telegram.say(text, chat=GROUP)
+    telegram.say("Mabel, hi", chat=FORUM)
+    assert (await telegram.ask("hey mabel, how are you?", chat=GROUP)).body == "content: hey mabel, how are you?"
+    await bot.settle()
+    assert [request.persona for request in responder.requests] == ["You are Mabel, a nurse."]
+    assert query(home, "SELECT count(*) FROM inbox") == [(2,)]
 
 
 async def test_a_quoted_reply_is_the_only_context_that_crosses_over(telegram, responder):

@@ -9,6 +9,7 @@ from emotone.engine._emotions import Target
 from emotone.engine._protocol import Response
 from emotone.engine._store.history import HISTORY_STEP
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, start
+from tests.support.database import on_disk
 from tests.support.responder import CRISIS, HUMAN
 from tests.support.waiting import until
 
@@ -179,3 +180,22 @@ async def test_an_erasure_takes_the_message_that_got_no_reply(engine, responder,
     await engine.reply(ANN, "my diary")
     await getattr(engine, erase)(ANN)
     assert await engine.retry(ANN) == notices.NOTHING_TO_RETRY
+
+
+async def test_a_persona_is_its_users_own_data(engine, responder, home, clock):
+    await engine.choose(ANN, "proud")
+    await engine.set_persona(ANN, "You are Mabel, a nurse.")
+    await engine.choose(ANN, "sad")
+    await engine.reset(ANN)
+    for conversation in (ANN, BOB, ANN_IN_PUBLIC):
+        await engine.reply(conversation, "hi")
+    assert [request.persona for request in responder.requests] == ["You are Mabel, a nurse.", "", ""]
+    [own] = [each for each in (await engine.export(ANN))["conversations"] if each["server"] is None]
+    assert (own["persona"], own["chosen_emotion"]["emotions"]) == ("You are Mabel, a nurse.", ["sad"])
+    assert b"Mabel" not in on_disk(home)
+    await engine.forget(ANN)
+    assert (await engine.persona(ANN)).text == ""
+    await engine.set_persona(ANN, "pirate")
+    clock.now += 31 * 86_400
+    await engine._erasure.expire()
+    assert (await engine.persona(ANN)).text == ""

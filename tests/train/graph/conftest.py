@@ -10,8 +10,8 @@ import pytest
 from typer.testing import CliRunner
 
 from emotone.bot._cli import graph as commands
+from emotone.export._shipped import open_extractor
 from emotone.train._graph import conceptnet
-from emotone.train._graph.extractor import Extractor
 
 CONCEPTNET = "IsA\tkettle\tnoisy pot\t2.0\nAtLocation\tkettle\tboat galley\t1.5\nUsedFor\tstove\tkettle\t1.0\n"
 
@@ -52,8 +52,8 @@ def site():
 
 
 @pytest.fixture(scope="session")
-def restore_once():
-    return cache(Extractor.restore)
+def open_once():
+    return cache(open_extractor)
 
 
 @pytest.fixture
@@ -65,11 +65,11 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def graph(home, site, tmp_path, monkeypatch, restore_once):
+def graph(home, site, tmp_path, monkeypatch, open_once):
     """Runs `emotone graph`, with the shipped models. ConceptNet's address is a page of `site`."""
     site.pages["/train100k.txt.gz"] = packed = gzip.compress(CONCEPTNET.encode())
     source = replace(conceptnet.SOURCE, url=f"{site.url}/train100k.txt.gz", sha256=hashlib.sha256(packed).hexdigest())
     monkeypatch.setattr(conceptnet, "SOURCE", source)
     monkeypatch.setattr(commands, "user_cache_path", lambda _: tmp_path / "cache")
-    monkeypatch.setattr(Extractor, "restore", restore_once)
+    monkeypatch.setattr(commands, "open_extractor", open_once)
     return lambda *arguments: CliRunner().invoke(commands.app, [*map(str, arguments)], catch_exceptions=False)

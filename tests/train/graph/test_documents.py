@@ -1,11 +1,14 @@
 import os
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from emotone.engine._model.knowledge import WORDS_FILE, Knowledge
 from emotone.export._shipped import RUNS
 from emotone.train._graph import documents, feeds
 from emotone.train._graph.documents import Document, Skipped, read_documents
+from emotone.train._graph.passages import passages
 from emotone.train._graph.statements import statements
 
 RSS = b"""<?xml version="1.0" encoding="ISO-8859-1"?><rss version="2.0"><channel><title>News</title><item>
@@ -24,7 +27,7 @@ def test_a_feed_is_read_from_an_address_or_a_file(feed, site, tmp_path):
     site.pages |= {"/moved": "/feed", "/feed": feed}
     (tmp_path / "feed").write_bytes(feed)
     texts = [document.text.split() for document in read(f"{site.url}/moved", tmp_path / "feed")]
-    assert texts == [["Cafés", "Zorbs", "are", "fruits."]] * 2
+    assert texts == [["#", "Cafés", "Zorbs", "are", "fruits."]] * 2
 
 
 def test_a_feeds_password_is_no_part_of_its_name(site):
@@ -108,7 +111,7 @@ def test_new_words_and_accents_leave_a_sentence_english():
 def test_an_entry_of_plain_text_is_whole(field, kind):
     entry = f"<entry><{field} {kind}>If x&lt;y then zorbs are fruits &amp; more.</{field}></entry>"
     feed = f'<feed xmlns="http://www.w3.org/2005/Atom">{entry}</feed>'
-    assert feeds.feed_text(feed.encode()) == "If x<y then zorbs are fruits & more."
+    assert feeds.feed_text(feed.encode()).removeprefix("# ") == "If x<y then zorbs are fruits & more."
 
 
 @pytest.mark.parametrize("unclosed", ["<a ", '<a x="', "<!--", "<![", "<?", "</"])
@@ -135,3 +138,38 @@ def test_a_page_gives_its_prose(markup, words):
 def test_a_page_nested_past_the_limit_is_refused(tmp_path):
     (tmp_path / "deep.html").write_text("<b></i>" * 500_000)
     assert "nested more than 1,000 deep" in read(tmp_path / "deep.html")[0].reason
+
+
+@pytest.mark.parametrize(
+    ("text", "notes"),
+    [
+        (
+            "# Rules\n1. No **spam**\n2. Be kind. Dr. Who\n   is fine.",
+            ["Rules: No spam", "Rules: Be kind. Dr. Who is fine."],
+        ),
+        (
+            "Q: Is it free?\r\nA: Yes. For now.\r\n\r\nWe open at nine.",
+            ["Is it free? Yes. For now.", "We open at nine."],
+        ),
+        ("**When?**\n\nOn Fridays.\n\nWho?\nAll of us.", ["When? On Fridays.", "Who? All of us."]),
+        ("Food\n----\nPip is a river otter. He eats eels.", ["Food: Pip is a river otter. He eats eels."]),
+        ("# Zorbs are back\n# No quiz today", ["Zorbs are back", "No quiz today"]),
+        ("the door code is blue", ["the door code is blue"]),
+        ("See [the map](https://a.example/m_1).", ["See the map (https://a.example/m_1)."]),
+        (feeds.html_text("<h2>Prices</h2><table><tr><td>Tea<td>$2</table>"), ["Prices: Tea | $2 |"]),
+    ],
+)
+def test_a_passage_makes_sense_alone(text, notes):
+    assert [" ".join(passage).strip() for passage in passages(text)] == notes
+
+
+@settings(max_examples=200, derandomize=True, deadline=None)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["", "# ", "- ", "\n", "A: "]), st.sampled_from([".\n", ":\n", "\n", " ", "?\n"]))
+    )
+)
+def test_no_statement_is_lost_however_a_text_is_laid_out(layout):
+    lines = [f"{start}Word{number}x{end}" for number, (start, end) in enumerate(layout)]
+    kept = " ".join(" ".join(passage) for passage in passages("".join(lines)))
+    assert all(f"Word{number}x" in kept for number in range(len(lines)))

@@ -12,11 +12,29 @@ from emotone.engine._model.knowledge import WORDS_FILE, Knowledge, WordVectors
 from emotone.engine._model.provenance import checksum
 from emotone.train._graph.conceptnet import Triple
 from emotone.train._graph.new_words import base_form, place_words, publish_words
+from emotone.train._graph.passages import Passage
 from emotone.train._graph.store import GRAPH_FILE, Finding, open_graph
+
+FORMAT_1 = """
+CREATE TABLE conceptnet (head TEXT, relation TEXT, tail TEXT, weight REAL, PRIMARY KEY (head, relation, tail));
+CREATE TABLE grown (head TEXT, relation TEXT, tail TEXT, source TEXT, confidence REAL);
+CREATE TABLE sentences (digest BLOB PRIMARY KEY);
+CREATE TABLE downloads (day TEXT PRIMARY KEY);
+INSERT INTO conceptnet VALUES ('fig', 'IsA', 'fruit', 1);
+INSERT INTO grown VALUES ('zorb', 'IsA', 'fruit', 'a.txt', 0.9), ('zorb', 'IsA', 'fruit', 'https://b/feed', 0.9);
+INSERT INTO sentences VALUES (x'00');
+INSERT INTO downloads VALUES (date());
+PRAGMA user_version = 1;
+"""
 
 
 def finding(head, relation, tail, source="notes"):
     return Finding(Triple(head, relation, tail), source, 0.9)
+
+
+def add(store, *findings):
+    [passage] = store.keep(findings[0].source, "", [Passage("", "A sentence.")])
+    return store.add({passage: findings})
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +48,7 @@ def test_a_triple_is_new_once_and_keeps_every_source(tmp_path):
     first, second = finding("zorb", "IsA", "fruit"), finding("zorb", "IsA", "fruit", "other")
     with open_graph(tmp_path) as store:
         store.import_conceptnet({Triple("fig", "IsA", "fruit"): 1})
-        assert store.add([], [first, first, second, finding("fig", "IsA", "fruit")]) == [first]
+        assert add(store, first, first, finding("fig", "IsA", "fruit")) + add(store, second) == [first]
         assert store.grown("zorb") == [first, second]
         assert store.grown("zor") == []
 
@@ -38,7 +56,7 @@ def test_a_triple_is_new_once_and_keeps_every_source(tmp_path):
 def test_runs_at_once_lose_no_word(tmp_path, trained_file):
     def grow(word):
         with open_graph(tmp_path) as store:
-            store.add([word.encode()], [finding(word, "IsA", "fruit")])
+            add(store, finding(word, "IsA", "fruit", word))
             publish_words(store, trained_file, tmp_path)
 
     words = [f"zorb{letter}" for letter in "abcefghi"]
@@ -47,9 +65,21 @@ def test_runs_at_once_lose_no_word(tmp_path, trained_file):
     assert Knowledge(trained_file, tmp_path / WORDS_FILE).vectors(words).tolist() == [[1, 0]] * len(words)
 
 
+def test_a_graph_of_format_1_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / GRAPH_FILE)) as connection:
+        connection.executescript(FORMAT_1)
+    with open_graph(tmp_path) as store:
+        assert store.grown() == [finding("zorb", "IsA", "fruit", source) for source in ("a.txt", "https://b/feed")]
+        assert (store.conceptnet("fig"), store.claim_todays_download()) == ([("fig", "IsA", "fruit")], False)
+        assert store.sources()[0] == ("a.txt", "", None, 0, 1)
+        store.keep("https://b/feed", "", [Passage("", "Other news.")], is_feed=True)
+        store.remove(store.sources()[0])
+        assert store.grown() == [finding("zorb", "IsA", "fruit", "https://b/feed")]
+
+
 def test_a_newer_or_damaged_store_is_refused_and_left_alone(tmp_path):
     with closing(sqlite3.connect(tmp_path / GRAPH_FILE)) as connection:
-        connection.execute("PRAGMA user_version = 2")
+        connection.execute("PRAGMA user_version = 3")
     with pytest.raises(StoreError, match="newer Emotone"), open_graph(tmp_path):
         pass
     (tmp_path / GRAPH_FILE).write_text("junk" * 100)

@@ -5,6 +5,7 @@ import pytest
 
 from emotone.engine._errors import TrainingError
 from emotone.engine._model.knowledge import WORDS_FILE, WordVectors
+from emotone.export._shipped import RUNS
 from emotone.train._corpora.sources import Corpora
 from emotone.train._graph import conceptnet, semeval
 from emotone.train._graph.conceptnet import Triple
@@ -81,6 +82,13 @@ def test_an_extractor_learns_relations_and_their_direction(backbone, corpora, tm
     mentions = [Mention.at(["the", "kite", verb, "my", "drum", "."], 1, 4) for verb in WAYS]
     answers = [LABELS[row] for row in Extractor.restore(tmp_path).probabilities(mentions).argmax(-1)]
     assert answers == [Label("Causes"), Label("Causes", backwards=True), NO_RELATION]
+
+
+def test_the_shipped_extractor_answers_alike_in_onnx(open_once):
+    [words] = sentences("In winter, heavy rain on the hills often causes a sudden flood in town.")
+    mentions = [Mention.at(words, *pair) for pair in ((4, 12), (1, 4), (7, 14), (12, 14))]
+    expected = Extractor.restore(RUNS["extractor"]).probabilities(mentions).numpy()
+    assert open_once().probabilities(mentions) == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_graph_labels_only_sentences_that_state_its_triple():

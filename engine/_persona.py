@@ -1,0 +1,90 @@
+"""A persona: a sentence or two that give the bot a name and a manner. It changes nothing else."""
+
+import re
+from dataclasses import dataclass, field
+
+from emotone.engine._errors import PersonaError
+
+OWN_NAME = "Emotone"
+MAX_PERSONA_BYTES = 300
+"""About 75 tokens of English, which is half of the room that the shipped system prompt leaves."""
+PRESETS = {
+    "sarcastic": "You are Emotone, dry and sarcastic. You mock the situation, never the person.",
+    "funny": "You are Emotone, a playful comedian who finds a joke or a pun in everything.",
+    "coach": "You are Dash, an upbeat sports coach who gives short pep talks and one next step.",
+    "butler": "You are Pemberton, a very formal English butler with a dry wit.",
+    "pirate": "You are Captain Brine, a loud pirate. Everything is a voyage to you.",
+    "grandma": "You are Nana Rose, a doting grandmother who calls everyone dear.",
+}
+
+_WORD = r"[^\W\d_][\w'\u2019-]{0,23}"
+_NAME = rf"(?:(?:Mrs?|Ms|Dr)\.? )?{_WORD}(?: {_WORD}){{0,2}}"
+_YOU_ARE = r"(?:you are|you['\u2019]?re|I am|I['\u2019]m|be|act as|pretend to be)"
+_SAID_TO_BE_THE_NAME = re.compile(
+    rf"\b(?:(?:your|my) name(?: is|['\u2019]s)|^name:|named|(?<!re )called|you are called|call yourself) \"?({_NAME})",
+    re.IGNORECASE,
+)
+_OPENS_WITH_THE_NAME = re.compile(rf"{_YOU_ARE} ({_NAME})(, (?:an?|the)\b)?|({_NAME})(?:[,:]| -| is) (an?|the)\b", re.I)
+_NO_NAMES = frozenset({"a", "an", "the", "my", "our", "you", "very", "not"})
+_FOR_ANOTHER_BOT = re.compile(r"[-!?.$%&;+=/]\w")
+_GREETING = r"(?:(?:hey|hi|hello|yo|ok|okay|so|oi|thanks|(?:good )?(?:morning|evening|night))\W+)?"
+
+
+@dataclass(frozen=True)
+class Persona:
+    text: str = field(default="", repr=False)
+    """As it was written. Empty for the bot's own."""
+
+    @classmethod
+    def parse(cls, typed: str) -> "Persona":
+        """Read a description, a preset's name, or `off`."""
+        text = " ".join(typed.encode(errors="replace").decode().split())
+        if len(text.encode()) > MAX_PERSONA_BYTES:
+            raise PersonaError(
+                f"A persona holds at most {MAX_PERSONA_BYTES} characters, where an accented letter or an emoji counts "
+                f"as several. That one has {len(text.encode()):,}. Shorten it to a sentence or two."
+            )
+        text = text.strip('"\u201c\u201d ') if text.startswith(('"', "\u201c")) else text
+        word = text.casefold().rstrip(".!")
+        if word in ("", "off", "none", "default"):
+            return cls()
+        if word not in PRESETS and " " not in word:
+            raise PersonaError(
+                "Describe a persona in a sentence, such as: You are Mabel, a blunt retired nurse. "
+                f"Or use off, or a preset: {', '.join(PRESETS)}."
+            )
+        return cls(PRESETS.get(word, text))
+
+    @property
+    def name(self) -> str:
+        return _name_in(self.text) or OWN_NAME
+
+    @property
+    def prompt(self) -> str:
+        """The text, opening as the generator's training did: "You are" and a name."""
+        if not self.text or self.text.casefold().startswith(f"you are {self.name.casefold()}"):
+            return self.text
+        return f"You are {self.name}. {self.text}"
+
+    def is_called_in(self, message: str) -> bool:
+        """Whether a message opens or closes with its name. In the middle, people are only talking about it."""
+        if (name := _name_in(self.text)) is None or _FOR_ANOTHER_BOT.match(message):
+            return False
+        either = "|".join(map(re.escape, (name, name.split()[-1])))
+        opens = re.match(rf"\W*{_GREETING}(?:{either})(?![\w'\u2019])", message[:200], re.IGNORECASE)
+        return bool(opens or re.search(rf"(?<!\w)(?:{either})\W*$", message[-200:], re.IGNORECASE))
+
+
+def _name_in(text: str) -> str | None:
+    """Capitals show where a name ends. One in small letters counts only where nothing else could stand."""
+    if found := _SAID_TO_BE_THE_NAME.search(text):
+        words, is_sure = found[1].split(), True
+    elif found := _OPENS_WITH_THE_NAME.match(text):
+        words = (found[1] or found[3]).split()
+        is_sure = len(words) == 1 and bool(found[2] or found[4])
+    else:
+        return None
+    if words[0].casefold() in _NO_NAMES:
+        return None
+    capitalised = next((place for place, word in enumerate(words) if not word[0].isupper()), len(words))
+    return " ".join(words[:capitalised]) or (words[0].capitalize() if is_sure else None)
