@@ -22,7 +22,7 @@ from emotone.bot._commands import split_command
 from emotone.bot._config.sections import Config
 from emotone.bot._desk.desk import Desk
 from emotone.bot._outlet import BY_MENTION, Answer, Message, present
-from emotone.engine import Choice, Conversation, notices
+from emotone.engine import Choice, Conversation, Persona, StoreError, notices
 
 DEFAULT_USER = "you"
 _BAD_LINE = 'Each line must be a JSON object with text, and optionally a user, such as {"user": "a", "text": "hi"}.'
@@ -81,6 +81,14 @@ class Terminal:
         await self._desk.engine.idle()  # Waiting for input blocks the loop, so the store's work must finish first.
         answer = screen.answer
         return _save(answer) if answer.files else answer
+
+    async def bot_name(self, user: str) -> str:
+        """The persona's, for the start of each answer. If the store fails, the answer will have said so."""
+        persona = Persona()
+        with suppress(StoreError):
+            persona = await self._desk.engine.persona(Conversation("terminal", user))
+        await self._desk.engine.idle()
+        return persona.name.lower()
 
     async def restore_choices(self) -> None:
         """`--emotion` lasts for one run, whereas /emotion is kept."""
@@ -159,15 +167,15 @@ async def _serve_person(terminal: Terminal) -> None:
         if line.strip():
             with console.status("", spinner="simpleDots"):
                 answer = await terminal.ask(DEFAULT_USER, line)
-            _show(console, answer)
+            _show(console, answer, await terminal.bot_name(DEFAULT_USER))
 
 
-def _show(console: Console, answer: Answer) -> None:
+def _show(console: Console, answer: Answer, name: str) -> None:
     emotion = f" ({answer.reply.reply_emotion})" if answer.reply and answer.reply.reply_emotion else ""
     # A reply's further lines are set in, so that none passes for a prompt. Wrapping would cut a notice's path in two.
     is_reply = answer.kind == "reply"
     text = answer.text.replace("\n", "\n  ") if is_reply else answer.text
-    line = Text.assemble((f"emotone{emotion}> ", "red" if answer.kind == "error" else "cyan"), text)
+    line = Text.assemble((f"{name}{emotion}> ", "red" if answer.kind == "error" else "cyan"), text)
     console.print(line, soft_wrap=not (is_reply and console.is_terminal))
     for row in answer.picker_rows(len(answer.picker)):
         labels = ", ".join(choice.label for choice in row)

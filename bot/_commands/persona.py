@@ -1,14 +1,15 @@
 """/persona: shows the persona in force, and sets that of a direct chat."""
 
-from emotone.bot._commands.declaration import Call, CommandError
+from emotone.bot._commands.declaration import Call, CommandError, Form, Suggestions
 from emotone.bot._outlet import Answer, button
 from emotone.engine import PRESETS, Persona
 
+OFFERED = PRESETS | {"off": "my usual self"}
 _FOR_ADMINS = "Here the admins choose it, with /settings persona. You can have your own in a direct chat with me."
 
 
-def suggest_personas(typed: str) -> list[str]:
-    return [name for name in (*PRESETS, "off") if name.startswith(typed.strip().casefold())]
+def suggest_personas(typed: str, form: Form) -> Suggestions:
+    return {name: f"{name}: {text}" for name, text in OFFERED.items() if name.startswith(typed.strip().casefold())}
 
 
 async def persona(call: Call, text: str | None = None) -> Answer:
@@ -23,7 +24,7 @@ async def persona(call: Call, text: str | None = None) -> Answer:
         return Answer(f"{now}\n\n{_FOR_ADMINS}")
     return Answer(
         f"{now}\n\nPick a preset, or write your own, like this: /persona You are Mabel, a blunt retired nurse.",
-        picker=tuple(button(conversation, name, f"persona {name}") for name in suggest_personas("")),
+        picker=tuple(button(conversation, name, f"persona {name}") for name in OFFERED),
     )
 
 

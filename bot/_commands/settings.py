@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from emotone.bot._commands.declaration import Call, CommandError, Form, Suggestions
+from emotone.bot._commands.persona import OFFERED
 from emotone.bot._commands.picking import suggest_emotions, suggest_targets
 from emotone.bot._commands.talk import describe
 from emotone.bot._outlet import Answer
@@ -102,6 +103,7 @@ SCOPES = ("everywhere", "here")
 _USUAL_VALUES = {
     "talk": {"on": "answer here", "off": "stay silent"},
     "emotions": {"all": "allow every emotion", "all but angry, furious": "list the ones to leave out"},
+    "persona": OFFERED,
     "tag": {"on": "name the emotion under each reply", "off": "show the reply alone"},
     "reactions": {"on": "react with an emoji for the reply's emotion", "off": "add no reactions"},
     "cooldown": {"off": "reply at once", **dict.fromkeys(("10s", "30s", "1m", "5m", "1h"), "between replies")},

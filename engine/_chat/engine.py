@@ -40,7 +40,7 @@ class Engine:
         self._gate = Gate(policy, store, self._queue, clock)
         self._care = Care(responder, store, self._gate, policy, clock)
         self._dialogue = Dialogue(responder, store, self._care, self._queue, policy, clock)
-        self._stateless = Stateless(responder, self._care, policy.limits)
+        self._stateless = Stateless(responder, self._care, policy)
         self._erasure = Erasure(responder, store, self._dialogue, self._queue, policy.history_days)
         self._erasure.forgetters += [self._care.forget, self._dialogue.forget]
         self._listening = ExitStack()

@@ -10,7 +10,8 @@ from dataclasses import dataclass, field, replace
 from emotone.engine._chat import notices
 from emotone.engine._chat.care import Care
 from emotone.engine._chat.dialogue import reply_of
-from emotone.engine._chat.policy import Limits
+from emotone.engine._chat.lore import Lore
+from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Ticket
 from emotone.engine._conversation import Reply
 from emotone.engine._errors import EmotoneError, ModelError
@@ -39,10 +40,12 @@ class Transcript:
 
 
 class Stateless:
-    def __init__(self, responder: Responder, care: Care, limits: Limits) -> None:
+    def __init__(self, responder: Responder, care: Care, policy: Policy) -> None:
         self._responder = responder
         self._care = care
-        self._limits = limits
+        self._limits = policy.limits
+        self._owners_persona = policy.persona_for(None).prompt
+        self._lore = Lore(policy.graph)
 
     async def read(self, text: str) -> MessageReading:
         if not text:
@@ -61,13 +64,16 @@ class Stateless:
         history = newest_turns([replace(turn, text=turn.text[:limit]) for turn in transcript.history])
         async with asyncio.timeout_at(ticket.deadline):
             history, gentle = await self._care.review(ticket.conversation, history)
+            previous = next((turn.text for turn in reversed(history) if turn.role == "user"), "")
+            lore = await self._lore.about(ticket.text or "", previous, None)
             request = Request(
                 turns=(*history, Turn("user", ticket.text or "")),
                 target=ticket.target,
                 gentle=gentle,
                 avoid=transcript.rejected,
                 seed=transcript.seed,
-                persona=transcript.persona,
+                persona=transcript.persona or self._owners_persona,
+                notes=tuple(excerpt.text for excerpt in lore),
             )
             response = await self._responder.respond(request)
         if response.kind == "crisis":

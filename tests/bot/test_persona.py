@@ -5,10 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from emotone.bot._commands import COMMANDS
 from emotone.bot._config.loading import ConfigError, build_config
 from emotone.engine import PRESETS, Persona, PersonaError, Target
 from emotone.engine._records import Preferences
-from tests.bot.outlet import DM, GROUP, NEIGHBOUR, say
+from tests.bot.outlet import DM, GROUP, NEIGHBOUR, RecordingOutlet, say
 from tests.support.responder import CRISIS
 
 MABEL = "You are Mabel, a blunt retired nurse who calls everyone pet."
@@ -52,6 +53,16 @@ async def test_the_narrowest_persona_holds_at_once(make_desk, responder):
 async def test_a_refusal_names_the_remedy_and_changes_nothing(desk, place, line, remedy):
     assert remedy in (await say(desk, place, line)).text
     assert (await desk.engine.persona(place)).text == ""
+
+
+async def test_presets_are_offered_and_a_press_sets_one(desk):
+    [offer] = (await say(desk, DM, "/persona")).sent
+    await desk.press(DM, next(each.action for each in offer.picker if each.label == "pirate"), RecordingOutlet())
+    assert (await desk.engine.persona(DM)).name == "Captain Brine"
+    assert list(await desk.suggest(DM, COMMANDS["persona"].options[0], "Sar", {})) == ["sarcastic"]
+    assert list(await desk.suggest(GROUP, COMMANDS["settings"].options[1], "sar", {"setting": "persona"})) == [
+        "sarcastic"
+    ]
 
 
 def test_the_owners_persona_has_the_same_limit(home):
