@@ -8,6 +8,7 @@ import sys
 import tomllib
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from emotone.engine._chat.lore import Lore
 from emotone.engine._model.knowledge import Knowledge
@@ -19,29 +20,33 @@ from emotone.train._graph.growth import Grower
 from emotone.train._graph.passages import passages
 from emotone.train._graph.store import open_graph
 
-CASES = tomllib.loads(Path(__file__).with_name("lore_questions.toml").read_text(encoding="utf-8"))
 
-
-def report(name: str, folder: Path) -> None:
+def report(name: str, cases: dict[str, Any], folder: Path) -> None:
     def notes(message: str) -> str:
         return " ".join(excerpt.text for excerpt in asyncio.run(Lore(folder).about(message, "", None)))
 
-    found = [(notes(question), answer) for question, answer in CASES["answered"]]
+    found = [(notes(question), answer) for question, answer in cases["answered"]]
     right, characters = sum(answer in text for text, answer in found), sum(len(text) for text, _ in found)
     print(f"{name}: {right} of {len(found)} answers fetched, in {characters / len(found):.0f} characters each")
     for kind in ("unanswered", "small_talk"):
-        print(f"  {kind}: {sum(bool(notes(message)) for message in CASES[kind])} of {len(CASES[kind])} got a note")
+        print(f"  {kind}: {sum(bool(notes(message)) for message in cases[kind])} of {len(cases[kind])} got a note")
+
+
+def measure(cases: dict[str, Any], data: list[str]) -> None:
+    with TemporaryDirectory() as scratch, open_graph(folder := Path(scratch)) as store:
+        for source, text in cases["sources"].items():
+            store.keep(source, "", passages(text))
+        report("Without the graph", cases, folder)
+        grower = Grower(store, Knowledge(WORDS), open_extractor, minutes=30)
+        for source, text in cases["sources"].items():
+            grower.grow(Document(source, text), "")
+        report("With the grown triples", cases, folder)
+        for corpus in map(Path, data):
+            store.import_conceptnet(read_triples(Corpora(corpus, corpus)))
+            report("With ConceptNet too", cases, folder)
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch, open_graph(folder := Path(scratch)) as store:
-        for source, text in CASES["sources"].items():
-            store.keep(source, "", passages(text))
-        report("Words alone", folder)
-        grower = Grower(store, Knowledge(WORDS), open_extractor, minutes=30)
-        for source, text in CASES["sources"].items():
-            grower.grow(Document(source, text), "")
-        report("With the grown triples", folder)
-        for data in map(Path, sys.argv[1:]):
-            store.import_conceptnet(read_triples(Corpora(data, data)))
-            report("With ConceptNet too", folder)
+    for file in ("lore_questions.toml", "lore_held_out.toml"):
+        print(file)
+        measure(tomllib.loads(Path(__file__).with_name(file).read_text(encoding="utf-8")), sys.argv[1:])

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from emotone.engine._errors import PersonaError
 
 OWN_NAME = "Emotone"
-MAX_PERSONA_BYTES = 300
-"""About 75 tokens of English, which is half of the room that the shipped system prompt leaves."""
+_MOST_CHARACTERS = 300
+"""About 75 tokens of English. The shipped system prompt leaves room for about 150."""
 PRESETS = {
     "sarcastic": "You are Emotone, dry and sarcastic. You mock the situation, never the person.",
     "funny": "You are Emotone, a playful comedian who finds a joke or a pun in everything.",
@@ -39,10 +39,12 @@ class Persona:
     def parse(cls, typed: str) -> "Persona":
         """Read a description, a preset's name, or `off`."""
         text = " ".join(typed.encode(errors="replace").decode().split())
-        if len(text.encode()) > MAX_PERSONA_BYTES:
+        # Outside ASCII, each byte can take a whole token.
+        size = sum(1 if letter.isascii() else 2 * len(letter.encode()) for letter in text)
+        if size > _MOST_CHARACTERS:
             raise PersonaError(
-                f"A persona holds at most {MAX_PERSONA_BYTES} characters, where an accented letter or an emoji counts "
-                f"as several. That one has {len(text.encode()):,}. Shorten it to a sentence or two."
+                f"A persona holds at most {_MOST_CHARACTERS} characters, where an accented letter or an emoji counts "
+                f"as several. That one has {size:,}. Shorten it to a sentence or two."
             )
         text = text.strip('"\u201c\u201d ') if text.startswith(('"', "\u201c")) else text
         word = text.casefold().rstrip(".!")

@@ -19,6 +19,8 @@ from emotone.engine._protocol import Request, Response, Turn
 from emotone.engine._remote import responder as remote
 from emotone.engine._remote import worker as working
 from emotone.engine._remote.wire import RemoteJob, RemoteOutcome, Wire
+from emotone.train._graph.passages import Passage
+from emotone.train._graph.store import open_graph
 from tests.bot.test_endpoint import ask, connect, text_of
 from tests.engine.people import ANN, BOB, start
 from tests.support.responder import CRISIS
@@ -58,6 +60,16 @@ async def test_every_field_crosses_the_wire_and_the_text_is_sealed(onlooker, sta
     heard = [(await overheard.next_msg()).data for _ in range(overheard.pending_msgs)]
     assert sum(data.startswith(b"gAAAA") for data in heard) >= 2, "it did overhear Fernet tokens"
     assert not any(b"diary" in data for data in heard)
+
+
+async def test_a_persona_and_lore_reach_a_worker_from_postgres(postgres, start_worker, desk, responder, home):
+    await start_worker()
+    with open_graph(home / "graph") as graph:
+        graph.keep("faq.txt", "", [Passage("", "The quiz is on Friday.")])
+    await desk.engine.set_persona(ANN, "You are Mabel, a nurse.")
+    await desk.engine.reply(ANN, "when is the quiz?")
+    [request] = responder.requests
+    assert (request.persona, request.notes) == ("You are Mabel, a nurse.", ("The quiz is on Friday.",))
 
 
 def test_an_older_or_newer_side_is_understood_and_a_stranger_is_not():

@@ -1,5 +1,6 @@
 """The generator's prompt: its format, its limits, and that people's text stays text."""
 
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
@@ -7,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from emotone.engine import PRESETS, Persona, PersonaError
 from emotone.engine._emotions import LABELS, Target
 from emotone.engine._model.backbone import fetch_file
 from emotone.engine._model.prompt import SLOT_TOKENS, SYSTEM_TOKENS, PromptFormat, Style
@@ -88,3 +90,14 @@ def test_a_long_chat_seldom_loses_its_prefix(prompts):
     series = [prompts.prompt(Request(turns[:end]), 384).ids for end in range(1, 82, 2)]
     misses = sum(after[: len(before)] != before for before, after in pairwise(series))
     assert 0 < misses <= 6
+
+
+@pytest.mark.parametrize(
+    "filler", [" ".join(PRESETS.values()), "a " + "\N{DOG FACE}" * 300, "a " + "\u732b\u9f8d" * 150]
+)
+def test_the_longest_persona_fits_the_system_prompt_whole(smollm3, filler):
+    for length in range(len(filler), 0, -1):
+        with suppress(PersonaError):
+            persona = Persona.parse(filler[:length])
+            break
+    assert smollm3.decode(smollm3.system(persona.prompt)).endswith(persona.prompt)
