@@ -38,12 +38,12 @@ async def host(telegram, home, model_events, responder):
         await stop(application)
 
 
-async def test_it_answers_to_its_personas_name_once_it_is_open(telegram, host, model, monkeypatch):
+async def test_it_answers_to_its_personas_name_once_it_is_open(telegram, host, model_events, monkeypatch):
     monkeypatch.setenv("EMOTONE_PERSONA__TEXT", "You are Mabel, a nurse.")
     register(host)
     telegram.say("hello all", chat=GROUP)
     await telegram.ask("/start", chat=GROUP)
-    assert model == []
+    assert model_events == []
     await telegram.ask("/emotone help", chat=GROUP)
     telegram.say("hello again", chat=GROUP)
     assert (await telegram.ask("Mabel, hi", chat=GROUP)).body == "content: Mabel, hi"
