@@ -28,7 +28,7 @@ _PERIODS = (
     _Period("week", timedelta(weeks=1), "%d %b %Y"),
     _Period("day", timedelta(days=1), "%a %d %b"),
     _Period("hour", timedelta(hours=1), "%a %H:%M"),
-    _Period("minute", timedelta(minutes=1), "%H:%M"),
+    _Period("minute", timedelta(minutes=1), "%d %b %H:%M"),
 )
 _MOST_DOTS = 72
 _A_MONDAY = datetime(2001, 1, 1)
@@ -52,13 +52,13 @@ _MOST_TICKS = 6
 
 def summarise(points: Points) -> str:
     """The chart in words, for those who cannot see it."""
-    top = ", ".join(f"{emotion} ({count})" for emotion, count in Counter(e for _, e in points).most_common(3))
+    top = ", ".join(f"{emotion} ({count})" for emotion, count in _commonest(points, 3))
     return f"{_trend(points)} The emotions I read most: {top}. These are a model's guesses, not a diagnosis."
 
 
 def draw_mood_chart(points: Points, zone: tzinfo) -> bytes:
     period, tones = tones_by_period(points, zone)
-    commonest = Counter(emotion for _, emotion in points).most_common(_BARS)
+    commonest = _commonest(points, _BARS)
     image = Image.new("RGB", (_WIDTH, _BARS_TOP + _BAR_ROW * len(commonest) + 20), "white")
     draw = ImageDraw.Draw(image)
     draw.text((60, 50), "Your mood over time", _INK, ImageFont.load_default(60))
@@ -81,6 +81,11 @@ def tones_by_period(points: Points, zone: tzinfo) -> tuple[_Period, dict[int, li
     for time, (_, emotion) in zip(times, points, strict=True):
         tones[(time - _A_MONDAY) // period.length].append(_tone(emotion))
     return period, tones
+
+
+def _commonest(points: Points, most: int) -> list[tuple[str, int]]:
+    """Of emotions that were read equally often, the more recent comes first."""
+    return Counter(emotion for _, emotion in reversed(points)).most_common(most)
 
 
 def _tone(emotion: str) -> int:
@@ -117,11 +122,11 @@ def _draw_axes(draw: ImageDraw.ImageDraw, period: _Period, first: int, last: int
 
 
 def _draw_trend(draw: ImageDraw.ImageDraw, tones: dict[int, list[int]]) -> None:
-    """A dot is its period's mean. The line is a mean of the dots, in which the nearest count most."""
+    """A dot is its period's mean. At each dot the line is a mean of them all, in which the nearest count most."""
     first, last = min(tones), max(tones)
-    means = {number: fmean(each) for number, each in tones.items()}
-    along = np.linspace(first, last, 200)
-    weights = np.exp(-0.5 * ((along[:, None] - list(means)) / max(0.5, (last - first) / 10)) ** 2)
+    means = {number: fmean(each) for number, each in sorted(tones.items())}
+    along = np.array(list(means))
+    weights = np.exp(-0.5 * ((along[:, None] - along) / max(0.5, (last - first) / 10)) ** 2)
     line = weights @ list(means.values()) / weights.sum(axis=1)
     draw.line([(_x(at, first, last), _y(tone)) for at, tone in zip(along, line, strict=True)], _INK, 7, "curve")
     for number, mean in means.items():

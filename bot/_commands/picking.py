@@ -63,7 +63,7 @@ def _overview(allowed: Set[str], room: int) -> Suggestions:
     """A list is too short for them all. So every feeling gets its share, whose last entry names the rest."""
     families = [[name for name in feeling.emotions if name in allowed] for feeling in FEELINGS]
     fitting = [name for rank in zip_longest(*families) for name in rank if name][:room]
-    suggestions = {}
+    suggestions: Suggestions = {}
     for family in families:
         shown, rest = [name for name in family if name in fitting], [name for name in family if name not in fitting]
         suggestions |= {name: _MEANINGS[name] for name in shown}
