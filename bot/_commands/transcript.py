@@ -6,6 +6,7 @@ from typing import Any
 
 _INDENT = "    "
 _NAMES = {
+    "at": "When",
     "message": "You",
     "reply": "Emotone",
     "user_emotion": "You sounded",
@@ -18,6 +19,7 @@ _NAMES = {
     "events": "Message ids",
     "known_words": "Words that Emotone's graph knew",
 }
+_WORD_LISTS = ("events", "known_words")
 _VALUES = {
     "act": {"inform": "a statement", "question": "a question", "directive": "a request", "commissive": "an offer"},
     "chooser": {"message": "you, for this message", "user": "you", "admin": "the admins", "model": "Emotone"},
@@ -42,10 +44,12 @@ def _fields(record: Mapping[str, Any], zone: tzinfo) -> Iterator[str]:
     for key, value in record.items():
         name = _NAMES.get(key) or key.replace("_", " ").capitalize()
         lines = list(_lines(key, value, zone))
-        if len(lines) == 1 or (lines and isinstance(value, str)):
-            yield from (f"{name}: {lines[0]}", *_indented(lines[1:]))
-        elif lines:
+        if not lines:
+            continue
+        if isinstance(value, dict | list) and (lines[1:] or lines[0].startswith("- ")):
             yield from (f"{name}:", *_indented(lines))
+        else:
+            yield from (f"{name}: {lines[0]}", *_indented(lines[1:]))
 
 
 def _lines(key: str, value: object, zone: tzinfo) -> Iterator[str]:
@@ -58,9 +62,12 @@ def _lines(key: str, value: object, zone: tzinfo) -> Iterator[str]:
             yield f"{'+'.join(emotions)} (intensity {intensity} of 5)"
         case dict():
             yield from _fields(value, zone)
+        case list() if key in _WORD_LISTS and value:
+            yield ", ".join(value)
         case list() | tuple():
             for item in value:
-                yield from _lines(key, item, zone)
+                lines = _lines(key, item, zone)
+                yield from (("  " if number else "- ") + line for number, line in enumerate(lines))
         case str() if key == "at" or key.endswith("_at"):
             yield _time(value, zone)
         case _:

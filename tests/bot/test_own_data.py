@@ -57,16 +57,6 @@ async def test_the_time_zone_is_the_user_s_own_data(desk, erasure):
     assert await desk.engine.set_time_zone(DM, "UTC") == (erasure == "/forget")
 
 
-async def test_the_time_zone_and_the_counts_go_with_the_history(engine, store, clock):
-    await engine.set_time_zone(DM, "Asia/Tokyo")
-    await engine.reply(GROUP, "hi")
-    for days, zone, replies in ((2, "Asia/Tokyo", 1), (29, None, 0)):
-        clock.now += days * DAY
-        await store.personal.expire(await store.personal.retention())
-        assert await engine.time_zone(DM) == zone
-        assert [(await engine.usage(GROUP, span)).replies for span in (1, 60)] == [0, replies]
-
-
 def test_a_day_ends_at_the_user_s_midnight():
     points = [(0, "sad"), (5 * DAY - 3600, "sad"), (5 * DAY + 3600, "proud")]
     assert list(tones_by_period(points, UTC)[1].values()) == [[-1], [-1], [1]]
@@ -105,5 +95,10 @@ def test_the_readable_export_shows_every_key_and_local_times():
     at = "2026-01-01T23:30:00+00:00"
     conversation = {"server": None, "pets": [{"at": at, "name": "Rex"}], "exchanges": [{"at": at, "weather": "wet"}]}
     page = transcript({"keep_history": False, "conversations": [conversation]}, time_zone_named("UTC+02:00"))
-    for shown in ("Keep history: no", "Name: Rex", "Weather: wet", "\nFri 02 Jan 2026, 01:30\n"):
+    for shown in (
+        "Keep history: no",
+        "Pets:\n    - When: Fri 02 Jan 2026, 01:30\n      Name: Rex",
+        "Weather: wet",
+        "\nFri 02 Jan 2026, 01:30\n",
+    ):
         assert shown in page

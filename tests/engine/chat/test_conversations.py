@@ -14,6 +14,16 @@ from tests.support.responder import CRISIS, HUMAN
 from tests.support.waiting import until
 
 
+async def test_the_time_zone_and_the_counts_of_use_go_with_the_history(engine, store, clock):
+    await engine.set_time_zone(ANN, "Asia/Tokyo")
+    await engine.reply(ANN_IN_PUBLIC, "hi")
+    for days, zone, usage in ((2, "Asia/Tokyo", (1, 1, 1)), (29, None, (0, 0, 0))):
+        clock.now += days * 86_400
+        await store.personal.expire(await store.personal.retention())
+        assert await engine.time_zone(ANN) == zone
+        assert [await engine.usage(BOB_IN_PUBLIC, span) for span in (1, 60)] == [(0, 0, 0), usage]
+
+
 async def test_history_and_choice_outlive_the_engine(make_engine, responder):
     first = await make_engine()
     await first.choose(ANN, "happy", 5)
