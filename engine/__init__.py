@@ -23,6 +23,7 @@ from emotone.engine._emotions import DEFAULT_INTENSITY, EMOTIONS, INTENSITIES, L
 from emotone.engine._errors import (
     EmotionError,
     EmotoneError,
+    NoteError,
     PersonaError,
     StoreError,
     TrainingError,
@@ -32,7 +33,7 @@ from emotone.engine._errors import (
     require_cluster_extra,
 )
 from emotone.engine._model.options import Device, InferenceOptions
-from emotone.engine._pacing import MAX_TRACKED, Locks, PerMinute
+from emotone.engine._pacing import MAX_TRACKED, Locks, PerMinute, time_zone_named
 from emotone.engine._persona import PRESETS, Persona
 from emotone.engine._place import MAX_COOLDOWN_SECONDS, OFF_BY_DEFAULT, PlaceSettings, name_emotions
 from emotone.engine._protocol import LocalResponder, Responder, Turn
@@ -50,13 +51,14 @@ __all__ = [  # noqa: RUF022
     "Access", "Crisis", "Device", "Ids", "InferenceOptions", "Limits", "Policy", "Section",
     # What users and admins choose
     "DEFAULT_INTENSITY", "INTENSITIES", "LABELS", "NEUTRAL", "SYNONYMS", "Choice", "Chooser", "Target", "parse_choice",
+    "time_zone_named",
     "MAX_COOLDOWN_SECONDS", "OFF_BY_DEFAULT", "PlaceSettings", "name_emotions", "whole_server",
     "PRESETS", "Persona", "PersonaError",
     # Handling a message
     "Exchange", "Kind", "forget_person", "names_a_crisis", "notices", "person", "MAX_TRACKED", "Locks", "PerMinute",
     "Transcript", "Turn", "without_surrogates",
     # Failures
-    "StoreError", "TrainingError", "describe", "log_failure", "logger",
+    "NoteError", "StoreError", "TrainingError", "describe", "log_failure", "logger",
 ]  # fmt: skip
 
 # These load SQLAlchemy, onnxruntime or nats-py, so each is imported on its first use.

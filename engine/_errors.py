@@ -24,6 +24,10 @@ class PersonaError(EmotoneError, ValueError):
     """A persona that is too long, or is no description."""
 
 
+class NoteError(EmotoneError, ValueError):
+    """A note that cannot be kept, worded for the user."""
+
+
 class ModelError(EmotoneError):
     """A model that is missing, corrupt or cannot run on this device."""
 

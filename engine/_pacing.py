@@ -4,8 +4,10 @@ import asyncio
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 from weakref import WeakValueDictionary
+from zoneinfo import ZoneInfo
 
 from cachetools import TTLCache
 
@@ -97,3 +99,10 @@ class Lines:
     async def drain(self) -> None:
         if self._ends:
             await asyncio.wait(self._ends.values())
+
+
+def time_zone_named(name: str | None) -> tzinfo:
+    """`name` is such as `Europe/Paris` or `UTC+02:00`. A user who has set none gets UTC."""
+    if name and name.startswith(("UTC+", "UTC-")):
+        return datetime.strptime(name, "UTC%z").tzinfo or UTC
+    return ZoneInfo(name or "UTC")

@@ -41,6 +41,8 @@ class Request:
     """A name and a manner, in place of Emotone's own."""
     notes: tuple[str, ...] = field(default=(), repr=False)
     """Things remembered or looked up, which may bear on the message."""
+    quoted_turns: tuple[tuple[str, int], ...] = field(default=(), repr=False)
+    """Each note that quotes one of `turns`, with that turn's index. It is left out if the prompt holds the turn."""
     quotation: str = field(default="", repr=False)
     """Someone else's words, which the user forwarded or is answering. With one, the message may be empty."""
     read_only: bool = False

@@ -1,7 +1,7 @@
 """What is remembered of a conversation. Each model is stored as encrypted JSON, so new fields need defaults."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import BaseModel, model_validator
@@ -84,6 +84,17 @@ class Exchange:
 
 
 @dataclass(frozen=True)
+class KeptNote:
+    """Something that a user asked the bot to remember."""
+
+    id: int
+    number: int
+    """What the user knows it by. It stays the same when others are deleted."""
+    at: float
+    text: str = field(repr=False)
+
+
+@dataclass(frozen=True)
 class Profile:
     """What holds for a user across a platform."""
 
@@ -103,4 +114,9 @@ class Memory:
     choice: Choice = None
     concern: Concern | None = None
     exchanges: tuple[Exchange, ...] = ()
+    """The newest ones."""
+    stored: int = 0
+    """How many exchanges have their words in the store."""
+    kept_notes: tuple[KeptNote, ...] = ()
+    """Those that may be used in this place."""
     persona: str = ""

@@ -7,9 +7,10 @@ from dataclasses import replace
 from datetime import tzinfo
 
 from emotone.bot._commands.declaration import Call, erasing
-from emotone.bot._commands.time_zones import parse_time_zone, time_zone_named
+from emotone.bot._commands.time_zones import parse_time_zone
 from emotone.bot._commands.transcript import transcript
 from emotone.bot._outlet import Answer, File, button
+from emotone.engine import time_zone_named
 
 _UPLOAD_BYTES = 8_000_000
 """Within what both platforms let a bot upload."""
@@ -44,6 +45,7 @@ async def privacy(call: Call, history: str | None = None) -> Answer:
     return Answer(
         "Your history is on. I keep the messages that you send me, my replies, any persona you give me, the emotions "
         f"I read, and when you last seemed to be in crisis, encrypted, for {call.engine.history_days} days. "
+        "Notes from /remember stay until you delete them with /memory, or we haven't talked there for that long. "
         "Nothing is used for training or passed on, though the person who runs me holds the key. /export gives you all "
         "of it, /forget erases it, and /privacy off erases it and keeps nothing new.",
         buttons=(button(conversation, "Erase it and keep nothing", "privacy off"),),
@@ -60,7 +62,8 @@ async def forget(call: Call) -> Answer:
     with erasing("/forget"):
         await call.engine.forget(call.conversation, event=call.event)
     still_off = "" if await call.engine.keeps_history(call.conversation) else " Your history stays off."
-    return Answer(f"Done. I've erased your messages, emotions and choices, from every chat with me here.{still_off}")
+    erased = "your messages, notes, emotions and choices"
+    return Answer(f"Done. I've erased {erased}, from every chat with me here.{still_off}")
 
 
 def _as_chart(points: list[tuple[float, str]], zone: tzinfo) -> Answer:

@@ -2,7 +2,7 @@
 
 import difflib
 
-from emotone.bot._commands import data, persona, picking, settings, talk, time_zones
+from emotone.bot._commands import data, memory, persona, picking, settings, talk, time_zones
 from emotone.bot._commands.declaration import Call, Command, CommandError, Option
 from emotone.bot._outlet import AGAIN, OTHER_EMOTION, Answer
 from emotone.engine import INTENSITIES, LABELS, SYNONYMS, notices
@@ -52,6 +52,22 @@ _DECLARED = (
     ),
     Command("retry", "Replace my last reply", talk.retry, (_ONE_EMOTION,), talks=True),
     Command("reset", "Start our conversation afresh", talk.reset, changes=True),
+    Command(
+        "remember",
+        "Have me keep a note",
+        memory.remember,
+        (Option("text", "Such as: I'm allergic to nuts", required=True),),
+        changes=True,
+    ),
+    Command(
+        "memory",
+        "See your notes, or delete one",
+        memory.memory,
+        (Option("action", "Leave it out to see them all", choices=("delete",)), Option("number", "The note's number")),
+        access="anyone",
+        personal=True,
+        changes=True,
+    ),
     Command("why", "See what I read in your last message, and why I answered so", talk.why, personal=True),
     Command(
         "mood",

@@ -63,7 +63,8 @@ async def reset(call: Call) -> Answer:
         await call.engine.reset(call.conversation, event=call.event)
     target, _ = await call.engine.target(call.conversation)
     still = f" I still sound {describe(target)}, until you use /emotion auto." if target else ""
-    return Answer(f"Let's start afresh. I've erased what we said here.{still}")
+    notes = " Your notes stay: see /memory." if await call.engine.kept_notes(call.conversation) else ""
+    return Answer(f"Let's start afresh. I've erased what we said here.{still}{notes}")
 
 
 async def why(call: Call) -> Answer:

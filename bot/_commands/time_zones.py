@@ -2,9 +2,8 @@
 
 import difflib
 import re
-from datetime import UTC, datetime, tzinfo
 from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import available_timezones
 
 from emotone.bot._commands.declaration import CommandError, Form, Suggestions
 
@@ -23,13 +22,6 @@ def parse_time_zone(typed: str) -> str:
     close = difflib.get_close_matches(key, _names(), n=1, cutoff=0.8)
     hint = f"Did you mean {_names()[close[0]]}?" if close else "Name its main city or its offset: Paris, or UTC+2."
     raise CommandError(f"I don't know that time zone. {hint}")
-
-
-def time_zone_named(name: str | None) -> tzinfo:
-    """`name` is one that `parse_time_zone` gave. A user who has set none gets UTC."""
-    if name and name.startswith(("UTC+", "UTC-")):
-        return datetime.strptime(name, "UTC%z").tzinfo or UTC
-    return ZoneInfo(name or "UTC")
 
 
 def suggest_time_zones(typed: str, form: Form) -> Suggestions:

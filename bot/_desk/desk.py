@@ -20,6 +20,7 @@ from emotone.engine import (
     EmotionError,
     Engine,
     LocalResponder,
+    NoteError,
     PerMinute,
     PersonaError,
     Reply,
@@ -247,7 +248,7 @@ class Desk:
     async def _apply(self, command: Command, call: Call, options: Mapping[str, object]) -> Answer:
         try:
             answer = await command.run(call, **options)
-        except (CommandError, EmotionError, PersonaError) as error:
+        except (CommandError, EmotionError, NoteError, PersonaError) as error:
             return _correction(error)
         if command.changes and call.event:
             # Mark the event done before the answer is sent, which can take minutes. A replay after a crash would

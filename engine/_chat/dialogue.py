@@ -15,6 +15,7 @@ from emotone.engine._chat.queue import Queue, Ticket
 from emotone.engine._conversation import Conversation, Reply, forget_person
 from emotone.engine._emotions import Target
 from emotone.engine._errors import ModelError
+from emotone.engine._memory.recall import Recall, Recollection
 from emotone.engine._pacing import Clock
 from emotone.engine._place import PlaceSettings
 from emotone.engine._protocol import Request, Responder, Response, Turn
@@ -61,6 +62,7 @@ class Dialogue:
         self._responder = responder
         self._store = store
         self._history = store.history
+        self.recall = Recall(store, clock)
         self._care = care
         self._queue = queue
         self._policy = policy
@@ -139,7 +141,8 @@ class Dialogue:
             return notices.NOT_KEPT
         ticket.inherit_target(last.reading.target if last.reading.chooser == "message" else None, place)
         words = last.words.model_copy(update={"rejected": (*last.words.rejected, last.words.reply)[-_REJECTED_KEPT:]})
-        reply = await self._respond(ticket, place, replace(memory, exchanges=memory.exchanges[:-1]), words, last.id)
+        before = replace(memory, exchanges=memory.exchanges[:-1], stored=memory.stored - 1)
+        reply = await self._respond(ticket, place, before, words, last.id)
         return replace(reply, replaces=reply.kind == "reply")
 
     async def _respond(
@@ -164,6 +167,7 @@ class Dialogue:
             seed=None if (seed := self._policy.seed) is None else seed + len(memory.exchanges) + len(words.rejected),
             cache_key=str(memory.id) if ticket.keep else None,
         )
+        request = _with_recollections(request, await self.recall.about(ticket.conversation, words.message, memory))
         response = await self._ask(ticket, request)
         if response.kind == "reply" and not request.gentle and self._care.is_recent(ticket.conversation):
             # The user disclosed a crisis while this reply was being written, so it is written again, gently.
@@ -214,6 +218,15 @@ def _turns(exchanges: Sequence[Exchange], quoted: str | None, message: str) -> t
     if quoted and not (turns and turns[-1].text == quoted):
         turns.append(Turn("bot", quoted))
     return (*turns, Turn("user", message))
+
+
+def _with_recollections(request: Request, recalled: Sequence[Recollection]) -> Request:
+    turns = {turn.text: number for number, turn in enumerate(request.turns) if turn.role == "user"}
+    return replace(
+        request,
+        notes=(*(each.note for each in recalled), *request.notes),
+        quoted_turns=tuple((each.note, turns[each.message]) for each in recalled if each.message in turns),
+    )
 
 
 def _as_reply(words: Words, reading: StoredReading, place: PlaceSettings, *, kept: bool = True) -> Reply:

@@ -24,7 +24,7 @@ from emotone.engine._pacing import Clock, Lines, Spot
 from emotone.engine._persona import Persona
 from emotone.engine._place import PlaceSettings, Usage
 from emotone.engine._protocol import Responder
-from emotone.engine._records import Choice, Chooser, Exchange, parse_choice
+from emotone.engine._records import Choice, Chooser, Exchange, KeptNote, parse_choice
 from emotone.engine._store import Store
 
 
@@ -246,6 +246,17 @@ class Engine:
     async def export(self, conversation: Conversation) -> dict[str, object]:
         """All that is kept about the user on the platform, ready for `json.dumps`."""
         return await self._store.personal.export(conversation)
+
+    async def remember(self, conversation: Conversation, text: str) -> None:
+        """Keep a note, which outlives `reset`. Raises NoteError if it is too long, one too many, or history is off."""
+        await self._store.history.keep_note(conversation, " ".join(_clean(text).split()))
+
+    async def kept_notes(self, conversation: Conversation) -> tuple[KeptNote, ...]:
+        """Those made in this place. In a direct chat, all of the user's."""
+        return (await self._store.history.recall(conversation)).kept_notes
+
+    async def delete_note(self, conversation: Conversation, note: KeptNote) -> None:
+        await self._erasure.delete_note(conversation, note.id)
 
     async def keeps_history(self, conversation: Conversation) -> bool:
         return await self._store.personal.keeps_history(conversation)

@@ -50,6 +50,9 @@ class Erasure:
             raise StoreError("Another process is stuck answering that user. Restart it.") from None
         await self._clear_traces(erased)
 
+    async def delete_note(self, user: Conversation, note_id: int) -> None:
+        await self._clear_traces(await self._store.history.delete_note(user, note_id))
+
     async def expire(self) -> None:
         self._dialogue.expire()
         try:
@@ -95,4 +98,5 @@ class Erasure:
 
     async def _uncache(self, conversation_ids: Iterable[int]) -> None:
         for conversation_id in conversation_ids:
+            self._dialogue.recall.forget(conversation_id)
             await self._responder.forget(str(conversation_id))

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -11,7 +12,7 @@ from tokenizers import Tokenizer
 from emotone.engine._conversation import without_surrogates
 from emotone.engine._emotions import Target
 from emotone.engine._errors import ModelError
-from emotone.engine._protocol import Request
+from emotone.engine._protocol import Request, Turn
 
 Item = TypeVar("Item")
 
@@ -20,6 +21,8 @@ SYSTEM_TOKENS = 256
 SLOT_TOKENS = 32
 """The longest slot."""
 
+_NOTES_SHARE = 8
+"""One part in this many of the context is set aside for notes."""
 _ROLES = {"system": "system", "user": "user", "bot": "assistant"}
 _END_TOKENS = ("</s>", "<|end_of_text|>", "<|endoftext|>", "<eos>")
 _DEGREES = {1: "a little ", 2: "", 3: "very ", 4: "extremely ", 5: "wildly "}
@@ -83,6 +86,18 @@ def without_middle(items: Sequence[Item], most: int) -> list[Item]:
     return [*items[: most // 2], *items[max(most // 2, len(items) - (most - most // 2)) :]]
 
 
+def _first_that_fits(turns: Sequence[Turn], sizes: Sequence[int], room: int) -> int:
+    """Dropping half at once, where a sliding window would drop one turn, keeps the prefix for many turns."""
+    first = total = 0
+    for newest, size in enumerate(sizes):
+        total += size
+        if total > room:
+            while first < newest and (total > room // 2 or turns[first].role == "bot"):
+                total -= sizes[first]
+                first += 1
+    return first
+
+
 class PromptFormat:
     """The backbone's chat format: system prompt, history, notes, newest turn, and then a slot before the reply.
 
@@ -116,21 +131,32 @@ class PromptFormat:
 
     def prompt(self, request: Request, context_tokens: int) -> Prompt:
         """The system prompt, then as much of the conversation as fits in the context."""
-        header = self._markup.headers["bot"] + [self.gap] * self.style.dial
+        header = self._bot_header()
         room = context_tokens - len(header)
         *history, message = request.turns
         blocks = [self._turn(turn.role, turn.text, room // 2) for turn in history]
         blocks.append(self._turn(message.role, message.text, room // 2, self._notes(request, room // 4)))
-        first = size = 0
-        for newest, block in enumerate(blocks):
-            size += len(block)
-            if size > room:
-                # Dropping half at once, where a sliding window would drop one turn, keeps the prefix for many turns.
-                while first < newest and (size > room // 2 or request.turns[first].role == "bot"):
-                    size -= len(blocks[first])
-                    first += 1
+        first = _first_that_fits(request.turns, [len(block) for block in blocks], room)
         ids = self.system(request.persona) + [token for block in blocks[first:] for token in block]
         return Prompt(ids + header, len(ids) - len(blocks[-1]))
+
+    def fitted(self, request: Request, context_tokens: int) -> Request:
+        """The request with only the turns that fit, and without the notes that repeat one of those.
+
+        Notes have room set aside. Otherwise they would move the start of the history, and spoil the cache.
+        """
+        room = context_tokens - len(self._bot_header())
+        sizes = [len(self._turn(turn.role, turn.text, room // 2)) for turn in request.turns]
+        first = _first_that_fits(request.turns, sizes, room - room // _NOTES_SHARE)
+        while True:
+            # A turn of the greatest size has lost its middle.
+            shown = {note for note, turn in request.quoted_turns if turn >= first and sizes[turn] < room // 2}
+            notes = tuple(note for note in request.notes if note not in shown)
+            fitted = replace(request, turns=request.turns[first:], notes=notes, quoted_turns=())
+            with_notes = [*sizes[first:-1], sizes[-1] + len(self._notes(fitted, room // 4))]
+            if not (more := _first_that_fits(fitted.turns, with_notes, room)):
+                return fitted
+            first += more
 
     def slot(self, target: Target | None) -> list[int]:
         """The tokens between the prompt and the reply. The emotion's and the latent's vectors go on the last two."""
@@ -138,6 +164,9 @@ class PromptFormat:
             return [self.gap] * 2
         feeling = _DEGREES[target.intensity] + " and ".join(target.emotions) if target else "neutral"
         return [*self.encode(f"({feeling})"), self.gap][-SLOT_TOKENS:]
+
+    def _bot_header(self) -> list[int]:
+        return self._markup.headers["bot"] + [self.gap] * self.style.dial
 
     def _turn(self, role: str, text: str, limit: int, notes: Sequence[int] = ()) -> list[int]:
         opening, closing = [*self._markup.headers[role], self.gap], self._markup.closing

@@ -8,7 +8,7 @@ from emotone.engine._errors import StoreError
 from emotone.engine._store.cipher import WRONG_KEY, Cipher
 from emotone.engine._store.tables import SEALED, notes
 
-FORMAT = 2
+FORMAT = 3
 """The newest migration's revision."""
 
 _OLDEST_FORMAT = 2
@@ -45,7 +45,9 @@ def stored_format(connection: Connection, cipher: Cipher) -> int:
 
 def _key_fits(connection: Connection, cipher: Cipher) -> bool:
     """The key fits if it decrypts any sampled value, so that one damaged row does not lock the owner out."""
-    samples = (select(column).where(column.is_not(None)).limit(_KEY_SAMPLES) for column in SEALED)
+    tables = inspect(connection).get_table_names()  # An older format lacks some.
+    columns = (column for column in SEALED if column.table.name in tables)
+    samples = (select(column).where(column.is_not(None)).limit(_KEY_SAMPLES) for column in columns)
     return any(cipher.fits(sealed) for sample in samples for sealed in connection.scalars(sample).all())
 
 

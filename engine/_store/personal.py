@@ -12,7 +12,7 @@ from emotone.engine._records import Concern, Preferences, Retention, StoredReadi
 from emotone.engine._store.database import HOUSEKEEPING
 from emotone.engine._store.inbox import finish_up_to
 from emotone.engine._store.part import Part
-from emotone.engine._store.tables import conversations, exchanges, inbox, notes, users
+from emotone.engine._store.tables import conversations, exchanges, inbox, kept_notes, notes, users
 
 _DAY = 86_400
 _RETENTION = "retention"
@@ -49,11 +49,17 @@ class PersonalData(Part):
             ]
 
         found = await self._about(conversation, read)
+        theirs = select(kept_notes, conversations.c.server, conversations.c.channel, conversations.c.thread)
+        theirs = theirs.join(conversations).where(conversations.c.owner == owner).order_by(kept_notes.c.id)
+        kept = await self._about(conversation, lambda connection: connection.execute(theirs).all())
         return {
             "platform": conversation.platform,
             "user": conversation.user,
             "keep_history": await self.keeps_history(conversation),
             "time_zone": await self.time_zone(conversation),
+            "notes": [
+                {"at": _iso(row.at), "text": self._open_text(row, kept_notes.c.text), **_place_of(row)} for row in kept
+            ],
             "conversations": await asyncio.to_thread(lambda: [self._describe(*pair) for pair in found]),
         }
 
@@ -163,7 +169,7 @@ class PersonalData(Part):
         concern = self._open(row, conversations.c.concern, Concern)
         wishes = (self._open(row, conversations.c.choice, Preferences) or Preferences()).model_dump(mode="json")
         return {
-            **{part: getattr(row, part) or None for part in ("server", "channel", "thread")},
+            **_place_of(row),
             "chosen_emotion": wishes["choice"],
             "persona": wishes["persona"] or None,
             "crisis": {name: _iso(at) for name, at in concern} if concern else None,
@@ -176,6 +182,10 @@ class PersonalData(Part):
                 for exchange in its_exchanges
             ],
         }
+
+
+def _place_of(row: Row[Any]) -> dict[str, str | None]:
+    return {part: getattr(row, part) or None for part in ("server", "channel", "thread")}
 
 
 def _iso(timestamp: float) -> str:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, func, insert, select, update
 from emotone.engine._conversation import Conversation, whole_server
 from emotone.engine._place import PlaceSettings, Usage, inherit, with_safe_emotions
 from emotone.engine._store.part import Part
-from emotone.engine._store.tables import conversations, exchanges, place_columns, places
+from emotone.engine._store.tables import conversations, exchanges, kept_notes, place_columns, places
 
 
 class Places(Part):
@@ -52,7 +52,8 @@ class Places(Part):
             for row in connection.execute(select(conversations).filter_by(**source)).all():
                 twin = {**destination, "owner": row.owner, "channel": row.channel, "thread": row.thread}
                 if (twin_id := connection.scalar(select(conversations.c.id).filter_by(**twin))) is not None:
-                    connection.execute(update(exchanges).filter_by(conversation=twin_id).values(conversation=row.id))
+                    for table in (exchanges, kept_notes):
+                        connection.execute(update(table).filter_by(conversation=twin_id).values(conversation=row.id))
                     connection.execute(delete(conversations).filter_by(id=twin_id))
             for table in (places, conversations):
                 connection.execute(update(table).filter_by(**source).values(server=new))

@@ -55,6 +55,17 @@ exchanges = Table(
     Column("reading", LargeBinary, nullable=False),
 )
 
+kept_notes = Table(
+    "kept_notes",
+    metadata,
+    Column("id", _Id, primary_key=True),
+    Column("conversation", ForeignKey("conversations.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("number", Integer, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("text", LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)
+
 places = Table(
     "places",
     metadata,

@@ -11,9 +11,9 @@ from PIL import Image
 
 from emotone.bot._commands.declaration import CommandError, Form
 from emotone.bot._commands.mood_chart import draw_mood_chart, summarise, tones_by_period
-from emotone.bot._commands.time_zones import parse_time_zone, suggest_time_zones, time_zone_named
+from emotone.bot._commands.time_zones import parse_time_zone, suggest_time_zones
 from emotone.bot._commands.transcript import transcript
-from emotone.engine import LABELS
+from emotone.engine import LABELS, time_zone_named
 from tests.bot.outlet import DM, GROUP, NEIGHBOUR, say
 
 DAY = 86_400

@@ -14,7 +14,7 @@ from emotone.bot._cli.setup import copy_store
 from emotone.bot._config.loading import load_config
 from emotone.engine import EmotoneError
 from emotone.engine._chat import notices
-from emotone.engine._store import DATABASE_NAME
+from emotone.engine._store import DATABASE_NAME, open_store
 from emotone.engine._store.postgres import copy, database
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, set_place, start
 from tests.engine.store.format_2 import check_format_2_content, restore_format_2
@@ -149,3 +149,12 @@ async def test_an_address_may_hold_the_client_s_own_options(postgres, make_desk,
     monkeypatch.setenv("EMOTONE_STORE__URL", f"{postgres.url}?connect_timeout=soon")
     with pytest.raises(EmotoneError, match="whole number of seconds"):
         await make_desk()
+
+
+async def test_kept_notes_are_copied(home, clock):
+    async with open_store(home, home / "emotone.key", clock=clock) as store:
+        await store.history.keep_note(ANN, "before")
+    assert "1 in kept_notes" in await copy_store(load_config())
+    async with open_test_store(home, clock) as store:
+        await store.history.keep_note(ANN, "after")
+        assert [note.text for note in (await store.history.recall(ANN)).kept_notes] == ["before", "after"]

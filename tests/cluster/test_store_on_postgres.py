@@ -2,12 +2,13 @@
 
 import pytest
 
-from tests.engine.chat import test_conversations
+from tests.engine.chat import test_conversations, test_memory
+from tests.engine.chat.test_memory import notes_for  # noqa: F401
 from tests.engine.store import test_store
 
 pytestmark = pytest.mark.usefixtures("postgres")
 
-for module in (test_store, test_conversations):
+for module in (test_store, test_conversations, test_memory):
     tests = {name: test for name, test in vars(module).items() if name.startswith("test_")}
     globals().update({name: test for name, test in tests.items() if not name.startswith("test_sqlite")})
 

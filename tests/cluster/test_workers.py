@@ -37,6 +37,8 @@ REQUEST = Request(
     avoid=("a",),
     seed=2**32,
     persona="You are Mabel, a nurse.",
+    notes=("Earlier they said: b",),
+    quoted_turns=(("Earlier they said: b", 0),),
 )
 
 

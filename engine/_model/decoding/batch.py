@@ -116,7 +116,7 @@ class Batch:
         room = self._cache.capacity - SYSTEM_TOKENS - SLOT_TOKENS - max(REPLY_TOKENS, job.most_tokens)
         if room < _FEWEST_PROMPT_TOKENS:  # Only a dictated reply can be that long.
             raise ModelError(f"A reply of {job.most_tokens} tokens is too long. Raise context_tokens in the config.")
-        ids, newest_turn = self.format.prompt(request, room)
+        ids, newest_turn = self.format.prompt(self.format.fitted(request, room), room)
         past = self._prefixes.restore(request.cache_key, ids[:newest_turn], first.row) if self._prefixes else 0
         job.context = self._decoder.prefill(first.row, ids[past:], past)[newest_turn - past :]
         first.length = len(ids)

@@ -39,6 +39,7 @@ async def test_a_message_right_behind_emotion_is_answered_in_it(server, responde
 async def test_only_talk_is_public(server, caplog):
     assert not (await server.command("chat", ADMIN, GENERAL, text="hi"))["ephemeral"]
     answers = {name: await server.command(name, ADMIN, GENERAL) for name in ("mood", "export", "why")}
+    answers["remember"] = await server.command("remember", ADMIN, GENERAL, text="tea")
     for name in COMMANDS.keys() - {"chat", "retry", *answers}:
         answers[name] = await server.command(name, ADMIN, GENERAL)
     assert all(answer["ephemeral"] for answer in answers.values())
@@ -159,3 +160,10 @@ async def test_two_options_typed_into_one_field_are_read_as_two(server, responde
     await server.command("emotion", name="proud 4")
     await server.ask("hi")
     assert (responder.requests[0].target.name, responder.requests[0].target.intensity) == ("proud", 4)
+
+
+async def test_a_note_is_kept_and_deleted_from_a_menu(server):
+    for number in range(2):
+        await server.command("remember", text=f"note {number}")
+    await server.press(await server.command("memory"), "Delete 1")
+    assert "deleted this note: note 0" in said(await server.next_message())

@@ -135,3 +135,9 @@ async def test_a_long_reply_is_split_and_nothing_is_cut(telegram, bot, responder
     await bot.settle()
     assert len(telegram.posts) > 3
     assert " ".join(post.text for post in telegram.posts[1:]) == long
+
+
+async def test_a_note_is_kept_and_deleted_by_its_button(telegram):
+    await telegram.ask("/remember I like tea")
+    await telegram.press(await telegram.ask("/memory"), "Delete 1")
+    assert "deleted this note: I like tea" in (await telegram.next_post()).text

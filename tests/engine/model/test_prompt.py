@@ -101,3 +101,24 @@ def test_the_longest_persona_fits_the_system_prompt_whole(smollm3, filler):
             persona = Persona.parse(filler[:length])
             break
     assert smollm3.decode(smollm3.system(persona.prompt)).endswith(persona.prompt)
+
+
+@given(st.lists(st.integers(1, 60), min_size=1, max_size=40), st.integers(0, 39), st.sampled_from([0, 5, 200]))
+@settings(derandomize=True, deadline=None, max_examples=60)
+def test_a_recalled_turn_is_in_the_history_or_in_a_note_and_never_in_both(smollm3, lengths, recalled, lore):
+    messages = [f"secret{number}x {'kite ' * length}" for number, length in enumerate(lengths)]
+    recalled %= len(messages)
+    note = f"They said: secret{recalled}x"
+    turns = as_turns([*(text for message in messages for text in (message, "Oh?")), "And?"])
+    request = Request(turns, notes=(note, "lore " * lore), quoted_turns=((note, 2 * recalled),))
+    ids = smollm3.prompt(smollm3.fitted(request, 256), 256).ids
+    assert smollm3.decode(ids).count(f"secret{recalled}x") == 1
+    assert len(ids) - len(smollm3.system()) <= 256
+
+
+def test_notes_do_not_move_the_start_of_the_history(smollm3):
+    for length in range(1, 80, 2):
+        bare = Request(as_turns([f"turn {number} {'kite ' * 20}" for number in range(length)]))
+        noted = replace(bare, notes=("On Tuesday they said: my sister Ana is moving to Porto",) * 3)
+        with_notes, without = (smollm3.prompt(smollm3.fitted(each, 1024), 1024) for each in (noted, bare))
+        assert with_notes.ids[: with_notes.newest_turn] == without.ids[: without.newest_turn]

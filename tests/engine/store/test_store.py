@@ -222,6 +222,8 @@ async def test_reset_leaves_no_words_on_disk(engine, store, home):
 
 @pytest.mark.parametrize("column", SEALED, ids=str)
 async def test_a_flipped_bit_costs_one_row_which_is_named(engine, store, responder, clock, home, caplog, column):
+    await store.history.keep_note(ANN, "a note")
+
     def flip(connection):
         sealed = connection.scalars(select(column).where(column.is_not(None))).first()
         flipped = sealed[:40] + bytes([sealed[40] ^ 1]) + sealed[41:]
@@ -289,3 +291,14 @@ async def test_sqlite_clears_away_what_a_dead_process_left(home):
         (home / name).touch()
     await reopen(home)
     assert list(home.glob("peer-*")) == []
+
+
+async def test_format_2_gains_kept_notes_and_loses_nothing(home, clock):
+    async with open_test_store(home, clock) as store:
+        await store.notes.set("kept", "yes")
+        await store.history.set_choice(ANN, "auto")
+    query(home, "DROP TABLE kept_notes", "UPDATE alembic_version SET version_num = '2'")
+    async with open_test_store(home, clock) as store:
+        await store.history.keep_note(ANN, "new")
+        memory = await store.history.recall(ANN)
+        assert (memory.choice, memory.kept_notes[0].text, await store.notes.get("kept")) == ("auto", "new", "yes")

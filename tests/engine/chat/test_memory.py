@@ -1,0 +1,165 @@
+"""Recall and kept notes. tests/cluster runs these on PostgreSQL too."""
+
+import json
+from dataclasses import replace
+from datetime import UTC
+
+import pytest
+
+from emotone.engine._errors import NoteError
+from emotone.engine._memory import recall
+from emotone.engine._store import history
+from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC
+from tests.support.database import on_disk, query
+
+DAY = 86_400
+SISTER, WHERE = "my sister Ana is moving to Porto", "where is my sister moving?"
+NUTS, ALLERGY = "I'm allergic to nuts", "what is my allergy?"
+KEPT = f"They asked you to remember: {NUTS}"
+
+
+@pytest.fixture
+def notes_for(engine, responder):
+    async def ask(conversation, text, engine=engine):
+        assert (await engine.reply(conversation, text)).kind == "reply"
+        return responder.requests[-1].notes
+
+    return ask
+
+
+async def test_it_recalls_beyond_the_context_also_after_a_restart(
+    engine, make_engine, notes_for, responder, clock, monkeypatch
+):
+    monkeypatch.setattr(history, "HISTORY_STEP", 2)
+    monkeypatch.setattr(recall, "_PAGE", 3)
+    for text in ("hello", "nice weather", "I made soup", SISTER, "so tired", "time for bed", "good night", "zzz"):
+        await engine.reply(ANN, text)
+    clock.now += 3 * DAY
+    for asked in (engine, await make_engine()):
+        assert await notes_for(ANN, WHERE, asked) == (f"On Friday they said: {SISTER}",)
+        assert SISTER not in responder.seen
+        assert await notes_for(ANN, "do penguins have knees?", asked) == ()
+
+
+async def test_recent_turns_are_searched_too_and_the_newer_fact_comes_last(engine, notes_for, responder, clock):
+    await engine.reply(ANN, "I work at a bakery")
+    clock.now += 8 * DAY
+    await engine.reply(ANN, "I work at the post office now")
+    clock.now += DAY
+    notes = await notes_for(ANN, "where do I work?")
+    assert notes == ("Last week they said: I work at a bakery", "Yesterday they said: I work at the post office now")
+    assert responder.requests[-1].quoted_turns == ((notes[0], 0), (notes[1], 2))
+
+
+async def test_it_finds_like_words_short_answers_and_the_part_of_a_long_message(engine, notes_for, responder):
+    responder.script = ["Lovely. What is your rabbit called?"]
+    for text in ("our puppy chewed the sofa", "Clover", f"{'The rain kept on. ' * 22}{SISTER}."):
+        await engine.reply(ANN, text)
+    assert "Earlier they said: our puppy chewed the sofa" in await notes_for(ANN, "what did my dog do?")
+    assert "Earlier they said: Clover" in await notes_for(ANN, "what's my rabbit's name?")
+    [note] = await notes_for(ANN, WHERE)
+    assert (SISTER in note, len(note) < 220) == (True, True)
+
+
+async def test_the_day_is_that_of_the_users_time_zone(engine, notes_for, clock):
+    await engine.reply(ANN, SISTER)
+    await engine.set_time_zone(ANN, "Pacific/Honolulu")
+    clock.now += 3 * DAY
+    assert await notes_for(ANN, WHERE) == (f"On Thursday they said: {SISTER}",)
+
+
+async def test_a_retried_message_does_not_recall_itself(engine, responder):
+    await engine.reply(ANN, SISTER)
+    await engine.reply(ANN, f"{WHERE} {'And so on. ' * 20} My sister loves Lisbon.")
+    await engine.retry(ANN)
+    assert responder.requests[-1].notes == responder.requests[-2].notes == (f"Earlier they said: {SISTER}",)
+
+
+async def test_nothing_crosses_between_users_or_out_of_a_direct_chat(engine, notes_for, home):
+    await engine.reply(ANN, SISTER)
+    await engine.remember(ANN, NUTS)
+    await engine.remember(ANN_IN_PUBLIC, "my locker is number 12")
+    for stranger in (BOB, BOB_IN_PUBLIC, ANN_IN_PUBLIC, replace(ANN, platform="other")):
+        assert await notes_for(stranger, WHERE) == await notes_for(stranger, ALLERGY) == ()
+    places = (ANN, ANN_IN_PUBLIC, replace(ANN_IN_PUBLIC, channel="11"), BOB_IN_PUBLIC)
+    assert [len(await notes_for(place, "which is my locker?")) for place in places] == [1, 1, 0, 0]
+    await engine.delete_note(BOB, (await engine.kept_notes(ANN))[0])
+    assert await notes_for(ANN, ALLERGY) == (KEPT,)
+    assert b"allergic" not in on_disk(home)
+
+
+async def test_reset_ends_recall_and_spares_the_notes(engine, notes_for):
+    await engine.reply(ANN, SISTER)
+    await engine.remember(ANN, NUTS)
+    assert await notes_for(ANN, WHERE)
+    await engine.reset(ANN)
+    assert not engine._dialogue.recall._indexes
+    assert await notes_for(ANN, WHERE) == ()
+    assert await notes_for(ANN, "what did I ask you to remember?") == (KEPT,)
+    assert [note["text"] for note in json.loads(json.dumps(await engine.export(ANN)))["notes"]] == [NUTS]
+
+
+async def test_an_erasure_that_this_process_never_heard_of_still_ends_recall(engine, store, notes_for):
+    await engine.reply(ANN, SISTER)
+    assert await notes_for(ANN, WHERE)
+    await store.history.reset(ANN)
+    await engine.reply(ANN, NUTS)
+    assert await notes_for(ANN, WHERE) == ()
+    assert await notes_for(ANN, ALLERGY) == (f"Earlier they said: {NUTS}",)
+
+
+@pytest.mark.parametrize("way", ["forget", "privacy off", "expiry"])
+async def test_erasing_covers_recall_and_notes(engine, notes_for, clock, home, way):
+    await engine.reply(ANN, SISTER)
+    await engine.remember(ANN, NUTS)
+    assert await notes_for(ANN, WHERE)
+    [(sealed,)] = query(home, "SELECT text FROM kept_notes")
+    if way == "expiry":
+        clock.now += 31 * DAY
+        await engine._erasure.expire()
+    else:
+        await (engine.forget(ANN) if way == "forget" else engine.keep_history(ANN, False))
+    assert sealed not in on_disk(home)
+    assert not engine._dialogue.recall._indexes
+    assert await notes_for(ANN, WHERE) == await notes_for(ANN, ALLERGY) == ()
+
+
+async def test_a_deleted_note_leaves_the_disk_and_the_cache(engine, notes_for, responder, home):
+    await engine.remember(ANN_IN_PUBLIC, NUTS)
+    assert await notes_for(ANN, ALLERGY) == (KEPT,)
+    [(sealed,)] = query(home, "SELECT text FROM kept_notes")
+    await engine.delete_note(ANN_IN_PUBLIC, *await engine.kept_notes(ANN_IN_PUBLIC))
+    assert sealed not in on_disk(home)
+    assert responder.requests[-1].cache_key in responder.forgotten
+    assert await notes_for(ANN, ALLERGY) == ()
+
+
+async def test_a_note_past_a_limit_is_refused(engine, monkeypatch):
+    monkeypatch.setattr(history, "MOST_NOTES", 2)
+    for text in ("one", "two", " two\n"):
+        await engine.remember(ANN, text)
+    await engine.keep_history(BOB, False)
+    for user, text, why in (
+        (ANN, "three", "at most 2"),
+        (ANN, "x" * 201, "200"),
+        (ANN, " ", "words"),
+        (BOB, "a", "off"),
+    ):
+        with pytest.raises(NoteError, match=why):
+            await engine.remember(user, text)
+    assert [note.text for note in await engine.kept_notes(ANN)] == ["one", "two"]
+
+
+async def test_notes_follow_a_group_to_its_new_id(engine):
+    moved = replace(ANN_IN_PUBLIC, server="2")
+    await engine.remember(ANN_IN_PUBLIC, "before")
+    await engine.remember(moved, "after")
+    await engine.move_server("test", "1", "2")
+    assert [note.text for note in await engine.kept_notes(moved)] == ["before", "after"]
+
+
+@pytest.mark.parametrize(
+    ("days", "wording"), [(0.4, "Earlier"), (15, "Two weeks ago"), (35, "Last month"), (90, "In October")]
+)
+def test_how_long_ago_is_worded(clock, days, wording):
+    assert recall._when(clock.now - days * DAY, clock.now, UTC) == wording
