@@ -1,10 +1,9 @@
 """How often lore puts the answering sentence before the generator, and what the graph's neighbours add.
 
-python benchmarks/lore.py [DATA]    # DATA holds ConceptNet, as for `emotone graph grow --data`
+python benchmarks/lore.py
 """
 
 import asyncio
-import sys
 import tomllib
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,8 +12,6 @@ from typing import Any
 from emotone.engine._chat.lore import Lore
 from emotone.engine._model.knowledge import Knowledge
 from emotone.export._shipped import WORDS, open_extractor
-from emotone.train._corpora.sources import Corpora
-from emotone.train._graph.conceptnet import read_triples
 from emotone.train._graph.documents import Document
 from emotone.train._graph.growth import Grower
 from emotone.train._graph.passages import passages
@@ -32,7 +29,7 @@ def report(name: str, cases: dict[str, Any], folder: Path) -> None:
         print(f"  {kind}: {sum(bool(notes(message)) for message in cases[kind])} of {len(cases[kind])} got a note")
 
 
-def measure(cases: dict[str, Any], data: list[str]) -> None:
+def measure(cases: dict[str, Any]) -> None:
     with TemporaryDirectory() as scratch, open_graph(folder := Path(scratch)) as store:
         for source, text in cases["sources"].items():
             store.keep(source, "", passages(text))
@@ -41,12 +38,9 @@ def measure(cases: dict[str, Any], data: list[str]) -> None:
         for source, text in cases["sources"].items():
             grower.grow(Document(source, text), "")
         report("With the grown triples", cases, folder)
-        for corpus in map(Path, data):
-            store.import_conceptnet(read_triples(Corpora(corpus, corpus)))
-            report("With ConceptNet too", cases, folder)
 
 
 if __name__ == "__main__":
     for file in ("lore_questions.toml", "lore_held_out.toml"):
         print(file)
-        measure(tomllib.loads(Path(__file__).with_name(file).read_text(encoding="utf-8")), sys.argv[1:])
+        measure(tomllib.loads(Path(__file__).with_name(file).read_text(encoding="utf-8")))

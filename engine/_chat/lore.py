@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from emotone.engine._errors import logger
+from emotone.engine._memory.terms import lexicon
 
 Result = TypeVar("Result")
 
@@ -25,34 +26,25 @@ _MOST_WORDS = 24
 _MOST_HITS = 2000
 _MOST_NEIGHBOURS = 8
 _NEIGHBOURS_WORTH = 0.5
+_MOST_ALIKE = 12
+_ALIKE = 0.6
+"""The cosine from which two words are of like meaning."""
+_LEAST_MATCH = 0.65
 _NEARLY_AS_GOOD = 0.7
 _WAIT_SECONDS = 2
-_WORD = re.compile(r"[^\W_]+")
 _ASKS = re.compile(
     r"\?|\b(?:tell me|explain|remind me|wondering|any idea)\b"
     r"|^\W*(?:\w+,? )?(?:wh(?:at|ere|en|o|ich|y)s?|hows?|is|are|am|can|could|may|do|does|did|will|should|any)\b",
     re.IGNORECASE,
 )
 _REFERS_BACK = re.compile(r"\b(?:it|its|that|they|them|he|she)\b", re.IGNORECASE)
-_EMPTY_WORDS = frozenset(
-    _WORD.findall(
-        """a about again all also am an and any anyone anything are aren as at be because been being but by can cant
-        could d did didn do does doesn doing don dont even ever explain for from get go going got had has have he hello
-        her here hey hi him his how hows i idea if im in into is isn it its just know like ll lol m many may me mean
-        might more much must my need no not now of oh ok okay on one or our out please pls r re really s she should so
-        some someone something t tell than thank thanks that the their them then there these they thing think this
-        those to too u up us ve very want was we were what whats when whens where wheres which who whos why will with
-        won wondering would yeah yes you your"""
-    )
-)
 _IN_REACH = "sources.id = passages.source AND sources.server IN ('', :server)"
 _HITS = f"""SELECT passages.id FROM search CROSS JOIN passages CROSS JOIN sources
     WHERE search MATCH :words AND passages.id = search.rowid AND {_IN_REACH}
     ORDER BY search.rowid DESC LIMIT {_MOST_HITS}"""
-_NEIGHBOURS = f"""SELECT iif(head IN (:word, :singular), tail, head), confidence FROM triples, passages, sources
+_NEIGHBOURS = f"""SELECT DISTINCT iif(head IN (:word, :singular), tail, head) FROM triples, passages, sources
     WHERE (head IN (:word, :singular) OR tail IN (:word, :singular)) AND passages.id = passage AND {_IN_REACH}
-    UNION SELECT tail, weight / 100 FROM conceptnet WHERE head IN (:word, :singular) AND relation = 'IsA'
-    ORDER BY 2 DESC, 1 LIMIT {_MOST_NEIGHBOURS}"""
+    ORDER BY confidence DESC LIMIT {_MOST_NEIGHBOURS}"""
 _PASSAGE = "SELECT heading, text, name FROM passages JOIN sources ON sources.id = source WHERE passages.id = ?"
 
 
@@ -91,40 +83,40 @@ class Lore:
 
 
 def _look_up(graph: sqlite3.Connection, message: str, previous: str, server: str) -> list[Excerpt]:
-    words, asks = _telling_words(message), bool(_ASKS.search(message))
-    best = []
-    if asks and len(words) <= 2 and _REFERS_BACK.search(message):  # As in "and when does it start?".
-        best = _rank(graph, _telling_words(f"{previous} {message}"), server, asks=True)
-    best = best or _rank(graph, words, server, asks=asks)
+    asks, best = bool(_ASKS.search(message)), []
+    if asks and len(lexicon().terms(message)) <= 2 and _REFERS_BACK.search(message):  # As in "when does it start?".
+        best = _rank(graph, f"{previous} {message}", server, asks=True)
+    best = best or _rank(graph, message, server, asks=asks)
     return _excerpts([row for passage in best for row in graph.execute(_PASSAGE, [passage])])
 
 
-def _telling_words(text: str) -> list[str]:
-    """Of a long message, the last ones, as that is where people ask."""
-    return list(dict.fromkeys(word for word in _WORD.findall(text.lower()) if word not in _EMPTY_WORDS))[-_MOST_WORDS:]
-
-
-def _rank(graph: sqlite3.Connection, words: Sequence[str], server: str, *, asks: bool) -> list[int]:
-    """The best passages' ids. A word counts for more the fewer passages hold it, and a neighbour of it for half."""
-
-    def holding(phrases: Sequence[str]) -> set[int]:
-        query = " OR ".join(f'"{" ".join(_WORD.findall(phrase))}"' for phrase in phrases)
-        return {row[0] for row in graph.execute(_HITS, {"words": query, "server": server})} if phrases else set()
-
+def _rank(graph: sqlite3.Connection, message: str, server: str, *, asks: bool) -> list[int]:
+    """The best passages' ids. A word counts for more the rarer it is, in English and in the passages."""
+    words = list(lexicon().spelt_terms(message).items())[-_MOST_WORDS:]  # In a long message, people ask last.
     matched: dict[int, float] = defaultdict(float)
     scores: dict[int, float] = defaultdict(float)
-    for word in words:
-        about = {"word": word, "singular": word.removesuffix("s"), "server": server}
-        direct = holding([word])
-        near = holding([row[0] for row in graph.execute(_NEIGHBOURS, about)]) - direct
-        for passages, worth, count in ((direct, 1, len(direct)), (near, _NEIGHBOURS_WORTH, len(direct | near))):
-            for passage in passages:
-                matched[passage] += worth
-                scores[passage] += worth / math.log(2 + count)
+    for term, word in words:
+        worths = _matches(graph, term, word, server)
+        weight = lexicon().rarity(term) / math.log(2 + sum(worths.values()))
+        for passage, worth in worths.items():
+            matched[passage] += worth
+            scores[passage] += worth * weight
     # Small talk shares a word with some sentence all the time, so what is no question must share more.
-    enough = min(2, len(words) / 4) if asks else max(2, len(words) / 2)
+    enough = min(2, max(_LEAST_MATCH, len(words) / 4)) if asks else max(2, len(words) * 2 / 3)
     bearing = sorted((one for one in scores if matched[one] >= enough), key=lambda one: (-scores[one], -one))
     return [one for one in bearing[:_MOST_SENTENCES] if scores[one] >= _NEARLY_AS_GOOD * scores[bearing[0]]]
+
+
+def _matches(graph: sqlite3.Connection, term: int, word: str, server: str) -> dict[int, float]:
+    """How well each passage matches: 1 if it holds the word, and less for a neighbour or a word of like meaning."""
+    about = {"word": word, "singular": word.removesuffix("s"), "server": server}
+    phrases = [(_NEIGHBOURS_WORTH, row[0]) for row in graph.execute(_NEIGHBOURS, about)]
+    phrases += [(cosine, like) for like, cosine in lexicon().nearest(term, _MOST_ALIKE).items() if cosine >= _ALIKE]
+    return {
+        row[0]: worth
+        for worth, phrase in sorted([*phrases, (1, word)])
+        for row in graph.execute(_HITS, {"words": '"{}"'.format(phrase.replace('"', " ")), "server": server})
+    }
 
 
 def _excerpts(rows: Sequence[tuple[str, str, str]]) -> list[Excerpt]:

@@ -13,7 +13,7 @@ from tests.bot.outlet import DM, GROUP, say
 FAQ = """Q: When is movie night?
 A: Fridays at 8pm.
 
-A wuggle is a small marsupial. Wuggles sleep in hollow logs. Zorbs sleep all winter. Tickets for the gala cost $5.
+A wuggle is a small marsupial. Zorbs sleep all winter. Wuggles sleep in hollow logs. Tickets for the gala cost $5.
 """
 FRIDAYS = "When is movie night? Fridays at 8pm."
 
@@ -52,8 +52,8 @@ async def test_it_answers_from_a_source_and_names_it(notes, graph, faq):
 
 async def test_a_neighbour_in_the_graph_decides_between_sentences(notes, graph, faq):
     graph("grow", faq)
-    found = await notes("where do marsupials sleep?")
-    assert ("hollow logs" in found[0], "winter" in found[0].partition("hollow logs")[0]) == (True, False)
+    [found] = await notes("where do marsupials sleep?")
+    assert ("hollow logs" in found, "winter" in found) == (True, False)
 
 
 async def test_a_servers_lore_stays_there_and_follows_its_new_id(notes, graph, faq):
