@@ -46,12 +46,22 @@ class Lexicon:
             words, vectors = json.loads(file.metadata()["words"]), file.get_tensor("vectors").astype(np.float32)
         self._rows = {stem: row for row, stem in enumerate(stems(words))}
         self._vectors: NDArray[np.float32] = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        self._words: list[str] = words
         self.size = len(words)
 
     def terms(self, text: str) -> list[int]:
         """Each once, and without the words that say nothing of a text's subject."""
+        return list(self.spelt_terms(text))
+
+    def spelt_terms(self, text: str) -> dict[int, str]:
+        """The terms, each with a word of the text that it stands for."""
         words = [word for word in _WORD.findall(text.casefold()) if word not in _STOP_WORDS]
-        return list(dict.fromkeys(map(self._term, stems(words))))
+        return dict(zip(map(self._term, stems(words)), words, strict=True))
+
+    def nearest(self, term: int, count: int) -> dict[str, float]:
+        """The listed words that are most like it, with their cosines."""
+        cosines = self.likeness(term)[:-1]
+        return {self._words[row]: float(cosines[row]) for row in np.argpartition(-cosines, count)[:count]}
 
     def rarity(self, term: int) -> float:
         """From 0 for the commonest word to 1 for one that is not listed."""
