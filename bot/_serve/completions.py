@@ -1,6 +1,7 @@
 """OpenAI's chat completions format: a request's messages become a Transcript, and a Reply becomes its answer."""
 
 import json
+import math
 import re
 import time
 from dataclasses import dataclass, field
@@ -13,7 +14,8 @@ from emotone.engine import LABELS, EmotionError, Reply, Target, Transcript, Turn
 
 MODEL = "emotone"
 MODELS = (MODEL, *(f"{MODEL}:{label}" for label in LABELS))
-PERSONA_CHARACTERS = 600
+PERSONA_CHARACTERS = 500
+"""About what the shipped system prompt has room for."""
 MOST_MESSAGES = 20_000
 
 _SPEAKER = re.compile(r"<@(\d{1,20})>: ?")
@@ -26,9 +28,12 @@ _SEEDS = 2**32
 class ApiError(Exception):
     """A request that gets no completion. The openai client tries a 429 or a 5xx again."""
 
-    def __init__(self, status: int, code: str, message: str, param: str | None = None) -> None:
+    def __init__(
+        self, status: int, code: str, message: str, param: str | None = None, retry_after: float | None = None
+    ) -> None:
         super().__init__(message)
         self.status = status
+        self.headers = {"Retry-After": str(math.ceil(retry_after))} if retry_after else {}
         kind = "server_error" if status >= 500 else "rate_limit_error" if status == 429 else "invalid_request_error"
         self.body = {"error": {"message": message, "type": kind, "param": param, "code": code}}
 
@@ -147,17 +152,17 @@ def describe_model(name: str) -> dict[str, Any]:
 
 def raise_if_refused(reply: Reply, message_characters: int) -> None:
     """A guard's notice and a care answer are for the user to read, so they count as completions."""
+    if reply.retry_after is not None:
+        raise ApiError(429, "rate_limit_exceeded", reply.text, retry_after=reply.retry_after)
     statuses = {
-        notices.TOO_FAST.text: (429, "rate_limit_exceeded"),
         notices.EMPTY.text: (400, "invalid_value"),
         notices.too_long(message_characters).text: (400, "context_length_exceeded"),
         notices.QUEUE_FULL.text: (503, "overloaded"),
         notices.STOPPING.text: (503, "shutting_down"),
         notices.TOO_SLOW.text: (504, "timeout"),
     }
-    status = next((status for text, status in statuses.items() if reply.text.startswith(text)), None)
-    if reply.kind == "error" or (reply.kind == "notice" and status):
-        raise ApiError(*(status or (500, "server_error")), reply.text)
+    if reply.kind == "error":
+        raise ApiError(*statuses.get(reply.text, (500, "server_error")), reply.text)
 
 
 def _parse(data: bytes) -> _Body:

@@ -27,7 +27,6 @@ MOST_BYTES = 32 * 2**20
 """Front ends send a chat's pictures along with each message."""
 
 _LOCAL_NAMES = ("localhost", "host.docker.internal")
-_RETRY_SECONDS = {429: 60, 503: 5}
 _NO_HOUSEKEEPING = Reply("notice", "{}")
 _SET_A_KEY = "Set serve.key, or EMOTONE_SERVE__KEY, to a long random string."
 
@@ -102,9 +101,7 @@ class _Endpoint:
                 response = await handler(request)
         except Exception as error:
             refusal = _as_api_error(error)
-            response = web.json_response(refusal.body, status=refusal.status)
-            if refusal.status in _RETRY_SECONDS:
-                response.headers[hdrs.RETRY_AFTER] = str(_RETRY_SECONDS[refusal.status])
+            response = web.json_response(refusal.body, status=refusal.status, headers=refusal.headers)
         if self._key:  # Any page may call, since only one that has the key gets an answer.
             response.headers[hdrs.ACCESS_CONTROL_ALLOW_ORIGIN] = "*"
             response.headers[hdrs.ACCESS_CONTROL_ALLOW_HEADERS] = "*, Authorization"

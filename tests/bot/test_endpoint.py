@@ -13,7 +13,7 @@ import pytest
 from emotone.bot._config.loading import ConfigError, build_config
 from emotone.bot._serve import endpoint
 from emotone.bot._serve.completions import MOST_MESSAGES, PERSONA_CHARACTERS, ApiError, read_request
-from emotone.engine import LABELS, Target
+from emotone.engine import LABELS, PRESETS, Target
 from tests.support.database import query
 from tests.support.processes import EMOTONE, finish
 from tests.support.responder import CRISIS, HUMAN
@@ -122,6 +122,14 @@ async def test_messages_are_read_as_front_ends_send_them(client, responder):
     assert (text_of(await ask(client, title)), len(responder.requests)) == ("{}", 2)
 
 
+async def test_the_owners_persona_holds_unless_a_system_message_brings_one(start, responder, monkeypatch):
+    monkeypatch.setenv("EMOTONE_PERSONA__TEXT", "pirate")
+    client = await start()
+    await ask(client, "hi")
+    await ask(client, {"role": "system", "content": "Write Mira's next reply."}, "hi")
+    assert [request.persona for request in responder.requests] == [PRESETS["pirate"], "Write Mira's next reply."]
+
+
 async def test_nothing_is_stored_cached_or_logged(client, responder, home, caplog):
     caplog.set_level(logging.DEBUG, "emotone")
     responder.script = ["fine", ValueError("my diary")]
@@ -155,7 +163,7 @@ async def test_the_limits_hold_for_each_user(start):
         await ask(client, "hi", **who)
         with pytest.raises(openai.RateLimitError) as raised:
             await ask(client, "hi", stream=True, **who)
-        assert raised.value.response.headers["Retry-After"] == "60"
+        assert 0 < int(raised.value.response.headers["Retry-After"]) <= 60
     with pytest.raises(openai.BadRequestError, match="100 characters") as raised:
         await ask(client, "<@1>: " + "x" * 101)
     assert raised.value.code == "context_length_exceeded"

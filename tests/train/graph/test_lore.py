@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import pytest
 
-from emotone.engine import EmotoneError
+from emotone.engine import EmotoneError, Transcript, Turn
 from tests.bot.outlet import DM, GROUP, say
 
 FAQ = """Q: When is movie night?
@@ -48,6 +48,12 @@ async def test_it_answers_from_a_source_and_names_it(notes, graph, faq):
         assert await notes(message) == ()
     await notes("I might go to the gala")
     assert await notes("how much is it?") == ("Tickets for the gala cost $5.",)
+
+
+async def test_a_chat_that_its_caller_keeps_gets_the_lore_too(desk, responder, graph, faq):
+    graph("grow", faq)
+    await desk.engine.complete(DM, Transcript([Turn("user", "I might go to the gala")], "how much is it?"))
+    assert responder.requests[-1].notes == ("Tickets for the gala cost $5.",)
 
 
 async def test_a_neighbour_in_the_graph_decides_between_sentences(notes, graph, faq):
