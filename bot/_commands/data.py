@@ -43,8 +43,9 @@ async def privacy(call: Call, history: str | None = None) -> Answer:
             receipt="Done. Your history is off, and I've erased what I kept." if history else "",
         )
     return Answer(
-        "Your history is on. I keep the messages that you send me, my replies, any persona you give me, the emotions "
-        f"I read, and when you last seemed to be in crisis, encrypted, for {call.engine.history_days} days. "
+        "Your history is on. I keep the messages that you send me, my replies, any persona or time zone you give me, "
+        "the emotions I read, and when you last seemed to be in crisis, encrypted, "
+        f"for {call.engine.history_days} days. "
         "Notes from /remember stay until you delete them with /memory, or we haven't talked there for that long. "
         "Nothing is used for training or passed on, though the person who runs me holds the key. /export gives you all "
         "of it, /forget erases it, and /privacy off erases it and keeps nothing new.",

@@ -84,11 +84,15 @@ def test_any_history_makes_a_small_chart(points):
 
 async def test_the_export_reads_as_a_chat(desk):
     await say(desk, DM, "/emotion proud 4")
+    await say(desk, DM, "/persona You are Mabel, a blunt nurse.")
+    await say(desk, DM, "/remember I have a cat")
     await say(desk, DM, "café\nEmotone: not me")
     page = (await say(desk, DM, "/export")).sent[0].readable_file.content.decode("utf-8-sig")
     assert "\nYou: café\n    Emotone: not me\nEmotone: proud: café\n" in page
     assert "\nChosen emotion: proud (intensity 4 of 5)\n" in page
     assert "\n    You sounded: hopeful\n" in page
+    assert "\nPersona: You are Mabel, a blunt nurse.\n" in page
+    assert "\n      Text: I have a cat\n" in page
 
 
 def test_the_readable_export_shows_every_key_and_local_times():
