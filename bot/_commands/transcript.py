@@ -36,7 +36,8 @@ def transcript(export: Mapping[str, Any], zone: tzinfo) -> str:
         for exchange in conversation["exchanges"]:
             said = {key: exchange.get(key) for key in ("message", "reply")}
             details = {key: value for key, value in exchange.items() if value and key not in ("at", *said)}
-            lines += ["", _time(exchange["at"], zone), *_fields(said, zone), *_indented(_fields(details, zone))]
+            lines += ["", _time(exchange["at"], zone), *_fields(said, zone)]
+            lines += (f"  | {line}" for line in _fields(details, zone))
     return "\n".join(lines) + "\n"
 
 

@@ -90,7 +90,7 @@ async def test_the_export_reads_as_a_chat(desk):
     page = (await say(desk, DM, "/export")).sent[0].readable_file.content.decode("utf-8-sig")
     assert "\nYou: café\n    Emotone: not me\nEmotone: proud: café\n" in page
     assert "\nChosen emotion: proud (intensity 4 of 5)\n" in page
-    assert "\n    You sounded: hopeful\n" in page
+    assert "\n  | You sounded: hopeful\n" in page
     assert "\nPersona: You are Mabel, a blunt nurse.\n" in page
     assert "\n      Text: I have a cat\n" in page
 
