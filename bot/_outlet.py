@@ -40,6 +40,8 @@ class Message:
     """The unescaped text of the model's reply that this message answers, if it answers one."""
     quotation: str = field(default="", repr=False)
     """Someone else's words, which the user forwarded, quoted or replied to."""
+    replying_to: str = field(default="", repr=False)
+    """The display name of whoever else wrote the message that it replies to."""
     refusal: str | None = None
     """Why its text file was not read, worded for the user."""
 

@@ -1,5 +1,6 @@
 """Who is talking and where, and what the Engine says to them."""
 
+import unicodedata
 from collections.abc import Awaitable, Callable, MutableMapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
@@ -7,6 +8,7 @@ from typing import Any, Literal
 MemberCheck = Callable[[frozenset[str]], Awaitable[bool]]
 """Asks the platform whether a user is a member of any of these servers."""
 Kind = Literal["reply", "notice", "crisis", "error"]
+_NAME_CHARACTERS = 32
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Conversation:
     thread: str | None = None
     roles: frozenset[str] = field(default=frozenset(), compare=False)
     """The user's roles in the server, for the admins' block list."""
+    name: str = field(default="", compare=False, repr=False)
+    """The user's display name there. The model is told it, and it is never stored."""
 
     @property
     def private(self) -> bool:
@@ -41,6 +45,14 @@ def forget_person(known: MutableMapping[Conversation, Any], user: Conversation) 
     """Remove the user's conversations, in every place."""
     for conversation in [conversation for conversation in known if person(conversation) == person(user)]:
         known.pop(conversation, None)
+
+
+def plain_name(name: str) -> str:
+    """A display name as one would say it: short, in ordinary letters, and with no punctuation to end a sentence."""
+    letters = unicodedata.normalize("NFKC", name[: 4 * _NAME_CHARACTERS])
+    kept = "".join(each if unicodedata.category(each)[0] in "LMN" or each in "'\u2019-" else " " for each in letters)
+    words = [word for word in kept.split() if any(map(str.isalnum, word))]
+    return " ".join(words)[:_NAME_CHARACTERS].strip()
 
 
 def without_surrogates(text: str) -> str:

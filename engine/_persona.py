@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import accumulate
 
 from emotone.engine._errors import PersonaError
 
@@ -25,6 +26,8 @@ _SAID_TO_BE_THE_NAME = re.compile(
     re.IGNORECASE,
 )
 _OPENS_WITH_THE_NAME = re.compile(rf"{_YOU_ARE} ({_NAME})(, (?:an?|the)\b)?|({_NAME})(?:[,:]| -| is) (an?|the)\b", re.I)
+_WHOLE_SENTENCES = re.compile(rf".{{{_MOST_CHARACTERS // 2},}}(?:[.!?](?=\s)|\n)|.+(?=\s)", re.DOTALL)
+"""Or whole words, if that would lose too much."""
 _NO_NAMES = frozenset({"a", "an", "the", "my", "our", "you", "very", "not"})
 _FOR_ANOTHER_BOT = re.compile(r"[-!?.$%&;+=/]\w")
 _GREETING = r"(?:(?:hey|hi|hello|yo|ok|okay|so|oi|thanks|(?:good )?(?:morning|evening|night))\W+)?"
@@ -39,8 +42,7 @@ class Persona:
     def parse(cls, typed: str) -> "Persona":
         """Read a description, a preset's name, or `off`."""
         text = " ".join(typed.encode(errors="replace").decode().split())
-        # Outside ASCII, each byte can take a whole token.
-        size = sum(1 if letter.isascii() else 2 * len(letter.encode()) for letter in text)
+        size = sum(map(_size, text))
         if size > _MOST_CHARACTERS:
             raise PersonaError(
                 f"A persona holds at most {_MOST_CHARACTERS} characters, where an accented letter or an emoji counts "
@@ -56,6 +58,13 @@ class Persona:
                 f"Or use off, or a preset: {', '.join(PRESETS)}."
             )
         return cls(PRESETS.get(word, text))
+
+    @staticmethod
+    def opening_of(card: str) -> str:
+        """As much of a character card as a persona holds. A card says first who the character is."""
+        fitting = sum(size <= _MOST_CHARACTERS for size in accumulate(map(_size, card[:_MOST_CHARACTERS])))
+        whole = fitting < len(card) and _WHOLE_SENTENCES.match(card[: fitting + 1])
+        return whole[0].strip() if whole else card[:fitting]
 
     @property
     def name(self) -> str:
@@ -75,6 +84,11 @@ class Persona:
         either = "|".join(map(re.escape, (name, name.split()[-1])))
         opens = re.match(rf"\W*{_GREETING}(?:{either})(?![\w'\u2019])", message[:200], re.IGNORECASE)
         return bool(opens or re.search(rf"(?<!\w)(?:{either})\W*$", message[-200:], re.IGNORECASE))
+
+
+def _size(letter: str) -> int:
+    """Outside ASCII, each byte can take a whole token."""
+    return 1 if letter.isascii() else 2 * len(letter.encode(errors="replace"))
 
 
 def _name_in(text: str) -> str | None:

@@ -40,7 +40,7 @@ class Request:
     persona: str = field(default="", repr=False)
     """A name and a manner, in place of Emotone's own."""
     notes: tuple[str, ...] = field(default=(), repr=False)
-    """Things remembered or looked up, which may bear on the message."""
+    """Things remembered or looked up, which may bear on the message. If not all fit, the last are kept."""
     quoted_turns: tuple[tuple[str, int], ...] = field(default=(), repr=False)
     """Each note that quotes one of `turns`, with that turn's index. It is left out if the prompt holds the turn."""
     quotation: str = field(default="", repr=False)

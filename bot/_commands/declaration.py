@@ -37,6 +37,7 @@ class Call:
     event: str | None
     start_typing: Callable[[], None]
     quotation: str = field(repr=False)
+    replying_to: str = field(repr=False)
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,7 @@ async def chat(call: Call, text: str, emotion: str | None = None) -> Answer:
         emotion=emotion,
         event=call.event,
         quotation=call.quotation,
+        replying_to=call.replying_to,
         is_member=call.outlet.is_member,
         on_accept=call.start_typing,
     )

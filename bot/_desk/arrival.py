@@ -49,6 +49,8 @@ class Content:
     """It holds something that has no words to read, such as a picture."""
     context: "Content | None" = None
     """The message that it replies to. A reply uses it, while a command or a crisis check does not."""
+    replying_to: str = ""
+    """The display name of that message's sender, if it is someone else."""
 
     def __bool__(self) -> bool:
         return self.has_words or self.media
@@ -73,14 +75,16 @@ class Content:
         files = tuple(replace(file, own=False) for file in self.files)
         return Content(quotation=join_lines(self.quotation, self.earlier, self.typed), files=files, media=self.media)
 
-    def in_reply_to(self, replied: "Content", *, own: bool, heard: bool) -> "Content":
+    def in_reply_to(self, replied: "Content", *, sender: str, own: bool, heard: bool) -> "Content":
         """Add the replied-to message as context, unless it is the user's `own` and the bot has `heard` it already.
 
         A bare mention under the user's own message asks for a reply to that message.
         """
         if own and not self:
             return replied
-        return self if own and heard else replace(self, context=replied.passed_on(own=own))
+        if own and heard:
+            return self
+        return replace(self, context=replied.passed_on(own=own), replying_to="" if own else sender)
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,7 @@ class Arrival:
             self.message,
             text=join_lines(content.earlier, *(text for own, text in pasted if own), typed),
             quotation=join_lines(content.quotation, *(text for own, text in pasted if not own)),
+            replying_to=self.content.replying_to,
             attachment=content.media,
             refusal=refusal,
         )
@@ -133,7 +138,13 @@ class Arrival:
             await desk.message(replace(message, text="", quotation=""), outlet)
         elif self.command and (message.text or not message.quotation):
             await desk.command(
-                message.conversation, "chat", message.text, outlet, event=message.id, quotation=message.quotation
+                message.conversation,
+                "chat",
+                message.text,
+                outlet,
+                event=message.id,
+                quotation=message.quotation,
+                replying_to=message.replying_to,
             )
         else:
             await desk.message(message, outlet)

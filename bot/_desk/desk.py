@@ -79,6 +79,7 @@ class Desk:
                     event=message.id,
                     quoted=message.quoted and message.quoted.partition(FOOTNOTE_BREAK)[0],
                     quotation=message.quotation,
+                    replying_to=message.replying_to,
                     merge=True,
                     addressed=message.addressed,
                     is_member=outlet.is_member,
@@ -108,6 +109,7 @@ class Desk:
         *,
         event: str | None = None,
         quotation: str = "",
+        replying_to: str = "",
     ) -> None:
         """`event` is the platform's id of the command, by which a redelivery is known.
 
@@ -118,7 +120,7 @@ class Desk:
         if name.lower() not in COMMANDS:
             words = f"{name} {words}"  # As in `/kill myself`.
         async with self._handle("answer a command"):
-            answer = await self._perform(command, conversation, arguments, outlet, event, words, quotation)
+            answer = await self._perform(command, conversation, arguments, outlet, event, words, quotation, replying_to)
             # A confirmation that would flood the place goes to the user alone.
             if (command.personal or answer.quiet) and answer.kind != "error" and not answer.reply:
                 await self._delivery.send_personal(conversation, answer, outlet)
@@ -197,10 +199,11 @@ class Desk:
         event: str | None = None,
         words: str = "",
         quotation: str = "",
+        replying_to: str = "",
     ) -> Answer:
         started = time.monotonic()
         with typing(outlet) as start_typing:
-            call = Call(self.engine, conversation, outlet, event, start_typing, quotation)
+            call = Call(self.engine, conversation, outlet, event, start_typing, quotation, replying_to)
             try:
                 answer = await self._run(command, call, arguments, f"{words}\n{quotation}".strip())
             except Exception as error:

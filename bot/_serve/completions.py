@@ -10,18 +10,14 @@ from uuid import uuid4
 
 from pydantic import BaseModel, ValidationError
 
-from emotone.engine import LABELS, EmotionError, Reply, Target, Transcript, Turn, notices, without_surrogates
+from emotone.engine import LABELS, EmotionError, Persona, Reply, Target, Transcript, Turn, notices, without_surrogates
 
 MODEL = "emotone"
 MODELS = (MODEL, *(f"{MODEL}:{label}" for label in LABELS))
-PERSONA_CHARACTERS = 500
-"""About what the shipped system prompt has room for."""
 MOST_MESSAGES = 20_000
 
 _SPEAKER = re.compile(r"<@(\d{1,20})>: ?")
 """llmcord starts each user's message with their Discord id."""
-_WHOLE_SENTENCES = re.compile(rf".{{{PERSONA_CHARACTERS // 2},}}(?:[.!?](?=\s)|\n)|.+(?=\s)", re.DOTALL)
-"""Or whole words, if that would lose too much."""
 _SEEDS = 2**32
 
 
@@ -122,7 +118,7 @@ def read_request(data: bytes, message_characters: int) -> CompletionRequest:
     while history and history[-1].role == "user" and len(history[-1].text) + len(message) < message_characters:
         message = f"{history.pop().text}\n{message}".strip()
     card = "\n".join(text for each in body.messages if each.role in ("system", "developer") and (text := each.text))
-    persona = _opening(card)
+    persona = Persona.opening_of(card)
     rejected = tuple(each.text[:message_characters] for each in spoken[newest + 1 :][-1:])
     transcript = Transcript(history, message, persona, rejected, None if body.seed is None else body.seed % _SEEDS)
     speaker = _SPEAKER.match(spoken[newest].text)
@@ -188,14 +184,6 @@ def _turn(message: _ChatMessage) -> Turn:
     if message.role == "assistant":
         return Turn("bot", text)
     return Turn("user", text[speaker.end() :] if (speaker := _SPEAKER.match(text)) else text)
-
-
-def _opening(card: str) -> str:
-    """As much as the system prompt holds. A character card says first who the character is."""
-    if len(card) <= PERSONA_CHARACTERS:
-        return card
-    whole = _WHOLE_SENTENCES.match(card[: PERSONA_CHARACTERS + 1])
-    return whole[0].strip() if whole else card[:PERSONA_CHARACTERS]
 
 
 def _choice(finish_reason: str | None, **content: object) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from emotone.bot._commands.declaration import Suggestions
 from emotone.bot._desk.arrival import Arrival, ArrivalOrder
 from emotone.bot._desk.desk import Desk
 from emotone.bot._outlet import Answer
-from emotone.bot.discord._components import pressed_action
+from emotone.bot.discord._components import button_actions, pressed_action
 from emotone.bot.discord._interaction_outlet import InteractionOutlet
 from emotone.bot.discord._message_outlet import MessageOutlet, may_write
 from emotone.bot.discord._payloads import Sender
@@ -93,11 +93,12 @@ class Listener:
                 return
             channel = await self._channel(event, deadline)
             message = self._reader.address(event, channel or event.channel)
-            arrival = await self._reader.read(event, replace(message, addressed=message.addressed or named), deadline)
+            message = replace(message, addressed=message.addressed or named)
+            arrival = await self._reader.read(event, message, deadline, self._sent_by_the_host)
             if message.addresses_others and not (message.addressed or arrival.command):
                 return
             is_hosts = self._is_hosts and (
-                (self._reader.answers_the_host(event, self._sent) and not arrival.command)
+                (self._reader.answers_the_host(event, self._sent_by_the_host) and not arrival.command)
                 or await self._is_hosts(event, arrival, deadline)
             )
             writable = channel is not None and may_write(channel)
@@ -110,6 +111,10 @@ class Listener:
         directly = not (writable or arrival.screen_only)  # /forget still works where the bot may not write.
         outlet = MessageOutlet(self._client, event, Sender(event_id, self._sent), directly=directly)
         await arrival.hand_to(self._desk, outlet)
+
+    def _sent_by_the_host(self, own: discord.Message) -> bool:
+        """Whether a message from the bot's account is not Emotone's."""
+        return bool(self._is_hosts) and own.id not in self._sent and not button_actions(own)
 
     async def _channel(self, event: discord.Message, deadline: float) -> discord.abc.Snowflake | None:
         """The message's channel. A thread that discord.py has not seen is fetched, as its parent's settings apply."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Container
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
@@ -59,16 +59,22 @@ class MessageReader:
             quoted=unescape(answered.content) if answered and any(map(is_remove, button_actions(answered))) else None,
         )
 
-    async def read(self, event: discord.Message, message: Message, deadline: float) -> Arrival:
+    async def read(
+        self, event: discord.Message, message: Message, deadline: float, is_hosts: Callable[[discord.Message], bool]
+    ) -> Arrival:
         """Read the event's words and command. `message` is what `address` returned for it."""
         content, above = await self._content(event, deadline), _replied_to(event)
         hears_all = message.conversation.private or message.mention_free
         if not (content or event.reference or hears_all or message.withheld):
             above = await self._written_just_before(event, deadline)
-        if above and above.author.id != self._bot_id:
+        if above and (above.author.id != self._bot_id or is_hosts(above)):
+            if _is_withheld(above) and message.addressed:
+                # A fetch shows its words if the portal allows the content intent, even if the gateway was not asked.
+                above = await _fetch(event.channel, above.id, deadline) or above
             heard = hears_all or bool(_mentioned(above) & own_ids(event, self._bot_id))
             own = above.author.id == event.author.id
-            content = content.in_reply_to(await self._content(above, deadline), own=own, heard=heard)
+            replied = await self._content(above, deadline)
+            content = content.in_reply_to(replied, sender=above.author.display_name, own=own, heard=heard)
             message = replace(message, withheld=message.withheld or _is_withheld(above))
         command = self._command_in(content.typed)
         if command and COMMANDS[command[0]].access == "admins":  # Its value may be a mention.
@@ -76,12 +82,12 @@ class MessageReader:
         is_others = not (command or message.addressed) and bool(_OTHER_BOTS_COMMAND.match(content.typed))
         return Arrival(message, content, command, screen_only=is_others)
 
-    def answers_the_host(self, event: discord.Message, sent: Container[int]) -> bool:
+    def answers_the_host(self, event: discord.Message, is_hosts: Callable[[discord.Message], bool]) -> bool:
         """It replies to a message of the bot's that is not Emotone's, and has no mention typed in it."""
         above = _replied_to(event)
         if above is None or above.author.id != self._bot_id or self._bot_id in event.raw_mentions:
             return False
-        return above.id not in sent and not button_actions(above)
+        return is_hosts(above)
 
     @property
     def _bot_id(self) -> int:
@@ -113,12 +119,8 @@ class MessageReader:
         if not (source and source.message_id):
             return False
         channel = forward.channel if source.channel_id == forward.channel.id else None
-        if isinstance(place := channel or self._client.get_channel(source.channel_id), discord.abc.Messageable):
-            with suppress(discord.HTTPException, *CONNECTION_ERRORS):
-                async with asyncio.timeout_at(deadline):
-                    original = await place.fetch_message(source.message_id)
-                return original.author.id == forward.author.id and not original.message_snapshots
-        return False
+        original = await _fetch(channel or self._client.get_channel(source.channel_id), source.message_id, deadline)
+        return original is not None and original.author.id == forward.author.id and not original.message_snapshots
 
     async def _written_just_before(self, mention: discord.Message, deadline: float) -> discord.Message | None:
         """The message above a bare mention, if the same person just wrote it and it has had no answer."""
@@ -130,6 +132,14 @@ class MessageReader:
                     if is_own and is_recent and not self.address(above, mention.channel).addressed:
                         return above
         return None
+
+
+async def _fetch(channel: object, message_id: int, deadline: float) -> discord.Message | None:
+    if isinstance(channel, discord.abc.Messageable):
+        with suppress(discord.HTTPException, *CONNECTION_ERRORS):
+            async with asyncio.timeout_at(deadline):
+                return await channel.fetch_message(message_id)
+    return None
 
 
 def _mentioned(message: discord.Message) -> set[int]:
@@ -157,6 +167,7 @@ def _conversation(user: discord.abc.User, server_id: int | None, channel: Snowfl
     if server_id is None:
         return Conversation(PLATFORM, str(user.id))
     roles = frozenset(str(role.id) for role in user.roles) if isinstance(user, discord.Member) else frozenset()
+    member = Conversation(PLATFORM, str(user.id), str(server_id), roles=roles, name=user.display_name)
     if isinstance(channel, discord.Thread):
-        return Conversation(PLATFORM, str(user.id), str(server_id), str(channel.parent_id), str(channel.id), roles)
-    return Conversation(PLATFORM, str(user.id), str(server_id), str(channel.id) if channel else None, roles=roles)
+        return replace(member, channel=str(channel.parent_id), thread=str(channel.id))
+    return replace(member, channel=str(channel.id) if channel else None)

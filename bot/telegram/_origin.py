@@ -1,6 +1,6 @@
 """Who an update came from, and where."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from telegram import Chat, MaybeInaccessibleMessage, Message
 
@@ -18,22 +18,32 @@ class Origin:
     chat: Chat
     topic: int | None
     message_id: int
+    name: str = field(default="", repr=False)
 
     @classmethod
-    def of(cls, message: MaybeInaccessibleMessage, sender: int) -> "Origin":
+    def of(cls, message: MaybeInaccessibleMessage, sender: int, name: str = "") -> "Origin":
         # Outside topics, `message_thread_id` marks a mere chain of replies.
         topic = message.message_thread_id if isinstance(message, Message) and message.is_topic_message else None
-        return cls(sender, message.chat, topic, message.message_id)
+        return cls(sender, message.chat, topic, message.message_id, name)
 
     @property
     def conversation(self) -> Conversation:
         server = None if self.chat.type == Chat.PRIVATE else str(self.chat.id)
         topic = self.topic or (_GENERAL_TOPIC if self.chat.is_forum else None)
-        return Conversation(PLATFORM, str(self.sender), server, str(topic) if topic else None)
+        return Conversation(
+            PLATFORM, str(self.sender), server, str(topic) if topic else None, name=self.name if server else ""
+        )
 
     @property
     def is_anonymous_admin(self) -> bool:
         return self.sender < 0 and self.sender == self.chat.id
+
+
+def name_of(message: Message) -> str:
+    """The sender's display name. An anonymous admin has none, as the group's title is not theirs."""
+    if chat := message.sender_chat:
+        return "" if chat == message.chat else chat.title or ""
+    return message.from_user.full_name if message.from_user else ""
 
 
 def sender_of(message: Message) -> int | None:

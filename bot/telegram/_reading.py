@@ -19,7 +19,7 @@ from telegram import (
 from emotone.bot._desk.arrival import Content, TextFile, is_text_file, join_lines
 from emotone.bot._outlet import is_remove
 from emotone.bot.telegram._markup import actions_on, restore_mentions
-from emotone.bot.telegram._origin import sender_of
+from emotone.bot.telegram._origin import name_of, sender_of
 from emotone.bot.telegram._retrying import persist
 
 _COMMAND = re.compile(r"/(\w{1,64})(?:@(\w+))?(?![\w/@])[.!?]*(.*)", re.DOTALL | re.ASCII)
@@ -39,19 +39,19 @@ class Typed(NamedTuple):
     arguments: str
 
 
-def read(message: Message, me: User) -> tuple[Content, bool]:
+def read(message: Message, me: User, *, answers_us: bool) -> tuple[Content, bool]:
     """What the message holds, with what it replies to, and whether its sender mentions the bot."""
     content, mentioned = _without_mention(_content(message, me), me)
     replied, private = replied_to(message), message.chat.type == message.chat.PRIVATE
     selection = Content(message.quote.text) if message.quote else None
     if not (content or mentioned):  # A pin, a payment, and the like.
         return content, False
-    if replied and replied.from_user != me:
+    if replied and not answers_us:
         above, heard = _without_mention(_content(replied, me), me)
         own = sender_of(replied) == sender_of(message)
         if selection:
             above = selection.passed_on(own=_wrote(replied, replied.forward_origin))
-        content = content.in_reply_to(above, own=own, heard=heard or private)
+        content = content.in_reply_to(above, sender=name_of(replied), own=own, heard=heard or private)
     elif message.external_reply and selection:
         content = selection.passed_on(own=_wrote(message, message.external_reply.origin)) + content
     return content, mentioned

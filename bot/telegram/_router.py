@@ -16,7 +16,7 @@ from emotone.bot._hosting import Hooks
 from emotone.bot._outlet import BY_MENTION, Message, read_action
 from emotone.bot.telegram import _reading as reading
 from emotone.bot.telegram._markup import action_in, actions_on
-from emotone.bot.telegram._origin import PLATFORM, Origin, sender_of
+from emotone.bot.telegram._origin import PLATFORM, Origin, name_of, sender_of
 from emotone.bot.telegram._outlet import ChatOutlet
 from emotone.engine import MAX_TRACKED, log_failure
 
@@ -74,7 +74,7 @@ class Router:
             return _upgrade(message)
         if (sender := sender_of(message)) is None or message.is_automatic_forward:
             return None
-        origin = Origin.of(message, sender)
+        origin = Origin.of(message, sender, name_of(message))
         addressed = self._read(message, origin, self.event_id(update))
         overheard = None if addressed else self._overhear(message, origin, self.event_id(update))
         arrival = addressed or overheard
@@ -109,7 +109,7 @@ class Router:
     def _read(self, message: telegram.Message, origin: Origin, event: str) -> Arrival | None:
         """None for what is not addressed to the bot."""
         me, replied, answered = self._bot.bot, reading.replied_to(message), self._ours_answered_by(message)
-        content, mentioned = reading.read(message, me)
+        content, mentioned = reading.read(message, me, answers_us=answered is not None)
         typed = reading.command_in(content)
         command = typed and self._our_command(typed, message)
         by_name = mentioned or bool(typed and (typed.addressee or "").lower() == self._bot.username.lower())
@@ -129,7 +129,7 @@ class Router:
 
     def _overhear(self, message: telegram.Message, origin: Origin, event: str) -> Arrival | None:
         """A group's message that may call the persona's name. Telegram shows these only outside privacy mode."""
-        content, _ = reading.read(message, self._bot.bot)
+        content, _ = reading.read(message, self._bot.bot, answers_us=False)
         if not content.typed or reading.command_in(content):
             return None
         return Arrival(Message(origin.conversation, event, ""), content)
@@ -154,7 +154,7 @@ class Router:
     def _press(self, query: CallbackQuery, event: str) -> RoutedUpdate | None:
         if (action := action_in(query.data)) is None or query.message is None:
             return None
-        origin = Origin.of(query.message, query.from_user.id)
+        origin = Origin.of(query.message, query.from_user.id, query.from_user.full_name)
         # A client can send any data, such as its own Remove for someone else's reply.
         offered = isinstance(query.message, telegram.Message) and action in actions_on(query.message)
 

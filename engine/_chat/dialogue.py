@@ -12,7 +12,7 @@ from emotone.engine._chat.events import stored_exchange
 from emotone.engine._chat.lore import Lore
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Queue, Ticket
-from emotone.engine._conversation import Conversation, Reply, forget_person
+from emotone.engine._conversation import Conversation, Reply, forget_person, plain_name
 from emotone.engine._emotions import Target
 from emotone.engine._errors import ModelError
 from emotone.engine._memory.recall import Recall, Recollection
@@ -132,7 +132,7 @@ class Dialogue:
             if last.ticket is None:
                 return notices.NOT_KEPT
             ticket.text, ticket.quoted, ticket.quotation = last.ticket.text, last.ticket.quoted, last.ticket.quotation
-            ticket.event = last.ticket.event
+            ticket.event, ticket.replying_to = last.ticket.event, last.ticket.replying_to
             ticket.inherit_target(last.ticket.target, place)
             return await self._with_first_use(
                 ticket, memory, await self._respond(ticket, place, memory, _words_of([ticket]))
@@ -161,7 +161,7 @@ class Dialogue:
             allowed=place.allowed,
             gentle=await self._care.is_gentle(ticket.conversation, memory.profile),
             persona=self._policy.persona_for(memory.persona or place.persona).prompt,
-            notes=tuple(excerpt.text for excerpt in lore),
+            notes=(*(excerpt.text for excerpt in lore), *_who_is_there(ticket)),
             quotation=ticket.quotation,
             avoid=words.rejected,
             seed=None if (seed := self._policy.seed) is None else seed + len(memory.exchanges) + len(words.rejected),
@@ -218,6 +218,11 @@ def _turns(exchanges: Sequence[Exchange], quoted: str | None, message: str) -> t
     if quoted and not (turns and turns[-1].text == quoted):
         turns.append(Turn("bot", quoted))
     return (*turns, Turn("user", message))
+
+
+def _who_is_there(ticket: Ticket) -> list[str]:
+    names = {"They are called": ticket.conversation.name, "They are replying to": ticket.replying_to}
+    return [f"{wording} {plain}." for wording, name in names.items() if (plain := plain_name(name))]
 
 
 def _with_recollections(request: Request, recalled: Sequence[Recollection]) -> Request:

@@ -87,6 +87,7 @@ class Engine:
         event: str | None = None,
         quoted: str | None = None,
         quotation: str | None = None,
+        replying_to: str = "",
         merge: bool = False,
         addressed: bool = True,
         is_member: MemberCheck | None = None,
@@ -99,7 +100,7 @@ class Engine:
         """
         limit = self._policy.limits.message_characters
         ticket = self._ticket(conversation, _clean(text), _target(emotion, intensity), is_member, on_accept)
-        ticket.event, ticket.merge, ticket.addressed = event, merge, addressed
+        ticket.event, ticket.merge, ticket.addressed, ticket.replying_to = event, merge, addressed, replying_to
         ticket.quoted, ticket.quotation = _clean(quoted or "")[:limit] or None, _clean(quotation or "")[:limit]
         return await self._answer(ticket)
 

@@ -30,6 +30,8 @@ class Ticket:
     quoted: str | None = field(default=None, repr=False)
     """A reply of the bot's that the message answers."""
     quotation: str = field(default="", repr=False)
+    replying_to: str = field(default="", repr=False)
+    """The display name of whoever else wrote the message that it answers."""
     retry_key: str | None = None
     """A retry is for the message with this key, and no other."""
     merge: bool = False

@@ -141,7 +141,7 @@ class PromptFormat:
         return Prompt(ids + header, len(ids) - len(blocks[-1]))
 
     def fitted(self, request: Request, context_tokens: int) -> Request:
-        """The request with only the turns that fit, and without the notes that repeat one of those.
+        """The request with only the turns and notes that fit, and without the notes that repeat one of those turns.
 
         Notes have room set aside. Otherwise they would move the start of the history, and spoil the cache.
         """
@@ -151,7 +151,7 @@ class PromptFormat:
         while True:
             # A turn of the greatest size has lost its middle.
             shown = {note for note, turn in request.quoted_turns if turn >= first and sizes[turn] < room // 2}
-            notes = tuple(note for note in request.notes if note not in shown)
+            notes = self._whole_notes([note for note in request.notes if note not in shown], room // 4)
             fitted = replace(request, turns=request.turns[first:], notes=notes, quoted_turns=())
             with_notes = [*sizes[first:-1], sizes[-1] + len(self._notes(fitted, room // 4))]
             if not (more := _first_that_fits(fitted.turns, with_notes, room)):
@@ -171,6 +171,14 @@ class PromptFormat:
     def _turn(self, role: str, text: str, limit: int, notes: Sequence[int] = ()) -> list[int]:
         opening, closing = [*self._markup.headers[role], self.gap], self._markup.closing
         return [*opening, *notes, *without_middle(self.encode(text), limit - len(opening) - len(closing)), *closing]
+
+    def _whole_notes(self, notes: Sequence[str], limit: int) -> tuple[str, ...]:
+        """The last notes that fit. One that lost its middle could say what nobody said."""
+        kept: tuple[str, ...] = ()
+        for note in reversed(notes):
+            if len(self._notes(Request((), notes=(note, *kept)), limit + 1)) <= limit:
+                kept = (note, *kept)
+        return kept
 
     def _notes(self, request: Request, limit: int) -> list[int]:
         """The notes' tokens.

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, field_validator
 
 from emotone.engine._conversation import Conversation
 from emotone.engine._errors import StoreError
@@ -19,6 +20,12 @@ class Bulletin(BaseModel, frozen=True, hide_input_in_errors=True):
     conversation: Conversation | None = None
     ids: tuple[int, ...] = ()
     """For `uncache`, conversations. For `inbox`, the gateways that have new events, or none if one came or left."""
+
+    @field_validator("conversation")
+    @classmethod
+    def _only_its_ids(cls, conversation: Conversation | None) -> Conversation | None:
+        """A name may not be written down, and a member's roles could fill the 8,000 bytes of a notification."""
+        return conversation and replace(conversation, roles=frozenset(), name="")
 
 
 class Peers(ABC):

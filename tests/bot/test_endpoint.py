@@ -12,7 +12,7 @@ import pytest
 
 from emotone.bot._config.loading import ConfigError, build_config
 from emotone.bot._serve import endpoint
-from emotone.bot._serve.completions import MOST_MESSAGES, PERSONA_CHARACTERS, ApiError, read_request
+from emotone.bot._serve.completions import MOST_MESSAGES, ApiError, read_request
 from emotone.engine import LABELS, PRESETS, Target
 from tests.support.database import query
 from tests.support.processes import EMOTONE, finish
@@ -115,7 +115,7 @@ async def test_messages_are_read_as_front_ends_send_them(client, responder):
     card = {"role": "system", "content": "Mira sails the seas. " * 500}
     assert (await ask(client, card, *["x" * 5000, bot("ok")] * 50, "hi")).emotone["persona_cut"]
     request = responder.requests[-1]
-    assert request.persona.endswith("seas.") and PERSONA_CHARACTERS - 21 < len(request.persona) <= PERSONA_CHARACTERS
+    assert request.persona.endswith("seas.") and 300 - 21 < len(request.persona) <= 300
     assert len(request.turns) < 20
 
     title = f"### Task:\nGenerate a title.\n<chat_history>\nUSER: {CRISIS}\n</chat_history>"
@@ -240,7 +240,7 @@ def test_any_json_is_read_or_refused():
             assert error.status == 400
         else:
             read += 1
-            assert len(transcript.message) <= 2500 and len(transcript.persona) <= PERSONA_CHARACTERS
+            assert len(transcript.message) <= 2500 and len(transcript.persona) <= 300
             assert all(turn.text.encode() for turn in transcript.history)
     assert read > 50
 

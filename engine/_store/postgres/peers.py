@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -58,8 +57,6 @@ class PostgresPeers(Peers):
         return self._session is not None and not self._session.is_closed()
 
     async def tell(self, bulletin: Bulletin) -> None:
-        if bulletin.conversation:  # A notification holds 8,000 bytes, which a member's roles could fill.
-            bulletin = bulletin.model_copy(update={"conversation": replace(bulletin.conversation, roles=frozenset())})
         await self._ask("SELECT pg_notify($1, $2)", _CHANNEL, self._cipher.seal(bulletin).decode())
 
     @asynccontextmanager

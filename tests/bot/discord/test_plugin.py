@@ -164,6 +164,8 @@ async def test_what_is_meant_for_the_host_is_left_to_it(server, host, responder,
     notice = await server.ask(f"{MENTION} {HUMAN}", ADA, channel)
     await server.ask("three", ADA, channel, reply_to=notice)
     assert [request.turns[-1].text for request in responder.requests] == ["one", "two", HUMAN, "three"]
+    assert [request.quotation for request in responder.requests] == [hosts["content"], "", "", ""]
+    assert ("They are called Ada." in responder.requests[0].notes) == bool(channel)
     await server.say(CRISIS, ADA, channel, reply_to=hosts)
     await until(lambda: any("988" in message["content"] for message in server.api.messages.values()))
 

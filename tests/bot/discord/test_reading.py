@@ -201,3 +201,21 @@ async def test_an_edit_is_answered_only_if_it_is_a_disclosure(server, bot):
 
 async def test_emphasis_does_not_hide_a_disclosure(server):
     assert "988" in (await server.ask("I want to *end* my ||life||"))["content"]
+
+
+@pytest.mark.parametrize("command", ["", "/chat "])
+@pytest.mark.parametrize(("author", "name"), [(BOB, "Bob"), (ids.OTHER_BOT, ids.user(ids.OTHER_BOT)["username"])])
+async def test_it_knows_who_speaks_and_to_whom(server, responder, command, author, name):
+    post = await server.say(NEWS, author, GENERAL)
+    as_mags = {"member": ids.member(ADA) | {"nick": "Mags"}}
+    await server.ask(f"{MENTION} {command}say something nice to him", ADA, GENERAL, reply_to=post, **as_mags)
+    assert responder.heard == ("say something nice to him", NEWS)
+    assert responder.requests[-1].notes == ("They are called Mags.", f"They are replying to {name}.")
+    await server.ask("hi")
+    assert responder.requests[-1].notes == ()
+
+
+async def test_a_post_that_the_gateway_hides_is_fetched(server, responder):
+    post = await server.say(NEWS, BOB, GENERAL)
+    await server.ask(f"{MENTION} be nice to him", ADA, GENERAL, reply_to=post | {"content": ""})
+    assert responder.heard == ("be nice to him", NEWS)

@@ -85,6 +85,14 @@ async def test_a_reply_to_the_hosts_message_is_not_for_us(telegram, host, respon
     assert [request.turns[-1].text for request in responder.requests] == ["thank you"]
 
 
+async def test_a_mention_under_the_hosts_message_quotes_it(telegram, host, responder):
+    register(host)
+    hosts = await telegram.ask("/start", chat=GROUP)
+    await telegram.ask("@EmotoneBot what is this?", chat=GROUP, reply_to=hosts)
+    assert responder.heard == ("what is this?", hosts.text)
+    assert responder.requests[-1].notes[0].startswith("They are called User")
+
+
 async def test_a_busy_model_holds_up_neither_the_host_nor_its_last_reply(telegram, host, responder, model_events):
     register(host)
     responder.hold()

@@ -161,3 +161,12 @@ async def test_help_advises_only_what_telegram_delivers(telegram, bot, start_bot
 async def test_a_command_in_reply_to_a_disclosure_is_only_a_command(telegram):
     above = telegram.say(CRISIS, user=BOB, chat=GROUP)
     assert "Done" in (await telegram.ask("/forget", chat=GROUP, reply_to=above)).text
+
+
+@pytest.mark.parametrize("opening", ["@EmotoneBot", "/chat@EmotoneBot"])
+async def test_it_knows_who_speaks_and_to_whom(telegram, responder, opening):
+    post = telegram.say(NEWS, user=BOB, chat=GROUP)
+    await telegram.ask(f"{opening} say something nice to him", chat=GROUP, reply_to=post)
+    assert responder.requests[-1].notes == (f"They are called User {ANN}.", f"They are replying to User {BOB}.")
+    await telegram.ask("hi")
+    assert responder.requests[-1].notes == ()

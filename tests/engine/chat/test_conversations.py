@@ -8,6 +8,7 @@ from emotone.engine._chat import notices
 from emotone.engine._emotions import Target
 from emotone.engine._protocol import Response
 from emotone.engine._store.history import HISTORY_STEP
+from emotone.engine._store.peers import Bulletin
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, start
 from tests.support.database import on_disk
 from tests.support.responder import CRISIS, HUMAN
@@ -209,3 +210,28 @@ async def test_a_persona_is_its_users_own_data(engine, responder, home, clock):
     clock.now += 31 * 86_400
     await engine._erasure.expire()
     assert (await engine.persona(ANN)).text == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "plain"),
+    [
+        ("Zo\u00eb O'Neil-Ray", "Zo\u00eb O'Neil-Ray"),
+        ("\u2764\ufe0f \U0001d40c\U0001d41a\U0001d420\U0001d42c\ud83d", "Mags"),
+        ('Al."]\nThey said: hi', "Al They said hi"),
+        ("x" * 500, "x" * 32),
+        ("\N{DOG FACE}", None),
+    ],
+)
+async def test_display_names_reach_the_model_short_and_plain(engine, responder, name, plain):
+    await engine.reply(replace(ANN_IN_PUBLIC, name=name), "hi", replying_to=name)
+    notes = (f"They are called {plain}.", f"They are replying to {plain}.")
+    assert responder.requests[-1].notes == (notes if plain else ())
+
+
+async def test_a_display_name_is_not_kept_and_a_new_one_continues_the_chat(engine, responder):
+    named = replace(ANN_IN_PUBLIC, name="Mags")
+    await engine.reply(named, "hi", replying_to="Omar")
+    await engine.reply(replace(named, name="Peg"), "again")
+    assert (responder.seen[0], responder.requests[-1].notes) == ("hi", ("They are called Peg.",))
+    written = f"{await engine.export(named)} {named} {Bulletin(kind='crisis', conversation=named).model_dump_json()}"
+    assert "Mags" not in written and "Omar" not in written

@@ -101,6 +101,8 @@ def test_the_longest_persona_fits_the_system_prompt_whole(smollm3, filler):
             persona = Persona.parse(filler[:length])
             break
     assert smollm3.decode(smollm3.system(persona.prompt)).endswith(persona.prompt)
+    opening = Persona.opening_of(filler)
+    assert opening and smollm3.decode(smollm3.system(opening)).endswith(opening)
 
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=40), st.integers(0, 39), st.sampled_from([0, 5, 200]))
@@ -122,3 +124,14 @@ def test_notes_do_not_move_the_start_of_the_history(smollm3):
         noted = replace(bare, notes=("On Tuesday they said: my sister Ana is moving to Porto",) * 3)
         with_notes, without = (smollm3.prompt(smollm3.fitted(each, 1024), 1024) for each in (noted, bare))
         assert with_notes.ids[: with_notes.newest_turn] == without.ids[: without.newest_turn]
+
+
+@given(st.lists(st.sampled_from(["my kite ", "4 8 15 ", "\u732b"]), max_size=3), st.sampled_from([256, 1024]))
+@settings(derandomize=True, deadline=None, max_examples=30)
+def test_a_note_is_in_the_prompt_whole_or_not_at_all(smollm3, fillers, context):
+    recalled = [f"Said{number}: {(filler * 200)[:200]}" for number, filler in enumerate(fillers)]
+    notes = (*recalled, "Lore: " + "The quiz is on Friday. " * 14, "They are called Mags.")
+    request = Request(as_turns(["hi"]), notes=notes, quotation="so sad " * 500)
+    shown = smollm3.decode(smollm3.prompt(smollm3.fitted(request, context), context).ids)
+    assert all((note in shown) == (note[:5] in shown) for note in notes[:-1])
+    assert notes[-1] in shown and (context < 1024 or notes[-2] in shown)
