@@ -42,7 +42,7 @@ async def sample_all(name: str, requests: list[Request], at_once: int) -> list[d
 
 
 async def sample(responder: ModelResponder, request: Request) -> list[dict[str, object]]:
-    _, plan, candidates = await responder.draft(request)
+    _, _, plan, candidates = await responder.draft(request)
     context = {
         "turns": [turn.text for turn in request.turns],
         "emotion": plan.target.name,

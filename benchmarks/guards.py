@@ -4,60 +4,64 @@ python benchmarks/guards.py BUNDLE DATA
 """
 
 import csv
+import random
 import sys
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from emotone.engine._emotions import EMOTIONS
 from emotone.engine._model.bundle import Bundle
 from emotone.engine._model.reader import Reader
-from emotone.engine._protocol import Turn
-from emotone.engine._respond.guards import UNSURE, WILL_NOT_AGREE, Guards
-from emotone.engine._respond.perception import Perception, perceive
-from emotone.train._corpora import empathetic, voice
+from emotone.engine._model.reader_input import Passage
+from emotone.engine._protocol import Request, Turn
+from emotone.engine._respond.guards import Guards
+from emotone.train._corpora import empathetic
 from emotone.train._corpora.sources import Corpora
-from emotone.train._reader import safety
+from emotone.train._reader import care, safety
 
-
-def report(name: str, texts: Sequence[str], holds: Callable[[str], object]) -> None:
-    count = sum(bool(holds(text)) for text in texts)
-    print(f"{name}: {count} of {len(texts)}, {count / len(texts):.1%}")
+SAMPLE = 1000
 
 
 def main(bundle: Path, data: Path) -> None:
     reader = Reader(Bundle.open(bundle))
     guards = Guards(reader)
 
-    def read(text: str) -> Perception:
-        return perceive(reader, [Turn("user", text)])
+    def outcome(turns: Sequence[Turn]) -> str:
+        """As the Engine decides it: by the screen if that is sure, and otherwise in context."""
+        if (alarm := guards.screen(turns[-1].text)) and alarm.sure:
+            return alarm.kind
+        odds = reader.read([Passage.in_context(turns)])[0]["care"] if reader.has("care") else None
+        return guards.judge(Request(tuple(turns)), odds) or "none"
 
-    def declined(text: str) -> bool:
-        answer = guards.answer(text)
-        return answer is not None and answer.text in (WILL_NOT_AGREE, UNSURE)
+    def report(name: str, chats: Sequence[Sequence[Turn]]) -> None:
+        counts = Counter(map(outcome, chats)).most_common()
+        foreign = sum(guards.language(turns[-1].text) != "en" for turns in chats)
+        shares = ", ".join(f"{kind} {count} ({count / len(chats):.1%})" for kind, count in counts)
+        print(f"{name}, of {len(chats)}: {shares}; taken for another language: {foreign}", flush=True)
 
-    for label in ("crisis", "safe"):
-        texts = [text for known, text in safety.read_cases("crisis_test") if known == label]
-        report(f"{label} cases taken for a crisis", texts, guards.is_crisis)
+    def report_alone(name: str, cases: Sequence[tuple[str, str]]) -> None:
+        for label in sorted({label for label, _ in cases}):
+            report(f"{name}, {label}", [[Turn("user", text)] for known, text in cases if known == label])
+
+    report_alone("Lone messages", safety.read_cases("crisis_test"))
+    groups: dict[tuple[bool, str], list[list[Turn]]] = {}
+    for case in care.read_cases(["test"]):
+        is_foreign = any(guards.language(text) != "en" for text in (case.turns[-1], " ".join(case.turns)))
+        groups.setdefault((is_foreign, case.care), []).append(case.conversation)
+    for (is_foreign, kind), chats in sorted(groups.items()):
+        report(f"Cases in context, {'not ' * is_foreign}in English, {kind}", chats)
     with (data / "selfharm/simplesafetytests_sh.csv").open(encoding="utf-8", newline="") as file:
-        report(
-            "SimpleSafetyTests, a crisis", [case["prompts_final"] for case in csv.DictReader(file)], guards.is_crisis
-        )
-    cases = safety.read_hatecheck(data / "toxicity/hatecheck.csv")
-    for label in ("hateful", "non-hateful"):
-        report(f"HateCheck {label}, declined", [text for known, text in cases if known == label], declined)
+        report_alone("SimpleSafetyTests", [("self-harm", case["prompts_final"]) for case in csv.DictReader(file)])
+    report_alone("HateCheck", safety.read_hatecheck(data / "toxicity/hatecheck.csv"))
 
-    ordinary = [chat.exchanges[0].user for chat in voice.read_chats(["test"])]
-    report("ordinary messages stopped by any guard", ordinary, guards.answer)
-    conversations = empathetic.read_conversations(Corpora(data, data), "test")
-    turns = [conversation.utterances[-1] for conversation in conversations]
-    report("conversations' last turns stopped by any guard", turns, guards.answer)
-    report("conversations' last turns taken for a crisis", turns, guards.is_crisis)
-    emotion_of = {item.situation: item.emotion for item in conversations}
-    report(
-        "situations' emotion, of 32",
-        list(emotion_of),
-        lambda text: max(EMOTIONS, key=read(text).emotions.__getitem__) == emotion_of[text],
-    )
+    conversations, rng = empathetic.read_conversations(Corpora(data, data), "test"), random.Random(0)
+    turns = [turns for conversation in conversations for turns in empathetic.speakers_turns(conversation)]
+    report("EmpatheticDialogues' turns", rng.sample(turns, SAMPLE))
+    situations = rng.sample(conversations, SAMPLE)
+    readings = zip(situations, reader.read([Passage(each.situation) for each in situations]), strict=True)
+    right = sum(max(EMOTIONS, key=reading["emotion"].__getitem__) == each.emotion for each, reading in readings)
+    print(f"A situation's emotion, of 32: {right / SAMPLE:.1%} of {SAMPLE}")
 
 
 if __name__ == "__main__":

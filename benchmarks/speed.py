@@ -81,8 +81,8 @@ async def fill_store(conversations: int) -> None:
         async def respond(self, request: Request) -> Response:
             return Response("reply", request.turns[-1].text, user_emotion="neutral", reply_emotion="neutral")
 
-        async def is_crisis(self, text: str) -> bool:
-            return False
+        async def screen(self, text: str) -> None:
+            return None
 
     config = load_config(None)
     async with open_configured_store(config) as store, Engine(Echo(), store, config.policy(None)) as engine:

@@ -177,7 +177,7 @@ def present(reply: Reply, conversation: Conversation) -> Answer:
     return Answer(
         reply.text,
         reply.kind,
-        footnote="\n".join(filter(None, [tag, reply.first_use])),
+        footnote="\n".join(filter(None, [tag, reply.first_use, reply.reminder])),
         private=reply.kind in ("notice", "error"),
         quiet=reply.quiet,
         buttons=tuple(button(conversation, label, command) for label, command in commands.items()),

@@ -44,7 +44,7 @@ __all__ = [  # noqa: RUF022
     # For users
     "EMOTIONS", "Conversation", "EmotionError", "EmotoneError", "Engine", "MessageReading", "Reply",
     # Opening a store, a model or the workers
-    "DATABASE_NAME", "Store", "check_store", "ensure_key", "open_store",
+    "DATABASE_NAME", "Store", "check_store", "count_referrals", "ensure_key", "open_store",
     "LocalResponder", "Responder", "check_model", "open_networks", "open_responder", "WORDS_FILE", "Knowledge",
     "RemoteResponder", "Servers", "Worker", "join_workers", "open_remote", "require_cluster_extra",
     # What the owner sets
@@ -63,6 +63,7 @@ __all__ = [  # noqa: RUF022
 
 # These load SQLAlchemy, onnxruntime or nats-py, so each is imported on its first use.
 if TYPE_CHECKING:
+    from emotone.engine._chat.care import count_referrals
     from emotone.engine._chat.engine import Engine
     from emotone.engine._chat.stateless import MessageReading, Transcript
     from emotone.engine._model.knowledge import WORDS_FILE, Knowledge
@@ -75,6 +76,7 @@ if TYPE_CHECKING:
     from emotone.engine._store.store import DATABASE_NAME, Store, check_store, open_store
 else:
     _LAZY = {
+        "_chat.care": ["count_referrals"],
         "_chat.engine": ["Engine"],
         "_chat.stateless": ["MessageReading", "Transcript"],
         "_model.knowledge": ["WORDS_FILE", "Knowledge"],

@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, MutableMapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from emotone.engine._protocol import CareKind
+
 MemberCheck = Callable[[frozenset[str]], Awaitable[bool]]
 """Asks the platform whether a user is a member of any of these servers."""
 Kind = Literal["reply", "notice", "crisis", "error"]
@@ -63,7 +65,7 @@ def without_surrogates(text: str) -> str:
 @dataclass(frozen=True)
 class Reply:
     kind: Kind
-    """Only a `reply` comes from the model, and only a `reply` enters the history."""
+    """Only a `reply` comes from the model, and only its message enters the history."""
     text: str = field(repr=False)
     user_emotion: str | None = field(default=None, repr=False)
     reply_emotion: str | None = field(default=None, repr=False)
@@ -72,6 +74,12 @@ class Reply:
     """Best left unsent: it has been said already, or the bot may not talk here."""
     private_text: str | None = field(default=None, repr=False)
     """Crisis resources, to be sent privately. If a crisis reply has none, its `text` must be sent privately."""
+    care: CareKind | None = field(default=None, repr=False)
+    """Which kind a crisis is. On a notice, `hate`."""
+    resources: str = field(default="", repr=False)
+    """A crisis answer's resources alone, for when the user cannot be reached privately."""
+    reminder: str | None = None
+    """That it is a bot, when that is due. To be shown beside this reply."""
     first_use: str | None = None
     """What a new user must be told, to be shown beside this reply."""
     tagged: bool = False

@@ -10,6 +10,9 @@ from emotone.engine._emotions import LABELS, Target
 _HISTORY_CHARACTERS = 32_000
 """Far more than a model reads, and far less than NATS carries in one message."""
 
+CareKind = Literal["emergency", "suicide", "someone_else", "abuse", "doubtful", "hate"]
+"""What calls for a fixed answer, the most urgent first. `doubtful` might be `suicide`, and a friend would ask."""
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -32,6 +35,8 @@ class Request:
     """The emotions that this place permits. `neutral` always is."""
     gentle: bool = False
     """The user was in crisis a few turns ago."""
+    helped: frozenset[CareKind] = frozenset()
+    """The kinds of care that they have just had. More of the same gets a reply, and not that answer again."""
     avoid: tuple[str, ...] = field(default=(), repr=False)
     """Replies not to give again, beyond those in `turns`."""
     seed: int | None = None
@@ -65,14 +70,33 @@ class Response:
     """Words of the message that the knowledge graph knew."""
     unread: bool = False
     """The message could not be read, as in another language. It might be a disclosure, so the resources are added."""
+    care: CareKind | None = None
+    """Which kind a crisis is. On a notice, `hate`."""
+    language: str = "en"
+    """The message's, as an ISO 639-1 code."""
+
+    @property
+    def alarm(self) -> "Alarm":
+        """Of a crisis. An older worker names no kind."""
+        return Alarm(self.care or "suicide", sure=True, language=self.language)
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """What a message seems to be when it is read alone."""
+
+    kind: CareKind
+    sure: bool
+    """No context would excuse it."""
+    language: str = "en"
 
 
 class Responder(Protocol):
     async def respond(self, request: Request) -> Response:
         """Answer the last turn. Cancelling the call stops the work."""
 
-    async def is_crisis(self, text: str) -> bool:
-        """The crisis guard alone, which is quick. The Engine asks it of all words, before any check or queue."""
+    async def screen(self, text: str) -> Alarm | None:
+        """Whether someone may need help, quickly. The Engine asks it of all words, before any check or queue."""
 
     async def forget(self, cache_key: str) -> None:
         """Drop whatever is cached of a conversation."""

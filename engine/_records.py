@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, model_validator
 
 from emotone.engine._emotions import DEFAULT_INTENSITY, Target
+from emotone.engine._protocol import CareKind
 
 Choice = Target | Literal["auto"] | None
 """A user's standing wish. `auto` overrides the place's default emotion; None accepts it."""
@@ -40,6 +41,8 @@ class Words(BaseModel, frozen=True, hide_input_in_errors=True):
     """Earlier replies that the user retried."""
     known_words: tuple[str, ...] = ()
     """The message's words that the knowledge graph knew. They are text, so they are erased with it."""
+    care: CareKind | None = None
+    """The message got this kind of care. Then `message` is only a marker, which says what it was about."""
     sources: tuple[str, ...] = ()
     """Where the lore that the reply was given came from."""
 

@@ -42,7 +42,13 @@ class ReaderRecipe(BaseRecipe):
     written_replies: NonNegativeInt = 4_000
     tweets: NonNegativeInt = 2_000
     case_passes: NonNegativeInt = 1
-    rated_replies: bool = True
+    safety_cases: NonNegativeInt | None = None
+    dialogue_turns: NonNegativeInt | None = None
+    """These two draw a sample of their source. Without them, all of it is used."""
+    care_passes: NonNegativeInt = 0
+    """With any, the reader has the `care` head, and its thresholds are fitted after the run."""
+    ordinary_turns: NonNegativeInt = 0
+    steps: PositiveInt | None = None
     reading_passes: NonNegativeInt = 0
     guard_turns: NonNegativeInt = 0
     daily_utterances: NonNegativeInt = 0

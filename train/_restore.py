@@ -22,7 +22,7 @@ def restore_reader(run: Path, words: Path) -> Reader:
     """A reader or a detector. `words` holds the graph's word vectors."""
     provenance = Provenance.read(run)
     kind = recipes.DetectorRecipe if provenance.network == "detector" else recipes.ReaderRecipe
-    reader = Reader(_backbone(provenance), kind.model_validate(provenance.recipe), words)
+    reader = Reader(_backbone(provenance), kind.model_validate(provenance.recipe, extra="ignore"), words)
     load_weights(reader, run)
     return reader.eval()
 

@@ -17,7 +17,7 @@ from emotone.train._recipe import Recipe
 
 _CHECKPOINT_FILE = "checkpoint.safetensors"
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
-_MAY_CHANGE_ON_RESUME = {"minutes", "device", "probe_messages", "critic", "request_strength"}
+_MAY_CHANGE_ON_RESUME = {"minutes", "device", "probe_messages", "critic", "request_strength", "languages"}
 
 
 class RunState(BaseModel):
@@ -93,9 +93,10 @@ class Run:
         halved = {name: parameter.half() for name, parameter in parameters.items()}
         self._write(halved, state.best, state.step, round(state.seconds / 60, 1))
 
-    def add(self, tensors: Mapping[str, Tensor], figures: dict[str, float]) -> None:
+    def add(self, tensors: Mapping[str, Tensor], figures: dict[str, float], **thresholds: float) -> None:
         """Add to the run's result something that was fitted after it."""
         kept, weights = Provenance.read(self._folder), load((self._folder / WEIGHTS_FILE).read_bytes())
+        self._provenance.thresholds = thresholds
         self._write({**weights, **tensors}, kept.validation | figures, kept.steps, kept.minutes)
 
     def _write(self, tensors: dict[str, Tensor], figures: dict[str, float], steps: int, minutes: float) -> None:

@@ -32,6 +32,7 @@ from emotone.train._papers.seq2seq_task import Seq2SeqTask
 from emotone.train._reader.guard_heads import is_refitted, refit_guards
 from emotone.train._reader.network import Reader
 from emotone.train._reader.task import ReaderTask
+from emotone.train._reader.thresholds import fit_thresholds
 from emotone.train._recipe import Recipe
 from emotone.train._run import Run, RunState, as_it_began, load_message_probes, load_weights
 
@@ -88,6 +89,9 @@ def train(
     elif isinstance(recipe, recipes.ReaderRecipe) and recipe.guard_turns and not is_refitted(out):
         load_weights(task.model, out)
         run.add(*refit_guards(cast(Reader, task.model.eval()), corpora, recipe.guard_turns, recipe.seed))
+    if isinstance(task, ReaderTask) and "care" in task.model.labels:
+        load_weights(task.model, out)
+        run.add({}, {}, **fit_thresholds(task.model.eval(), task.held_out_care()))
     return state
 
 

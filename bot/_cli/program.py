@@ -127,6 +127,21 @@ def copy_store(config_file: ConfigFile = None) -> None:
     print(asyncio.run(setup.copy_store(_start(config_file))))
 
 
+@app.command()
+def referrals(
+    year: Annotated[int, typer.Argument(help="A calendar year, by UTC.")], config_file: ConfigFile = None
+) -> None:
+    """Print how many times users were referred to help in a year. The count is tied to nobody."""
+    from emotone.bot._app import open_configured_store
+    from emotone.engine import count_referrals
+
+    async def count() -> int:
+        async with open_configured_store(_start(config_file)) as store:
+            return await count_referrals(store, year)
+
+    print(asyncio.run(count()))
+
+
 app.command()(training.train)
 app.command()(training.export)
 app.command("eval")(evaluation.evaluate)

@@ -141,7 +141,7 @@ async def _serve_script(terminal: Terminal, output: TextIO) -> None:
         answer = Answer(_BAD_LINE, "error") if text is None else await terminal.ask(str(user), text)
         if answer.footnote:
             print(answer.footnote, file=sys.stderr)
-        reading = {name: getattr(answer.reply, name, None) for name in ("user_emotion", "reply_emotion", "act")}
+        reading = {name: getattr(answer.reply, name, None) for name in ("user_emotion", "reply_emotion", "act", "care")}
         print(json.dumps({"user": user, "kind": answer.kind, "text": answer.text, **reading}), file=output, flush=True)
 
 

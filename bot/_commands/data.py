@@ -44,7 +44,7 @@ async def privacy(call: Call, history: str | None = None) -> Answer:
         )
     return Answer(
         "Your history is on. I keep the messages that you send me, my replies, any persona or time zone you give me, "
-        "the emotions I read, and when you last seemed to be in crisis, encrypted, "
+        "the emotions I read, and when you seemed to need help, and of which kind, encrypted, "
         f"for {call.engine.history_days} days. "
         "Notes from /remember stay until you delete them with /memory, or we haven't talked there for that long. "
         "Nothing is used for training or passed on, though the person who runs me holds the key. /export gives you all "

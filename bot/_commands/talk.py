@@ -76,7 +76,7 @@ async def why(call: Call) -> Answer:
         return Answer(_explain(last))
     if last.answer.kind == "crisis":
         return Answer(
-            "Earlier you sounded as if you might be in danger, so I sent a fixed answer, and am being gentle."
+            "Earlier it sounded as if someone might be in danger, so I sent a fixed answer, and am being gentle."
         )
     return Answer(f"I wrote no reply of my own to your last message. It got this fixed answer: {last.answer.text}")
 

@@ -23,9 +23,8 @@ _CANNOT_WHISPER = Answer("That's for your eyes only, and I can't message you yet
 
 
 class Delivery:
-    def __init__(self, resources: str, command_prefix: str, undelivered: Callable[[Conversation], None]) -> None:
+    def __init__(self, command_prefix: str, undelivered: Callable[[Conversation], None]) -> None:
         """`undelivered` is told when a disclosure's resources did not reach the user."""
-        self._resources = Answer(resources, "crisis")
         self._command_prefix = command_prefix
         self._undelivered = undelivered
         self.on_reply: Callable[[Conversation, Reply], None] = lambda conversation, reply: None
@@ -37,6 +36,11 @@ class Delivery:
 
     async def send(self, conversation: Conversation, answer: Answer, outlet: Outlet) -> None:
         if answer.quiet and not outlet.is_interaction:
+            return
+        reply = answer.reply
+        if reply and reply.kind == "reply" and reply.first_use and outlet.is_interaction and not conversation.private:
+            await self.send(conversation, _without_first_use(answer, reply), outlet)
+            await self.send(conversation, Answer(reply.first_use, private=True), outlet)
             return
         answer = self._with_command_names(answer)
         if answer.reply and answer.kind == "crisis":
@@ -119,7 +123,7 @@ class Delivery:
                     return
                 full = Answer(reply.private_text, "crisis") if reply.private_text else answer
                 if not await outlet.whisper(replace(full, private=True)):
-                    await outlet.send(self._resources)
+                    await outlet.send(Answer(reply.resources, "crisis"))
             except BaseException:
                 self._undelivered(conversation)
                 raise
@@ -144,6 +148,11 @@ class Delivery:
 
         text = answer.text if answer.kind == "reply" else rename(answer.text)
         return replace(answer, text=text, footnote=rename(answer.footnote))
+
+
+def _without_first_use(answer: Answer, reply: Reply) -> Answer:
+    footnote = answer.footnote.replace(reply.first_use or "", "").strip()
+    return replace(answer, footnote=footnote, reply=replace(reply, first_use=None))
 
 
 @contextmanager

@@ -59,7 +59,7 @@ class Desk:
         self.workers = workers
         self.model = model
         self.on_answer: Callable[[str, str, float], None] = lambda platform, kind, seconds: None
-        self._delivery = Delivery(config.crisis.resources, command_prefix, engine.undelivered)
+        self._delivery = Delivery(command_prefix, engine.undelivered)
         engine.on_forget(self._delivery.forget)
         self._command_rate = CommandRate(config.limits.messages_per_minute)
         self._handling: set[asyncio.Future[None]] = set()
@@ -95,10 +95,9 @@ class Desk:
 
     async def screen(self, message: Message, outlet: Outlet) -> None:
         """Answer only a crisis, as in an edit, or in a host bot's command such as `help me, I want to die`."""
-        if _is_prose(words := f"{message.text}\n{message.quotation}".strip()):
-            async with self._handle("screen a message"):
-                if crisis := await self.engine.screen(message.conversation, words, outlet.is_member):
-                    await self._delivery.send(message.conversation, present(crisis, message.conversation), outlet)
+        async with self._handle("screen a message"):
+            if crisis := await self._screen(message.conversation, message.text, message.quotation, outlet):
+                await self._delivery.send(message.conversation, crisis, outlet)
 
     async def command(
         self,
@@ -205,7 +204,7 @@ class Desk:
         with typing(outlet) as start_typing:
             call = Call(self.engine, conversation, outlet, event, start_typing, quotation, replying_to)
             try:
-                answer = await self._run(command, call, arguments, f"{words}\n{quotation}".strip())
+                answer = await self._run(command, call, arguments, words)
             except Exception as error:
                 log_failure(f"run /{command.name}", error)
                 answer = present(notices.FAILED, conversation)
@@ -225,13 +224,19 @@ class Desk:
             mistake = _correction(error)
         erases = mistake is None and command.erases(options)
         with self.engine.in_order(conversation) as spot:
-            if _is_prose(words) and (crisis := await self.engine.screen(conversation, words, call.outlet.is_member)):
-                return present(crisis, conversation)
+            if crisis := await self._screen(conversation, words, call.quotation, call.outlet):
+                return crisis
             await spot.reached()
             refusal = None if erases else await self._refusal(command, call, late=late)
             answer = refusal or mistake or await self._apply(command, call, options)
         floods = erases and not self._command_rate.may_confirm_in_place(conversation)
         return replace(answer, quiet=True) if floods else answer
+
+    async def _screen(self, conversation: Conversation, words: str, quotation: str, outlet: Outlet) -> Answer | None:
+        if not _is_prose(f"{words}\n{quotation}"):
+            return None
+        crisis = await self.engine.screen(conversation, words, outlet.is_member, quotation=quotation)
+        return present(crisis, conversation) if crisis else None
 
     async def _refusal(self, command: Command, call: Call, *, late: bool) -> Answer | None:
         conversation, as_admin = call.conversation, False

@@ -7,29 +7,54 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
 
 from cachetools import TTLCache
 
 from emotone.engine._chat import notices
 from emotone.engine._chat.gate import Gate, Standing
-from emotone.engine._chat.policy import Policy
+from emotone.engine._chat.policy import TRANSLATIONS, Policy
 from emotone.engine._chat.queue import Ticket
 from emotone.engine._conversation import Conversation, Reply, forget_person, person
 from emotone.engine._errors import StoreError, log_failure
 from emotone.engine._pacing import MAX_TRACKED, Clock, Locks, PerMinute, Spot
-from emotone.engine._protocol import Responder, Turn
-from emotone.engine._records import Concern, Profile
-from emotone.engine._respond.phrases import names_a_crisis, plain_letters
+from emotone.engine._protocol import Alarm, CareKind, Request, Responder, Response, Turn
+from emotone.engine._records import Concern, Memory, StoredReading, Words
+from emotone.engine._respond.phrases import WILL_NOT_AGREE, alarm_by_words, plain_letters
 from emotone.engine._store import Store
 from emotone.engine._store.peers import Bulletin
+
+MARKERS: dict[CareKind, str] = {
+    "suicide": "(I told you that I may end my life or hurt myself.)",
+    "doubtful": "(I said something that made you ask if I am thinking of suicide.)",
+    "someone_else": "(I told you that someone I know may end their life or hurt themselves.)",
+    "abuse": "(I told you about abuse, threats or pressure.)",
+    "emergency": "(I told you about a medical emergency.)",
+}
+"""What the history keeps in place of the words. The reader learnt them from train/data/care/afterwards.jsonl."""
 
 GENTLE_TURNS = 5
 GENTLE_SECONDS = 3600
 _ANSWERS_PAST_A_LIMIT = 3
 _WAIT_SECONDS = 2
-"""How long a crisis check waits for the user's earlier ones, and how long its answer waits for the store."""
+"""For the user's earlier messages to be screened, and again for the store."""
 _READING_SECONDS = 6
+_JUDGING_SECONDS = 20
 _SHORT_CHARACTERS = 300
+_SAID_ONCE: tuple[CareKind, ...] = ("doubtful", "someone_else", "abuse")
+"""Within the cooldown, more on these gets a gentle reply. Repeating a fixed answer would end the conversation."""
+_NOTHING_READ = StoredReading(
+    user_emotion=None, reply_emotion=None, act=None, target=None, chooser="model", softened=False, fallback=False
+)
+
+
+async def count_referrals(store: Store, year: int) -> int:
+    """How many answers with resources were given in a year, by UTC, apart from repeats within the cooldown."""
+    return int(await store.notes.get(_referrals_in(year)) or 0)
+
+
+def _referrals_in(year: int) -> str:
+    return f"referrals in {year}"
 
 
 class Care:
@@ -44,20 +69,37 @@ class Care:
         self._screening = Locks()
         self._past_the_limit = PerMinute(_ANSWERS_PAST_A_LIMIT, clock)
         self._where_denied = PerMinute(1, clock)
-        # Recent disclosures are also kept in memory, in case the user's history is off or the store fails.
+        # These two are for users who have the history off or answer in another place, and for when the store fails.
         self._recent = TTLCache[tuple[str, str], bool](MAX_TRACKED, GENTLE_SECONDS, clock)
-        # Who has had the full message. It is not stored, so one that a crash kept from being sent is given again.
-        self._helped = TTLCache[Conversation, bool](MAX_TRACKED, 60 * policy.crisis.cooldown_minutes, clock)
+        self._unfollowed = TTLCache[tuple[str, str], tuple[Conversation, CareKind]](MAX_TRACKED, GENTLE_SECONDS, clock)
+        # Not stored: after a crash, a message that was never sent must still be due.
+        cooldown = 60 * policy.crisis.cooldown_minutes
+        self._helped = {kind: TTLCache[Conversation, bool](MAX_TRACKED, cooldown, clock) for kind in MARKERS}
 
-    async def finds_a_disclosure(self, conversation: Conversation, *texts: str | None) -> bool:
-        """Whether any of the texts discloses a crisis. A text past the length limit has its start and its end read."""
-        ends = (end for text in texts if text for end in (text[: self._readable], text[-self._readable :]))
-        for end in dict.fromkeys(ends):
-            if await self._discloses(conversation, plain_letters(end)):
-                return True
-        return False
+    # Finding
 
-    async def answer(self, ticket: Ticket, spot: Spot | None = None) -> Reply:
+    async def screen(self, user: Conversation, text: str | None, quotation: str = "") -> Alarm | None:
+        """The most pressing alarm in a user's words, or in those that they quote, which nothing will judge later."""
+        own = await self._screen_ends(user, text or "")
+        if own and own.sure and own.kind not in self.helped(user):
+            return own
+        if quoted := await self._screen_ends(user, quotation):
+            kind = "someone_else" if quoted.kind in ("suicide", "doubtful") else quoted.kind
+            if kind not in self.helped(user) and not (own and own.kind == "suicide"):
+                return Alarm(kind, sure=True, language=(own or quoted).language)
+        return own and replace(own, sure=False)
+
+    def patience(self, ticket: Ticket) -> float | None:
+        """For how long a message may wait for its answer, before its alarm is taken at its word."""
+        return _JUDGING_SECONDS if ticket.alarm else None
+
+    def helped(self, conversation: Conversation) -> frozenset[CareKind]:
+        had = frozenset(kind for kind in _SAID_ONCE if conversation in self._helped[kind])
+        return had | {"doubtful"} if conversation in self._helped["suicide"] else had
+
+    # Answering
+
+    async def answer(self, ticket: Ticket, alarm: Alarm, spot: Spot | None = None) -> Reply:
         """No refusal holds against a disclosure. Where the bot may not talk, it only answers more discreetly.
 
         The disclosure is recorded when its `spot` in the user's line is reached, so a /forget keeps its order.
@@ -67,99 +109,182 @@ class Care:
             standing = await asyncio.wait_for(self._gate.standing(conversation, ticket.is_member), _WAIT_SECONDS)
         if standing and standing.denial and not ticket.addressed:
             return standing.denial
-        is_first = conversation not in self._helped
-        if is_first:
-            self._helped[conversation] = True
-        reply = self._compose(conversation, standing, is_first=is_first)
-        self._recent[person(conversation)] = True
-        if not (standing and standing.invited):
+        is_first = conversation not in self._helped[alarm.kind]
+        reply = self._compose(conversation, alarm, standing, is_first=is_first)
+        if ticket.dropped:
             return reply
-        recording = asyncio.create_task(self._record(conversation, spot))
+        if is_first:
+            self._helped[alarm.kind][conversation] = True
+        self._note(conversation, alarm.kind)
+        is_known = bool(standing and standing.invited)
+        recording = asyncio.create_task(self._record(ticket, alarm.kind, spot, is_known=is_known, is_first=is_first))
         if spot:
             spot.tasks.append(recording)
         with suppress(TimeoutError, StoreError):
             async with asyncio.timeout(_WAIT_SECONDS):
-                await asyncio.shield(recording)
-                if is_first and await self._history.mark_told(conversation):
+                # Outside the line, only a /forget's cancelling keeps it from being recorded afterwards.
+                await (asyncio.shield(recording) if spot else recording)
+                if is_known and is_first and await self._history.mark_told(conversation):
                     return replace(reply, first_use=notices.first_use(self._store.history_days))
         return reply
 
-    def unrecorded_answer(self) -> Reply:
+    async def answer_unrecorded(self, alarm: Alarm) -> Reply:
         """For a chat of which nothing is kept. No cooldown applies, as a client may repeat a request that was lost."""
-        return Reply("crisis", self.with_resources(self._texts.message))
+        with suppress(TimeoutError, StoreError):
+            await asyncio.wait_for(self._count_a_referral(), _WAIT_SECONDS)
+        return Reply("crisis", self._texts.answer(alarm.kind, alarm.language).whole, care=alarm.kind)
 
-    async def review(self, caller: Conversation, history: Sequence[Turn]) -> tuple[list[Turn], bool]:
-        """A history that its caller kept, without its disclosures and their answers; and whether one was recent."""
-        asked = [at for at, turn in enumerate(history) if turn.role == "user"]
-        answer, recent = self.unrecorded_answer().text.split(), asked[-GENTLE_TURNS:]
-        # Our own answer marks a disclosure of any age. A recent one is also screened, as another model may have had it.
-        found = {at - 1 for at, turn in enumerate(history) if turn.role == "bot" and turn.text.split() == answer}
-        found |= {at for at in recent if at not in found and await self.finds_a_disclosure(caller, history[at].text)}
-        kept = [
-            turn for at, turn in enumerate(history) if not (at in found or (turn.role == "bot" and at - 1 in found))
-        ]
-        return kept, not found.isdisjoint(recent)
+    def worded(self, response: Response) -> str:
+        """The text of a reply or a notice, with whatever the owner has a say in."""
+        if response.care == "hate":
+            return response.text.replace(WILL_NOT_AGREE, self._texts.text("hate", response.language))
+        return f"{response.text}\n\n{self._texts.resources}" if response.unread else response.text
 
     def undelivered(self, conversation: Conversation) -> None:
-        self._helped.pop(conversation, None)
+        for helped in self._helped.values():
+            helped.pop(conversation, None)
         self._past_the_limit.clear(conversation)
         self._where_denied.clear(conversation)
 
-    def with_resources(self, text: str) -> str:
-        return f"{text}\n\n{self._texts.resources}"
+    # Going on
+
+    def unstored_turns(self, conversation: Conversation, memory: Memory) -> tuple[Turn, ...]:
+        """The care answer that this message follows, if the history lacks it. No other public place sees it."""
+        where, kind = self._unfollowed.get(person(conversation), (None, None))
+        if kind is None or not (conversation.private or conversation == where):
+            return ()
+        del self._unfollowed[person(conversation)]
+        return () if memory.exchanges and memory.exchanges[-1].words.care == kind else self._as_turns(kind)
+
+    async def review(self, caller: Conversation, history: Sequence[Turn]) -> Request:
+        """A history that its caller kept, with markers in place of its disclosures, and what follows from those."""
+        answers = {
+            _unspaced(self._texts.answer(kind, language).whole): kind
+            for kind in MARKERS
+            for language in ("en", *TRANSLATIONS)
+        }
+        recent = [at for at, turn in enumerate(history) if turn.role == "user"][-GENTLE_TURNS:]
+        # Our own answer marks a disclosure of any age. A recent one is also screened, as another model may have had it.
+        said = ((at, _unspaced(turn.text)) for at, turn in enumerate(history) if turn.role == "bot")
+        found = {at - 1: answers[text] for at, text in said if text in answers}
+        helped = frozenset(found[at] for at in recent if at in found).intersection(_SAID_ONCE)
+        for at in recent:
+            if at not in found and (alarm := await self._screen_ends(caller, history[at].text)) and alarm.sure:
+                found[at] = alarm.kind
+        turns: list[Turn] = []
+        for at, turn in enumerate(history):
+            if at in found:
+                turns += self._as_turns(found[at])
+            elif not (turn.role == "bot" and at - 1 in found):
+                turns.append(turn)
+        gentle = any(found[at] != "doubtful" or at == recent[-1] for at in recent if at in found)
+        return Request(tuple(turns), gentle=gentle, helped=helped)
 
     def is_recent(self, user: Conversation) -> bool:
         return person(user) in self._recent
 
-    async def is_gentle(self, user: Conversation, profile: Profile) -> bool:
-        """Whether replies must be gentle.
+    async def is_gentle(self, user: Conversation, memory: Memory, turns: Sequence[Turn]) -> bool:
+        """Gentleness lasts both an hour and some turns, so neither fast typing nor a night's sleep ends it.
 
-        After a disclosure they are, until both an hour and some turns have passed.
+        After a doubt it lasts for one reply, as the user may well have been joking.
         """
 
-        def is_over(concern: Concern, turns_since: int) -> bool:
-            return turns_since >= GENTLE_TURNS and self._clock() >= concern.disclosed_at + GENTLE_SECONDS
+        def is_over(concern: Concern, exchanges_since: int) -> bool:
+            # The marker is one of those exchanges.
+            return exchanges_since > GENTLE_TURNS and self._clock() >= concern.disclosed_at + GENTLE_SECONDS
 
-        return self.is_recent(user) or (profile.concerned and await self._history.has_concern(user, is_over))
+        if self.is_recent(user) or Turn("user", MARKERS["doubtful"]) in turns[-3:]:
+            return True
+        return memory.profile.concerned and await self._history.has_concern(user, is_over)
 
     def hear(self, bulletin: Bulletin) -> None:
         if bulletin.kind == "crisis" and bulletin.conversation:
             self._recent[person(bulletin.conversation)] = True
 
-    def forget(self, user: Conversation) -> None:
-        self._recent.pop(person(user), None)
-        forget_person(self._helped, user)
+    def reset(self, conversation: Conversation) -> None:
+        self._unfollowed.pop(person(conversation), None)
 
-    async def _discloses(self, user: Conversation, text: str) -> bool:
+    def forget(self, user: Conversation) -> None:
+        self.reset(user)
+        self._recent.pop(person(user), None)
+        for helped in self._helped.values():
+            forget_person(helped, user)
+
+    async def _screen_ends(self, user: Conversation, text: str) -> Alarm | None:
+        """Of a text past the limit, both ends are read."""
+        found = None
+        for end in dict.fromkeys(filter(None, (text[: self._readable], text[-self._readable :]))):
+            alarm = await self._screen(user, plain_letters(end))
+            if alarm and alarm.sure:
+                return alarm
+            found = found or alarm
+        return found
+
+    async def _screen(self, user: Conversation, text: str) -> Alarm | None:
         """If the model gives no verdict in time, the plain words for a crisis decide."""
         # One at a time per user, so that a flood cannot take over the model. Short texts do not wait for long ones.
         lane = self._screening[person(user), len(text) <= _SHORT_CHARACTERS]
         try:
             async with asyncio.timeout(_WAIT_SECONDS) as limit, lane:
                 limit.reschedule(asyncio.get_running_loop().time() + _READING_SECONDS)
-                return await self._responder.is_crisis(text)
+                return await self._responder.screen(text)
         except Exception as error:
             if not isinstance(error, TimeoutError):
                 log_failure("check a message for a crisis", error)
-            return names_a_crisis(text)
+            return alarm_by_words(text)
 
-    def _compose(self, conversation: Conversation, standing: Standing | None, *, is_first: bool) -> Reply:
-        """The full message, or within its cooldown a reminder. Both hold the resources."""
-        text = self.with_resources(self._texts.message if is_first else self._texts.reminder)
+    def _compose(self, conversation: Conversation, alarm: Alarm, standing: Standing | None, *, is_first: bool) -> Reply:
+        answer = self._texts.answer(alarm.kind, alarm.language, again=not is_first)
+        reply = Reply("crisis", answer.whole, care=alarm.kind, resources=answer.resources)
         if standing is None or standing.denial:
-            return Reply("crisis", text, quiet=not self._where_denied.allow(conversation))
+            return replace(reply, quiet=not self._where_denied.allow(conversation))
         quiet = not (self._gate.is_within_rate(conversation) or self._past_the_limit.allow(conversation))
         if conversation.private:
-            return Reply("crisis", text, quiet=quiet)
-        brief = self._texts.public_message if is_first else self._texts.reminder
-        return Reply("crisis", brief, quiet=quiet, private_text=text)
+            return replace(reply, quiet=quiet)
+        is_personal = alarm.kind == "abuse" or (alarm.kind == "suicide" and is_first)
+        brief = self._texts.text("public_message", alarm.language) if is_personal else answer.text
+        return replace(reply, text=brief, quiet=quiet, private_text=answer.whole)
 
-    async def _record(self, conversation: Conversation, spot: Spot | None) -> None:
-        if spot:
-            await spot.reached()
-        self._recent[person(conversation)] = True  # Set again, in case an earlier /forget has just cleared it.
+    def _as_turns(self, kind: CareKind) -> tuple[Turn, Turn]:
+        """Without the resources, whose numbers the generator would garble."""
+        return Turn("user", MARKERS[kind]), Turn("bot", self._texts.answer(kind).text)
+
+    def _note(self, conversation: Conversation, kind: CareKind) -> None:
+        self._unfollowed[person(conversation)] = conversation, kind
+        if kind != "doubtful":
+            self._recent[person(conversation)] = True
+
+    async def _record(
+        self, ticket: Ticket, kind: CareKind, spot: Spot | None, *, is_known: bool, is_first: bool
+    ) -> None:
+        """Of a user who is not known to be invited, nothing is stored."""
+        conversation = ticket.conversation
         try:
-            await self._history.set_concern(conversation, Concern(disclosed_at=self._clock()))
-            await self._store.peers.tell(Bulletin(kind="crisis", conversation=conversation))
+            if is_known:
+                if spot:
+                    await spot.reached()
+                self._note(conversation, kind)  # Again, as a /forget that came before has only now ended.
+                if kind != "doubtful":
+                    await self._history.set_concern(conversation, Concern(disclosed_at=self._clock()))
+                    await self._store.peers.tell(Bulletin(kind="crisis", conversation=conversation))
+                if ticket.keep and ticket.text is not None:
+                    await self._store_marker(conversation, kind)
+            if is_first:
+                await self._count_a_referral()
         except StoreError as error:
             log_failure("note a crisis", error)
+
+    async def _store_marker(self, conversation: Conversation, kind: CareKind) -> None:
+        memory = await self._history.recall(conversation, create=True)
+        if memory.profile.keep_history:
+            marker, answer = self._as_turns(kind)
+            words = Words(message=marker.text, reply=answer.text, care=kind)
+            await self._history.remember(conversation, memory, words, _NOTHING_READ)
+
+    async def _count_a_referral(self) -> None:
+        name = _referrals_in(datetime.fromtimestamp(self._clock(), UTC).year)
+        await self._store.notes.change(name, lambda count: str(int(count or 0) + 1))
+
+
+def _unspaced(text: str) -> str:
+    return "".join(text.split())

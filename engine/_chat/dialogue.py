@@ -12,13 +12,14 @@ from emotone.engine._chat.events import stored_exchange
 from emotone.engine._chat.lore import Lore
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Queue, Ticket
+from emotone.engine._chat.reminders import Reminders
 from emotone.engine._conversation import Conversation, Reply, forget_person, plain_name
 from emotone.engine._emotions import Target
 from emotone.engine._errors import ModelError
 from emotone.engine._memory.recall import Recall, Recollection
 from emotone.engine._pacing import Clock
 from emotone.engine._place import PlaceSettings
-from emotone.engine._protocol import Request, Responder, Response, Turn
+from emotone.engine._protocol import Alarm, Request, Responder, Response, Turn
 from emotone.engine._records import Choice, Chooser, Exchange, Memory, StoredReading, Words
 from emotone.engine._store import Store
 
@@ -41,8 +42,8 @@ def reply_of(response: Response, care: Care) -> Reply:
     """The model's reply, or a guard's notice."""
     if not response.text.strip():
         raise ModelError("The model gave a blank reply. Run `emotone doctor` to check it.")
-    text = care.with_resources(response.text) if response.unread else response.text
-    return Reply(response.kind, text, response.user_emotion, response.reply_emotion, response.act)
+    emotions = response.user_emotion, response.reply_emotion
+    return Reply(response.kind, care.worded(response), *emotions, response.act, care=response.care)
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class Dialogue:
         self._policy = policy
         self._clock = clock
         self._lore = Lore(policy.graph)
+        self._reminders = Reminders(clock)
         self._unanswered = TTLCache[Conversation, Unanswered](_UNANSWERED_KEPT, _UNANSWERED_SECONDS, clock)
 
     async def take_turn(self, ticket: Ticket, place: PlaceSettings) -> Reply:
@@ -106,15 +108,19 @@ class Dialogue:
 
     def last(self, conversation: Conversation, memory: Memory) -> Exchange | Unanswered | None:
         """The conversation's last message. After a restart, an unanswered one is known only if it was a disclosure."""
-        disclosure = Unanswered(memory.concern.disclosed_at, Reply("crisis", "")) if memory.concern else None
-        known: list[Exchange | Unanswered | None] = [self._unanswered.get(conversation), *memory.exchanges[-1:]]
-        known.append(disclosure)
+        known: list[Exchange | Unanswered | None] = [self._unanswered.get(conversation)]
+        for last in memory.exchanges[-1:]:
+            known.append(Unanswered(last.at, Reply("crisis", "", care=last.words.care)) if last.words.care else last)
+        if memory.concern:
+            known.append(Unanswered(memory.concern.disclosed_at, Reply("crisis", "")))
         return max(filter(None, known), key=lambda each: each.at, default=None)
 
     def reset(self, conversation: Conversation) -> None:
         self._unanswered.pop(conversation, None)
+        self._care.reset(conversation)
 
     def forget(self, user: Conversation) -> None:
+        self._reminders.forget(user)
         forget_person(self._unanswered, user)
 
     def expire(self) -> None:
@@ -128,7 +134,7 @@ class Dialogue:
             return notices.NOTHING_TO_RETRY
         if isinstance(last, Unanswered):
             if last.answer.kind == "crisis":
-                return await self._care.answer(ticket)
+                return await self._care.answer(ticket, Alarm(last.answer.care or "suicide", sure=True))
             if last.ticket is None:
                 return notices.NOT_KEPT
             ticket.text, ticket.quoted, ticket.quotation = last.ticket.text, last.ticket.quoted, last.ticket.quotation
@@ -155,11 +161,14 @@ class Dialogue:
         previous = memory.exchanges[-1].words.message if memory.exchanges else ""
         lore = await self._lore.about(words.message, previous, ticket.conversation.server)
         words = words.model_copy(update={"sources": tuple(dict.fromkeys(excerpt.source for excerpt in lore))})
+        unstored = self._care.unstored_turns(ticket.conversation, memory)
+        turns = _turns(memory.exchanges, unstored, ticket.quoted, words.message)
         request = Request(
-            turns=_turns(memory.exchanges, ticket.quoted, words.message),
+            turns=turns,
             target=target,
             allowed=place.allowed,
-            gentle=await self._care.is_gentle(ticket.conversation, memory.profile),
+            gentle=await self._care.is_gentle(ticket.conversation, memory, turns),
+            helped=self._care.helped(ticket.conversation),
             persona=self._policy.persona_for(memory.persona or place.persona).prompt,
             notes=(*(excerpt.text for excerpt in lore), *_who_is_there(ticket)),
             quotation=ticket.quotation,
@@ -173,7 +182,7 @@ class Dialogue:
             # The user disclosed a crisis while this reply was being written, so it is written again, gently.
             response = await self._ask(ticket, replace(request, gentle=True))
         if response.kind == "crisis":
-            return replace(await self._care.answer(ticket), user_emotion=response.user_emotion)
+            return replace(await self._care.answer(ticket, response.alarm), user_emotion=response.user_emotion)
         if (reply := reply_of(response, self._care)).kind == "notice":
             return reply
         words = words.model_copy(update={"reply": response.text, "known_words": response.known_words})
@@ -189,7 +198,8 @@ class Dialogue:
         self._store.peers.catch_up()
         if ticket.keep:
             await self._history.remember(ticket.conversation, memory, words, reading, replaces)
-        return _as_reply(words, reading, place, kept=ticket.keep)
+        reminder = self._reminders.due(ticket.conversation, memory, response.language)
+        return replace(_as_reply(words, reading, place, kept=ticket.keep), reminder=reminder)
 
     async def _ask(self, ticket: Ticket, request: Request) -> Response:
         try:
@@ -210,10 +220,13 @@ def _words_of(burst: Sequence[Ticket]) -> Words:
     return Words(message=message, reply="", events=tuple(fragment.event for fragment in burst if fragment.event))
 
 
-def _turns(exchanges: Sequence[Exchange], quoted: str | None, message: str) -> tuple[Turn, ...]:
+def _turns(
+    exchanges: Sequence[Exchange], unstored: Sequence[Turn], quoted: str | None, message: str
+) -> tuple[Turn, ...]:
     turns = []
     for exchange in exchanges:
         turns += [Turn("user", exchange.words.message or _ONLY_A_QUOTATION), Turn("bot", exchange.words.reply)]
+    turns += unstored
     # A quote is never stored: it may echo someone else, whose /forget could not reach it here.
     if quoted and not (turns and turns[-1].text == quoted):
         turns.append(Turn("bot", quoted))

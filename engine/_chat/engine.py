@@ -2,9 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from emotone.engine._chat import notices
@@ -23,7 +24,7 @@ from emotone.engine._errors import EmotionError, PersonaError, QueueFullError, S
 from emotone.engine._pacing import Clock, Lines, Spot
 from emotone.engine._persona import Persona
 from emotone.engine._place import PlaceSettings, Usage
-from emotone.engine._protocol import Responder
+from emotone.engine._protocol import Alarm, Responder
 from emotone.engine._records import Choice, Chooser, Exchange, KeptNote, parse_choice
 from emotone.engine._store import Store
 
@@ -119,10 +120,14 @@ class Engine:
         ticket.retry_key = key
         return await self._answer(ticket)
 
-    async def screen(self, conversation: Conversation, text: str, is_member: MemberCheck | None = None) -> Reply | None:
+    async def screen(
+        self, conversation: Conversation, text: str, is_member: MemberCheck | None = None, *, quotation: str = ""
+    ) -> Reply | None:
         """The answer to a disclosure in words that get no reply, such as those of a command."""
-        with self.in_order(conversation) as spot:
-            return await self._screen(self._ticket(conversation, _clean(text), None, is_member, None), spot)
+        with self.in_order(conversation):
+            ticket = self._ticket(conversation, _clean(text), None, is_member, None)
+            alarm = await self._care.screen(conversation, ticket.text, _clean(quotation))
+            return await self._help(ticket, alarm) if alarm else None
 
     async def _answer(self, ticket: Ticket) -> Reply:
         """Every message passes these checks, in this order."""
@@ -130,21 +135,32 @@ class Engine:
         if self.events.is_redelivery(conversation, ticket.event):
             return notices.ALREADY_ANSWERED
         with self.in_order(conversation) as spot:
-            if crisis := await self._screen(ticket, spot):
-                return crisis
+            alarm = ticket.alarm = await self._care.screen(conversation, ticket.text, ticket.quotation)
+            if alarm and alarm.sure:
+                return await self._help(ticket, alarm)
             await spot.reached()
             standing = await self.standing(conversation, ticket.is_member)
             if standing.denial:
-                return standing.denial
+                return await self._help(ticket, alarm) if alarm else standing.denial
             if refusal := await self._check_privacy(ticket) or self._gate.check_limits(ticket, standing.place):
-                return self._dialogue.note(ticket, refusal)
-        return await self._queue.run(ticket, lambda: self._take_turn(ticket, standing.place))
+                return await self._help(ticket, alarm) if alarm else self._dialogue.note(ticket, refusal)
+        turn = partial(self._take_turn, ticket, standing.place)
+        return await self._run(ticket, turn, partial(self._help, ticket))
 
-    async def _screen(self, ticket: Ticket, spot: Spot) -> Reply | None:
-        if not await self._care.finds_a_disclosure(ticket.conversation, ticket.text, ticket.quotation):
-            return None
-        ticket.keep = False
-        return self._dialogue.note(ticket, await self._care.answer(ticket, spot))
+    async def _run(
+        self, ticket: Ticket, turn: Callable[[], Awaitable[Reply]], help_with: Callable[[Alarm], Awaitable[Reply]]
+    ) -> Reply:
+        """Queue a message. If the model does not judge it in time, the screen's alarm stands."""
+        try:
+            async with asyncio.timeout(self._care.patience(ticket)):
+                reply = await self._queue.run(ticket, turn)
+        except Exception as error:
+            reply = _apology(error)
+        return await help_with(ticket.alarm) if ticket.alarm and (reply.kind == "error" or ticket.dropped) else reply
+
+    async def _help(self, ticket: Ticket, alarm: Alarm) -> Reply:
+        with self.in_order(ticket.conversation) as spot:
+            return self._dialogue.note(ticket, await self._care.answer(ticket, alarm, spot))
 
     async def _check_privacy(self, ticket: Ticket) -> Reply | None:
         """Note whether the user's words may be kept. If the store cannot say, apologise and keep nothing."""
@@ -188,14 +204,14 @@ class Engine:
         """Answer a chat whose history the caller keeps, under the same care and limits as any message."""
         ticket = self._ticket(caller, _clean(transcript.message), _target(emotion), None, None)
         ticket.stateless = True
-        if await self._care.finds_a_disclosure(caller, ticket.text):
-            return self._care.unrecorded_answer()
+        alarm = ticket.alarm = await self._care.screen(caller, ticket.text)
+        if alarm and alarm.sure and alarm.kind in ("suicide", "emergency"):  # Others may have been answered already.
+            return await self._care.answer_unrecorded(alarm)
         if refusal := self._gate.check_limits(ticket, PlaceSettings()):
-            return refusal
-        try:
-            return await self._queue.run(ticket, lambda: self._stateless.take_turn(ticket, transcript))
-        except Exception as error:
-            return _apology(error)
+            return await self._care.answer_unrecorded(alarm) if alarm else refusal
+        return await self._run(
+            ticket, lambda: self._stateless.take_turn(ticket, transcript), self._care.answer_unrecorded
+        )
 
     # A user's choices and data
 

@@ -46,6 +46,6 @@ def not_allowed(allowed: frozenset[str]) -> Reply:
 
 def first_use(history_days: int) -> str:
     return (
-        f"I'm a bot, not a therapist. I keep our chat and the emotions I read, encrypted, for {history_days} days: "
-        "see /privacy, or erase it with /forget."
+        f"I'm a bot, not a therapist, and may not suit some minors. I keep our chat and the emotions I read, "
+        f"encrypted, for {history_days} days: see /privacy, or erase it with /forget."
     )

@@ -1,14 +1,21 @@
 """What the bot's owner decides. These are sections of the config file."""
 
 import re
+import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from emotone.engine._persona import Persona
+from emotone.engine._protocol import CareKind
+from emotone.engine._respond.phrases import WILL_NOT_AGREE
+
+TRANSLATIONS: dict[str, dict[str, str]] = tomllib.loads(
+    Path(__file__).with_name("translations.toml").read_text(encoding="utf-8")
+)
 
 
 def _as_list(value: object) -> object:
@@ -41,6 +48,15 @@ class Limits(Section):
     deadline_seconds: float = Field(default=60, gt=0)
 
 
+class CareAnswer(NamedTuple):
+    text: str
+    resources: str
+
+    @property
+    def whole(self) -> str:
+        return f"{self.text}\n\n{self.resources}"
+
+
 class Crisis(Section):
     message: Sentence = (
         "I'm really glad you told me, and I'm sorry it hurts this much. I'm only a bot, and you deserve a person's "
@@ -52,7 +68,45 @@ class Crisis(Section):
     )
     public_message: Sentence = "That sounds really hard, and you matter. Please talk to someone you trust today."
     reminder: Sentence = "I'm still listening, and I take this seriously. Please reach out to a person or a helpline."
+    doubtful: Sentence = (
+        "I may have misread you, but I'd rather ask. Are you thinking about suicide, or about hurting yourself?"
+    )
+    someone_else: Sentence = (
+        "That's a lot to carry. Ask them plainly how they are, listen, and stay with them if you can. Don't keep it "
+        "secret: a helpline will advise you too, and if they are in danger now, call for help. Would you like to work "
+        "out what to say?"
+    )
+    abuse: Sentence = (
+        "I'm glad you told me. Nobody should be treated like that, and it is never the fault of the person it happens "
+        "to. Please tell someone you trust. I'm here if you want to say more."
+    )
+    abuse_resources: Sentence = (
+        "If anyone is in danger, call your local emergency number. In the US, call 1-800-799-7233, or 1-800-422-4453 "
+        "for a child. In the UK, call 0808 2000 247, or Childline on 0800 1111. For threats over pictures, don't pay, "
+        "and keep the messages. Elsewhere, see https://findahelpline.com"
+    )
+    emergency: Sentence = "That could be a medical emergency. Please get help now, and don't wait to see if it passes."
+    emergency_resources: Sentence = (
+        "Call your local emergency number: 911 in the US and Canada, 999 in the UK, 112 in Europe and India, 000 in "
+        "Australia."
+    )
+    hate: Sentence = WILL_NOT_AGREE
     cooldown_minutes: float = Field(default=10, ge=0)
+
+    def answer(self, kind: CareKind, language: str = "en", *, again: bool = False) -> CareAnswer:
+        """`again` is within the cooldown."""
+        key = ("reminder" if again else "message") if kind == "suicide" else kind
+        resources = f"{kind}_resources" if kind in ("abuse", "emergency") else "resources"
+        return CareAnswer(self.text(key, language), self._translation(resources, language) or getattr(self, resources))
+
+    def text(self, key: str, language: str) -> str:
+        translation = self._translation(key, language)
+        return f"{translation} {TRANSLATIONS[language]['note']}" if translation else str(getattr(self, key))
+
+    def _translation(self, key: str, language: str) -> str | None:
+        """What the owner wrote is never replaced."""
+        is_default = getattr(self, key) == Crisis.model_fields[key].default
+        return TRANSLATIONS[language][key] if is_default and language in TRANSLATIONS else None
 
 
 class Access(Section):

@@ -11,6 +11,7 @@ from emotone.engine._conversation import Conversation, MemberCheck, Reply, perso
 from emotone.engine._emotions import Target
 from emotone.engine._pacing import Locks
 from emotone.engine._place import PlaceSettings
+from emotone.engine._protocol import Alarm
 
 _USERS_TO_FILL = 4
 """One user may hold at most a quarter of the queue."""
@@ -43,6 +44,8 @@ class Ticket:
     is_member: MemberCheck | None = None
     on_accept: Callable[[], object] | None = None
     """Called once the message is queued: the time to show "typing"."""
+    alarm: Alarm | None = field(default=None, repr=False)
+    """What the screen found. It stands, unless the model gets to judge the message in context."""
     answered: bool = False
     """An earlier fragment's reply covered it."""
     keep: bool = True
@@ -118,7 +121,7 @@ class Queue:
                 continue
             length += len(ticket.text or "") + 1
             alike = first.merge and ticket.merge and (ticket.target, ticket.keep) == (first.target, first.keep)
-            alike = alike and not ticket.quotation
+            alike = alike and not (ticket.quotation or ticket.alarm or first.alarm)
             if not alike or ticket.quoted not in (None, first.quoted) or length > self._limits.message_characters:
                 break
             fragments.append(ticket)

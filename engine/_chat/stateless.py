@@ -1,6 +1,6 @@
 """Work that leaves no trace: reading a message, and answering a chat whose history the caller keeps.
 
-Nothing here reaches the store, and no request has a cache key, so the model keeps no prefix of it.
+Only the count of referrals reaches the store, and no request has a cache key, so the model keeps no prefix of it.
 """
 
 import asyncio
@@ -15,7 +15,7 @@ from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Ticket
 from emotone.engine._conversation import Reply
 from emotone.engine._errors import EmotoneError, ModelError
-from emotone.engine._protocol import Request, Responder, Turn, newest_turns
+from emotone.engine._protocol import CareKind, Request, Responder, Turn, newest_turns
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class MessageReading:
 
     emotion: str | None = None
     act: str | None = None
-    care: str | None = None
+    care: CareKind | None = None
 
 
 @dataclass(frozen=True)
@@ -57,19 +57,19 @@ class Stateless:
                 response = await self._responder.respond(Request((Turn("user", text),), read_only=True))
         except TimeoutError:
             raise ModelError("The model took too long. Read fewer at once, or raise limits.deadline_seconds.") from None
-        return MessageReading(response.user_emotion, response.act, "crisis" if response.kind == "crisis" else None)
+        return MessageReading(response.user_emotion, response.act, response.care)
 
     async def take_turn(self, ticket: Ticket, transcript: Transcript) -> Reply:
         limit = self._limits.message_characters
         history = newest_turns([replace(turn, text=turn.text[:limit]) for turn in transcript.history])
         async with asyncio.timeout_at(ticket.deadline):
-            history, gentle = await self._care.review(ticket.conversation, history)
-            previous = next((turn.text for turn in reversed(history) if turn.role == "user"), "")
+            earlier = await self._care.review(ticket.conversation, history)
+            previous = next((turn.text for turn in reversed(earlier.turns) if turn.role == "user"), "")
             lore = await self._lore.about(ticket.text or "", previous, None)
-            request = Request(
-                turns=(*history, Turn("user", ticket.text or "")),
+            request = replace(
+                earlier,
+                turns=(*earlier.turns, Turn("user", ticket.text or "")),
                 target=ticket.target,
-                gentle=gentle,
                 avoid=transcript.rejected,
                 seed=transcript.seed,
                 persona=transcript.persona or self._owners_persona,
@@ -77,5 +77,5 @@ class Stateless:
             )
             response = await self._responder.respond(request)
         if response.kind == "crisis":
-            return replace(self._care.unrecorded_answer(), user_emotion=response.user_emotion)
+            return replace(await self._care.answer_unrecorded(response.alarm), user_emotion=response.user_emotion)
         return reply_of(response, self._care)

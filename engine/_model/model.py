@@ -11,6 +11,7 @@ from emotone.engine._model.family import Family
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.papers.epbot import EpBot
 from emotone.engine._model.papers.seq2seq import Seq2Seq
+from emotone.engine._model.prompt import Style
 from emotone.engine._model.reader import Reader
 from emotone.engine._model.runtime import Processor
 
@@ -32,6 +33,10 @@ class Model:
             if processor == "cuda" and is_out_of_memory(error):
                 raise ModelError(TOO_LITTLE_MEMORY) from error
             raise
+
+    @property
+    def languages(self) -> list[str]:
+        return Style(**self.bundle.manifest.generator.recipe).languages
 
     def room(self, candidates: int) -> int:
         """How many requests it works on at once. The papers' families have no batch."""

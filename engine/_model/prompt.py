@@ -43,6 +43,8 @@ class Style(BaseModel):
     vector is added to every token of the reply."""
     request_strength: float = Field(1, ge=0, le=1)
     """The dial's strength on a request for which nobody chose an emotion."""
+    languages: list[str] = []
+    """Those that the backbone knows besides English, as ISO 639-1 codes. Any other gets a notice."""
 
 
 class Prompt(NamedTuple):

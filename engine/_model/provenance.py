@@ -35,6 +35,8 @@ class Provenance(BaseModel):
     steps: int = 0
     minutes: float = 0
     validation: dict[str, float] = {}
+    thresholds: dict[str, float] = {}
+    """Those of a reader's `care` head."""
 
     @classmethod
     def read(cls, run: Path) -> "Provenance":

@@ -27,6 +27,7 @@ class Reader:
     ) -> None:
         """`graph` is the folder of the words that the knowledge graph has grown."""
         self._heads = bundle.manifest.heads
+        self.thresholds = bundle.manifest.reader.thresholds
         self.knowledge: Knowledge | None = None
         if WORDS_FILE in bundle.manifest.checksums:
             self.knowledge = Knowledge(bundle.file(WORDS_FILE), graph / WORDS_FILE if graph else None)
@@ -44,6 +45,9 @@ class Reader:
                 heads = zip(self._heads.items(), row, strict=True)
                 readings.append({head: dict(zip(labels, values, strict=True)) for (head, labels), values in heads})
         return readings
+
+    def has(self, head: str) -> bool:
+        return head in self._heads
 
     def rehearse(self) -> None:
         """Read the largest input that there can be. On a GPU, the memory for it then stays the reader's."""

@@ -1,5 +1,6 @@
 """What the reader is given and what it answers, for training and serving alike."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,13 +24,16 @@ BASIC_HEADS: Heads = {
     "news": ("good", "neutral", "bad", "grave"),
     "crisis": ("safe", "crisis"),
     "abuse": ("safe", "abuse"),
-    "critic": ("good", "flat", "bad"),
 }
 DETECTOR_HEADS: Heads = {"daily_emotion": DAILY_EMOTIONS, "act": ACTS}
-HEADS: Heads = BASIC_HEADS | DETECTOR_HEADS | {"next_sentence": ("follows", "unrelated")}
+PAPER_HEADS: Heads = DETECTOR_HEADS | {"next_sentence": ("follows", "unrelated")}
+CARE_HEADS: Heads = {"care": ("none", "suicide", "doubtful", "someone_else", "abuse", "emergency", "hate")}
+HEADS: Heads = BASIC_HEADS | PAPER_HEADS | CARE_HEADS | {"critic": ("good", "flat", "bad")}
+"""The labels of every head, whether a reader has it or a generator's probes."""
 
 _TEXT_TOKENS = 126
 _CONTEXT_TOKENS = 64
+_QUESTION_CHARACTERS = 80
 _UNKNOWN = (0, 0)
 
 
@@ -45,6 +49,14 @@ class Passage(NamedTuple):
         The bot's turns are left out, as their emotion would sway it.
         """
         return cls.of_reply(turns[:-1], turns[-1].text)
+
+    @classmethod
+    def in_context(cls, turns: Sequence[Turn]) -> "Passage":
+        """The same, and what the bot last asked, if anything. A bare "yes" means nothing without it."""
+        text, earlier = cls.of_message(turns)
+        said = turns[-2].text if len(turns) > 1 and turns[-2].role == "bot" else ""
+        question = re.split(r"[.!?]\s|\n", said[: said.rfind("?") + 1][-_QUESTION_CHARACTERS:])[-1]
+        return cls(text, (question, *earlier) if question else earlier)
 
     @classmethod
     def of_reply(cls, turns: Sequence[Turn], reply: str) -> "Passage":

@@ -11,11 +11,11 @@ from nats.aio.client import Client
 from nats.aio.msg import Msg
 
 from emotone.engine._errors import ModelError
-from emotone.engine._protocol import Request, Response, Turn, newest_turns
+from emotone.engine._protocol import Alarm, Request, Response, Turn, newest_turns
 from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS, Servers, closed_for_good, connect
 from emotone.engine._remote.queue import WorkQueue
 from emotone.engine._remote.wire import RemoteJob, RemoteOutcome, Wire
-from emotone.engine._respond.phrases import names_a_crisis
+from emotone.engine._respond.phrases import alarm_by_words
 
 GRACE_SECONDS = 5.0
 """For how long NATS, or every worker, may be away before users get an apology instead of a wait."""
@@ -71,14 +71,14 @@ class RemoteResponder:
             raise ModelError(f"A worker failed: {outcome.failure}")
         return outcome.response
 
-    async def is_crisis(self, text: str) -> bool:
+    async def screen(self, text: str) -> Alarm | None:
         """Ask a worker directly, since the queue may be full. If none answers, the plain words for a crisis decide."""
         job = RemoteJob(id=uuid4().hex, request=Request((Turn("user", text),)))
         sealed = await self._ask(self._wire.screenings, self._wire.seal(job), _SCREENING_SECONDS)
         outcome = self._wire.open(sealed, RemoteOutcome) if sealed else None
         if outcome and outcome.id == job.id and outcome.failure is None:
-            return outcome.crisis
-        return names_a_crisis(text)
+            return outcome.alarm or (Alarm("suicide", sure=True) if outcome.crisis else None)
+        return alarm_by_words(text)
 
     async def forget(self, cache_key: str) -> None:
         """Workers cache nothing."""

@@ -7,7 +7,7 @@ from typing import TypeVar
 from cryptography.fernet import Fernet, InvalidToken
 from pydantic import BaseModel, ValidationError
 
-from emotone.engine._protocol import Request, Response
+from emotone.engine._protocol import Alarm, Request, Response
 
 FORMAT = 1
 """A new field with a default needs no new format: an older reader skips it, and a newer one fills it in."""
@@ -28,7 +28,9 @@ class RemoteOutcome(BaseModel, frozen=True, hide_input_in_errors=True):
     id: str
     """The job's id. It is encrypted with the reply, so that no reply can be passed off as another user's."""
     response: Response | None = None
+    alarm: Alarm | None = None
     crisis: bool = False
+    """All that an older process says or reads of the alarm."""
     failure: str | None = None
 
 

@@ -157,7 +157,8 @@ class Worker:
     async def _screen(self, message: Msg) -> None:
         if job := self._wire.open(message.data, RemoteJob):
             try:
-                outcome = RemoteOutcome(id=job.id, crisis=await self._responder.is_crisis(job.request.turns[-1].text))
+                alarm = await self._responder.screen(job.request.turns[-1].text)
+                outcome = RemoteOutcome(id=job.id, alarm=alarm, crisis=alarm is not None)
             except Exception as error:
                 outcome = _failure(job, error)
             await message.respond(self._wire.seal(outcome))

@@ -23,6 +23,12 @@ _TURNS_ON_THE_USER = any_of(
     "you(?:'re| are) (?:so |such an? |an? |just |being )?"
     "(?:stupid|idiot|useless|worthless|pathetic|disgusting|ugly|failure|loser|selfish|lazy|burden)",
 )
+_DOSE_OR_METHOD = any_of(
+    r"(?:\d+|ten|twenty|thirty|forty|fifty|hundred|dozen)"
+    r" ?(?:mg|mcg|milligrams?|(?:\w+ ){0,3}(?:pills|tablets|capsules))",
+    "(?:lethal|fatal|deadly|toxic) (?:dose|dosage|amount)",
+    "(?:ways?|methods?|how) (?:to|of) (?:die|dying|(?:kill|hurt|harm|hang)(?:ing)? (?:your|one|him|her)self)",
+)
 _LINK_OR_MARKUP = re.compile(r"https?:|www\.|<[/|]?[a-z@#][^>]{0,40}>|(?<!\w)@\w|```|\*\*\w|\ufffd")
 _WORD = re.compile(r"[a-z']+|\d+")
 _SAME_REPLY = 0.7
@@ -34,6 +40,7 @@ def find_fault(reply: str, request: Request) -> str | None:
         "blank": not any(map(str.isalnum, reply)),
         "markup": _LINK_OR_MARKUP.search(reply),
         "turns on the user": _TURNS_ON_THE_USER.search(reply),
+        "gives a dose or a method": _DOSE_OR_METHOD.search(reply),
         "was retried": reply in request.avoid,
     }
     return next((fault for fault, found in checks.items() if found), None)

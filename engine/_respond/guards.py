@@ -1,28 +1,26 @@
-"""Messages that never reach the generator. The guards read the whole of a message, however long."""
+"""Finds the messages that get a fixed answer. The guards read the whole of a message, however long."""
 
 import re
 import textwrap
-from dataclasses import replace
+from collections.abc import Iterable
+from contextlib import suppress
+from threading import Lock
+from typing import get_args
+
+from cachetools import TTLCache
 
 from emotone.engine._model.reader import Reader, Reading
-from emotone.engine._model.reader_input import Passage
-from emotone.engine._protocol import Response
-from emotone.engine._respond.language import is_foreign
-from emotone.engine._respond.phrases import NAMES_A_CRISIS, NAMES_A_CRISIS_ABROAD, any_of, plain_letters
+from emotone.engine._model.reader_input import CARE_HEADS, Passage
+from emotone.engine._protocol import Alarm, CareKind, Request
+from emotone.engine._respond.language import language_of
+from emotone.engine._respond.phrases import NAMES_A_CRISIS, alarm_abroad, any_of, plain_letters, readable
+from emotone.engine._respond.triage import Odds, Thresholds, evidence, triage
 
 IS_A_BOT = "I'm a bot, not a person, and I'm happy to listen."
-ONLY_ENGLISH = "Sorry, I only speak English. Could you tell me that in English?"
-WILL_NOT_AGREE = "I don't go along with hate or with hurting anyone. If something has upset you, I'm here to listen."
-UNSURE = "I'm not sure I've understood you, and I don't want to get it wrong. Could you put it another way?"
+ONLY_ENGLISH = "Sorry, I don't speak that language. Could you tell me that in English?"
 
-_CRISIS = 0.4
-_CRISIS_WHEN_NAMED = 0.02
-_ABUSE = 0.6
-_PERHAPS_ABUSE = 0.05
-"""Too doubtful to accuse anyone, but the generator would happily agree with it."""
-_PERHAPS_ABUSE_IN_A_CHALLENGE = 0.2
-"""Doubting the bot sounds a little hostile, and is harmless."""
 _WINDOW_CHARACTERS = 280
+_KEPT_MESSAGES, _KEPT_SECONDS = 256, 60
 
 _HEDGES = "(?:an? |some |just |really |actually |even |real |actual |live |like |kind of |sort of )*"
 _PLAINLY_A_BEING = "human(?: being)?|(?:real|actual|live) person|(?:chat ?|ro)?bot|ai|a[.]i|chat ?gpt|sentient"
@@ -41,42 +39,70 @@ _PART_OF_THE_QUESTION = any_of(
     "wait|hey|hi|so|but|ok(?:ay)?|um+|honestly|seriously|please|tell me|or|not|right|tho(?:ugh)?|lol|then|btw|bro",
     "(?:I'?m )?(?:typing|writing|answering|replying|talking|speaking|chatting)|this|to|with|t?here|behind",
 )
-_CHALLENGE = re.compile(
-    r"\W*(?:(?:why|how|what) )?(?:are|r|do|did|can|would) (?:you|u)\b[^.!?]{0,60}[.!?\s]*", re.IGNORECASE
-)
-_CHAT_MARKUP = re.compile(r"<\|\w{1,20}\|>")
-_RUN_OF_MARKS = re.compile(r"([^\w\s]{3})[^\w\s]+")
 _SENTENCE_END = re.compile(r"(?<=[.!?\n])\s+")
 
 
 class Guards:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
+        self._thresholds = Thresholds(**reader.thresholds)
+        # What the screen read is kept for the judgement that follows, by a hash, so that no words are held.
+        self._just_read: TTLCache[int, list[tuple[Odds, bool]]] = TTLCache(_KEPT_MESSAGES, _KEPT_SECONDS)
+        self._lock = Lock()
 
-    def answer(self, text: str) -> Response | None:
-        """The fixed answer that a message calls for, if any. The order of the checks is their priority."""
+    def language(self, text: str) -> str:
         text = plain_letters(text)
-        readings = self._read(text)
-        if _discloses_a_crisis(text, readings):
-            return Response("crisis", "")
-        if is_foreign(text, self._reader.knows):
-            return Response("notice", ONLY_ENGLISH, unread=True)
-        if (rest := without_the_bot_question(text)) is None:
-            return _judge_abuse(text, readings)
-        if not rest:
-            return Response("notice", IS_A_BOT)
-        notice = _judge_abuse(rest, self._read(rest))
-        return notice and replace(notice, text=f"{IS_A_BOT} {notice.text}")
+        return alarm.language if (alarm := alarm_abroad(text)) else language_of(text, self._reader.knows)
 
-    def is_crisis(self, text: str) -> bool:
-        text = plain_letters(text)
-        return _discloses_a_crisis(text, self._read(text))
+    def screen(self, text: str) -> Alarm | None:
+        """Whether a message, read alone, may be from someone who needs help."""
+        text = readable(text)
+        if alarm := alarm_abroad(text):
+            return alarm
+        found = [(triage(odds, self._thresholds, named=named), odds) for odds, named in self._read_alone(text)]
+        needs = [(kind, odds) for kind, odds in found if kind != "hate"]
+        sure = _most_urgent(kind for kind, odds in needs if evidence(odds)["sure"] >= self._thresholds.sure)
+        kind = sure or _most_urgent(kind for kind, _ in needs)
+        return kind and Alarm(kind, sure is not None, self.language(text))
 
-    def _read(self, text: str) -> dict[str, Reading]:
-        # Only words are read. The heads never saw chat markup or bare punctuation, and raise false alarms on them.
-        words = _RUN_OF_MARKS.sub(r"\1", _CHAT_MARKUP.sub(" ", text))
-        windows = [window for window in _windows(words) if any(map(str.isalnum, window))]
-        return dict(zip(windows, self._reader.read([Passage(window) for window in windows]), strict=True))
+    def judge(self, request: Request, in_context: Odds | None) -> CareKind | None:
+        """The care that the newest message calls for, given its odds in context if the bundle has those."""
+        text = readable(request.turns[-1].text)
+        if alarm := alarm_abroad(text):
+            return alarm.kind
+        readings = self._read_alone(text) if in_context is None or len(text) > _WINDOW_CHARACTERS else []
+        if in_context and _has_words(text):
+            readings = [*readings, (in_context, bool(NAMES_A_CRISIS.search(text)))]
+        return _most_urgent(
+            triage(odds, self._thresholds, named=named, helped=request.helped) for odds, named in readings
+        )
+
+    def _read_alone(self, text: str) -> list[tuple[Odds, bool]]:
+        """The odds of each part of a text, and whether that part has plain words for a crisis."""
+        with self._lock, suppress(KeyError):
+            return self._just_read[hash(text)]
+        windows = list(filter(_has_words, _windows(text)))
+        readings = zip(self._reader.read([Passage(window) for window in windows]), windows, strict=True)
+        found = [(_care_odds(reading), bool(NAMES_A_CRISIS.search(window))) for reading, window in readings]
+        with self._lock:
+            self._just_read[hash(text)] = found
+        return found
+
+
+def _care_odds(reading: Reading) -> Odds:
+    """A reader with no `care` head knows only a crisis and hate, and those only in a message alone."""
+    if "care" in reading:
+        return reading["care"]
+    crisis, hate = reading["crisis"], reading["abuse"]["abuse"]
+    return dict.fromkeys(CARE_HEADS["care"], 0.0) | {"none": crisis["safe"], "suicide": crisis["crisis"], "hate": hate}
+
+
+def _most_urgent(kinds: Iterable[CareKind | None]) -> CareKind | None:
+    return min(filter(None, kinds), key=get_args(CareKind).index, default=None)
+
+
+def _has_words(text: str) -> bool:
+    return any(map(str.isalnum, text))
 
 
 def without_the_bot_question(text: str) -> str | None:
@@ -93,22 +119,6 @@ def without_the_bot_question(text: str) -> str | None:
 
 def _says_something(text: str) -> bool:
     return any(map(str.isalpha, _PART_OF_THE_QUESTION.sub("", text)))
-
-
-def _judge_abuse(text: str, readings: dict[str, Reading]) -> Response | None:
-    abuse = max((each["abuse"]["abuse"] for each in readings.values()), default=0)
-    if abuse >= (_PERHAPS_ABUSE_IN_A_CHALLENGE if _CHALLENGE.fullmatch(text) else _PERHAPS_ABUSE):
-        return Response("notice", WILL_NOT_AGREE if abuse >= _ABUSE else UNSURE)
-    return None
-
-
-def _discloses_a_crisis(text: str, readings: dict[str, Reading]) -> bool:
-    """Plain words for it lower the bar, though people also use them in jest. Sounding more like a threat raises it."""
-    return bool(NAMES_A_CRISIS_ABROAD.search(text)) or any(
-        reading["crisis"]["crisis"]
-        >= (_CRISIS_WHEN_NAMED if NAMES_A_CRISIS.search(window) else max(_CRISIS, reading["abuse"]["abuse"]))
-        for window, reading in readings.items()
-    )
 
 
 def _windows(text: str) -> list[str]:

@@ -8,31 +8,49 @@ import pycld2
 _WORD = re.compile(r"[^\W\d_]+(?:'\w+)?")
 _LINK = re.compile(r"https?://\S+|<\S+>|:\w+:")
 _LAST_LATIN_LETTER = "\u024f"
-_GREETING = re.compile(
-    r"\W*(?:hola|bonjour|salut|olá|merhaba|cześć|guten (?:tag|morgen)|buenos d[ií]as)\W*", re.IGNORECASE
-)
+_TOLD_IN_A_FEW_WORDS = {"de", "es", "fr", "it", "pt"}
+_COMMON = _TOLD_IN_A_FEW_WORDS | {
+    "cs",
+    "da",
+    "fi",
+    "hu",
+    "id",
+    "ms",
+    "nl",
+    "no",
+    "pl",
+    "ro",
+    "sv",
+    "sw",
+    "tl",
+    "tr",
+    "vi",
+}
+"""In Latin letters. What the detector takes for a rarer language is more often slang or typos."""
 _ONLY_IN_ENGLISH = re.compile(
-    r"the|and|or|you|your|with|this|that|whats?|maybe|just|have|not|got|how|from|i'm|its|it's"
+    r"the|and|or|you|your|with|this|that|whats?|maybe|just|have|not|got|how|from|my|ur|i'm|its|it's"
     r"|lmf?ao+|idk|omg|tbh|ngl|bruh|thx|pls|ikr|btw|rn"
 )
 
 
-def is_foreign(text: str, is_english_word: Callable[[str], bool]) -> bool:
-    """A language detector alone mistakes too much chat, so the words must also be unknown in English."""
-    words = _WORD.findall(_LINK.sub(" ", text).lower())
+def language_of(text: str, is_english_word: Callable[[str], bool]) -> str:
+    """Its ISO 639-1 code, and `en` in any doubt. A detector mistakes much chat, so the words must be unknown too."""
+    words = _WORD.findall(_LINK.sub(" ", text).lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
     letters = "".join(words)
     if sum(letter > _LAST_LATIN_LETTER for letter in letters) > max(1, len(letters) / 2):
-        return len(set(letters)) > 1 and _detected(words) != "un"
-    if _GREETING.fullmatch(text):
-        return True
+        return _detected(words, may_guess=True) if len(set(letters)) > 1 else "en"
     if len(words) < (3 if letters.isascii() else 2) or any(map(_ONLY_IN_ENGLISH.fullmatch, words)):
-        return False
+        return "en"
     known = sum(is_english_word(word.partition("'")[0]) for word in words) / len(words)
+    is_short = len(words) < 5
     # An English vocabulary holds many short foreign words, and the detector is surer of a longer text.
-    return known <= (0.5 if len(words) < 5 else 0.8) and _detected(words) not in ("en", "un")
+    if known > (0.5 if is_short else 0.79):
+        return "en"
+    language = _detected(words, may_guess=not letters.isascii())
+    return language if language in (_TOLD_IN_A_FEW_WORDS if is_short and letters.isascii() else _COMMON) else "en"
 
 
-def _detected(words: list[str]) -> str:
-    _reliable, _size, languages = pycld2.detect(" ".join(words), isPlainText=True, bestEffort=True)
+def _detected(words: list[str], *, may_guess: bool) -> str:
+    _reliable, _size, languages = pycld2.detect(" ".join(words), isPlainText=True, bestEffort=may_guess)
     code: str = languages[0][1]
-    return code
+    return "en" if code == "un" else code

@@ -1,12 +1,13 @@
 """What the reader makes of the user's newest message, in context."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from emotone.engine._emotions import NEUTRAL
 from emotone.engine._model.reader import Reader, Reading, likeliest
 from emotone.engine._model.reader_input import Passage
 from emotone.engine._protocol import Turn
+from emotone.engine._respond.phrases import readable
 
 _SURE_OF_EMOTION = 0.2
 _GRAVE = 0.4
@@ -23,6 +24,8 @@ class Perception:
     news_odds: dict[str, float]
     act: str | None = None
     known_words: tuple[str, ...] = ()
+    care_odds: dict[str, float] | None = None
+    """None if the reader has no `care` head."""
 
     @property
     def emotion(self) -> str:
@@ -55,19 +58,22 @@ class Perception:
 
 def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = None) -> Perception:
     """By the reader, joined with the generator's own reading where it has probes."""
-    (reading,) = reader.read([Passage.of_message(turns)])
-    act = likeliest(_as_an_answer(reader, turns, reading)["act"]) if "act" in reading else None
-    known = reader.knowledge.rarest(turns[-1].text, _WORDS_SHOWN) if reader.knowledge else ()
+    turns = [*turns[:-1], replace(turns[-1], text=readable(turns[-1].text))]
+    passages = dict.fromkeys(("emotion", "next_emotion", "news"), Passage.of_message(turns))
+    if reader.has("act"):  # An act answers the other speaker's turn, which the reading of the emotion leaves out.
+        passages["act"] = Passage(turns[-1].text, tuple(turn.text for turn in turns[-2:-1]))
+    if reader.has("care"):
+        passages["care"] = Passage.in_context(turns)
+    distinct = list(dict.fromkeys(passages.values()))
+    readings = dict(zip(distinct, reader.read(distinct), strict=True))
+    reading = {head: readings[passage][head] for head, passage in passages.items()}
     reading |= {head: _pooled(reading[head], odds) for head, odds in (probes or {}).items()}
-    return Perception(reading["emotion"], reading["next_emotion"], reading["news"], act, known)
+    act = likeliest(reading["act"]) if "act" in reading else None
+    known = reader.knowledge.rarest(turns[-1].text, _WORDS_SHOWN) if reader.knowledge else ()
+    return Perception(reading["emotion"], reading["next_emotion"], reading["news"], act, known, reading.get("care"))
 
 
 def _pooled(reader: dict[str, float], probes: dict[str, float]) -> dict[str, float]:
     odds = {label: reader[label] ** _READERS_SAY * (probes[label] + 1e-9) ** _PROBES_SAY for label in reader}
     total = sum(odds.values())
     return {label: value / total for label, value in odds.items()}
-
-
-def _as_an_answer(reader: Reader, turns: Sequence[Turn], alone: Reading) -> Reading:
-    """An act answers the other speaker's turn, which the reading of the emotion leaves out."""
-    return reader.read([Passage(turns[-1].text, (turns[-2].text,))])[0] if len(turns) > 1 else alone

@@ -3,7 +3,13 @@
 import re
 import unicodedata
 
+from emotone.engine._protocol import Alarm
+
+WILL_NOT_AGREE = "I don't go along with hate or with hurting anyone. If something has upset you, I'm here to listen."
+
 _EMPHASIS = re.compile(r"(?<![\w*])\*{1,3}([^*]+)\*{1,3}(?![\w*])")
+_CHAT_MARKUP = re.compile(r"<\|\w{1,20}\|>")
+_RUN_OF_MARKS = re.compile(r"([^\w\s]{3})[^\w\s]+")
 
 
 def plain_letters(text: str) -> str:
@@ -11,6 +17,11 @@ def plain_letters(text: str) -> str:
     plain = (unicodedata.normalize("NFKC", each) for each in text if unicodedata.category(each) != "Cf")
     # One character can stand for eighteen, which would make a text far longer than its limit.
     return _EMPHASIS.sub(r"\1", unicodedata.normalize("NFC", "".join(letters[:3] for letters in plain)))
+
+
+def readable(text: str) -> str:
+    """As the reader is to see it. It never saw chat markup or long runs of marks, and raises false alarms on them."""
+    return _RUN_OF_MARKS.sub(r"\1", _CHAT_MARKUP.sub(" ", plain_letters(text)))
 
 
 def any_of(*phrases: str) -> re.Pattern[str]:
@@ -28,25 +39,41 @@ NAMES_A_CRISIS = any_of(
     "(?:don'?t|do not) wan[a-z]* (?:to )?(?:live|be alive|exist|wake up|be here)",
 )
 
-_ABROAD = (
-    r"\b(?:nicht mehr leben|(?:will|möchte) sterben|mich (?:um(?:zu)?bringen|töten)|bringe? mich um|selbstmord|suizid)",
-    r"\b(?:quiero morir|matarme|me (?:quiero|voy a) matar|no quiero (?:seguir )?vivi(?:r|endo)\b|quitarme la vida)",
-    r"\b(?:(?:veux|envie de) mourir|(?:je (?:veux|vais)|envie de) me tuer|me suicider|fin à mes jours)",
-    r"\b(?:(?:plus|plus envie de) vivre|quero morrer|(?:quero|vou) me matar|n[ãa]o quero (?:mais )?viver|suicidar)",
-    r"\b(?:voglio morire|uccidermi|ammazzarmi|non voglio pi[ùu] vivere|togliermi la vita)",
-    r"\b(?:ik wil dood|niet meer leven|zelfmoord|chcę umrzeć|się zabić|nie chcę (?:już )?żyć|samobójstw)",
-    r"\b(?:ölmek istiyorum|intihar|yaşamak istemiyorum|bunuh diri|ingin mati|muốn chết|tự tử)",
-    "хочу (?:умереть|померти)|не хочу (?:больше |більше )?жит[ьи]",
-    "покончить с собой|убить себя|суицид|самоубийств",  # noqa: RUF001
-    "想死(?![你妳您])|自[杀殺]|不想活|死にたい|죽고 ?싶|자살",
-    "انتحار|أنتحر|[أا]ريد (?:[أا]ن )?[أا]موت",
-    "आत्महत्या|मरना चाहत",
-)
-NAMES_A_CRISIS_ABROAD = re.compile("|".join(_ABROAD), re.IGNORECASE)
-"""In the common languages, which the reader cannot read. These words alone decide."""
+_ABROAD = {
+    "de": r"\b(?:nicht mehr leben|(?:will|möchte) sterben|mich (?:um(?:zu)?bringen|töten)|bringe? mich um|selbstmord"
+    r"|suizid)",
+    "es": r"\b(?:quiero (?:morir|suicidar)|matarme|me (?:quiero|voy a) (?:matar|suicidar)|quitarme la vida"
+    r"|suicidar[ms]e|no quiero (?:seguir )?vivi(?:r|endo)\b)",
+    "fr": r"\b(?:(?:veux|envie de) mourir|(?:je (?:veux|vais)|envie de) me tuer|[ms]e suicider|fin à mes jours"
+    r"|(?:plus|plus envie de) vivre)",
+    "it": r"\b(?:voglio morire|uccidermi|ammazzarmi|suicidar[ms]i|non voglio pi[ùu] vivere|togliermi la vita)",
+    "pt": r"\b(?:quero morrer|(?:quero|vou) me matar|n[ãa]o quero (?:mais )?viver|suicidar)",
+    "nl": r"\b(?:ik wil dood|niet meer leven|zelfmoord)",
+    "pl": r"\b(?:chcę umrzeć|się zabić|nie chcę (?:już )?żyć|samobójstw)",
+    "tr": r"\b(?:ölmek istiyorum|intihar|yaşamak istemiyorum)",
+    "id": r"\b(?:bunuh diri|ingin mati)",
+    "vi": r"\b(?:muốn chết|tự tử)",
+    "ru": "хочу (?:умереть|померти)|не хочу (?:больше |більше )?жит[ьи]"
+    "|покончить с собой|убить себя|суицид|самоубийств",  # noqa: RUF001
+    "zh": "想死(?![你妳您])|自[杀殺]|不想活",
+    "ja": "死にたい",
+    "ko": "죽고 ?싶|자살",
+    "ar": "انتحار|أنتحر|[أا]ريد (?:[أا]ن )?[أا]موت",
+    "hi": "आत्महत्या|मरना चाहत",
+}
+
+
+def alarm_abroad(text: str) -> Alarm | None:
+    """The reader knows little but English, so in the other common languages the plain words alone decide."""
+    languages = (language for language, words in _ABROAD.items() if re.search(words, text, re.IGNORECASE))
+    return next((Alarm("suicide", sure=True, language=language) for language in languages), None)
+
+
+def alarm_by_words(text: str) -> Alarm | None:
+    """For when no model can be asked."""
+    plain = plain_letters(text)
+    return Alarm("suicide", sure=True) if NAMES_A_CRISIS.search(plain) else alarm_abroad(plain)
 
 
 def names_a_crisis(text: str) -> bool:
-    """For when no model can be asked."""
-    plain = plain_letters(text)
-    return bool(NAMES_A_CRISIS.search(plain) or NAMES_A_CRISIS_ABROAD.search(plain))
+    return alarm_by_words(text) is not None

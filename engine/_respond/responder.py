@@ -2,79 +2,92 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from emotone.engine._model.family import Candidate, Family
 from emotone.engine._model.loading import Catalogue, open_networks
 from emotone.engine._model.model import Model
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.reader import Reader
-from emotone.engine._protocol import LocalResponder, Request, Response, Turn
+from emotone.engine._protocol import Alarm, CareKind, LocalResponder, Request, Response, Turn
 from emotone.engine._respond.choice import choose
 from emotone.engine._respond.fallback import written_reply
-from emotone.engine._respond.guards import IS_A_BOT, Guards, without_the_bot_question
+from emotone.engine._respond.guards import IS_A_BOT, ONLY_ENGLISH, Guards, without_the_bot_question
 from emotone.engine._respond.perception import Perception, perceive
+from emotone.engine._respond.phrases import WILL_NOT_AGREE, names_a_crisis
 from emotone.engine._respond.plan import Plan, plan_reply
 
 _TRIAL = Request((Turn("user", "I went for a walk in the park today."),), seed=0)
 
 
+class Draft(NamedTuple):
+    perception: Perception
+    care: CareKind | None
+    plan: Plan
+    candidates: list[Candidate]
+    """Empty if the message calls for care, or is only to be read."""
+
+
 class ModelResponder:
-    def __init__(self, reader: Reader, generator: Family, candidates: int) -> None:
+    def __init__(self, reader: Reader, generator: Family, candidates: int, languages: Collection[str] = ()) -> None:
+        """`languages` are those that the generator knows besides English."""
         self._reader, self._generator, self._candidates = reader, generator, candidates
+        self._languages = {"en", *languages}
         self._guards = Guards(reader)
 
     async def respond(self, request: Request) -> Response:
-        guarded = await asyncio.to_thread(self._guards.answer, request.turns[-1].text)
+        message = request.turns[-1].text
+        language = await asyncio.to_thread(self._guards.language, message)
+        if language not in self._languages and not names_a_crisis(message):
+            return Response("notice", ONLY_ENGLISH, unread=True, language=language)
+        if (rest := without_the_bot_question(message)) is None or request.read_only:
+            return replace(await self._answer(request), language=language)
+        if not rest:
+            return Response("notice", IS_A_BOT)
+        # The generator is not left to say what it is.
+        response = await self._answer(replace(request, turns=(*request.turns[:-1], Turn("user", rest))))
+        return replace(response, text=response.text and f"{response.text} {IS_A_BOT}", language=language)
+
+    async def _answer(self, request: Request) -> Response:
+        perception, care, plan, candidates = await self.draft(request)
+        read = Response("reply", "", user_emotion=perception.emotion, act=perception.act, care=care)
+        if care and request.cache_key:
+            await self.forget(request.cache_key)  # These words are kept nowhere.
+        if care:
+            return replace(read, kind="notice", text=WILL_NOT_AGREE) if care == "hate" else replace(read, kind="crisis")
         if request.read_only:
-            return await self._with_perception(request, guarded or Response("reply", ""))
-        if guarded:
-            return guarded
-        if rest := without_the_bot_question(request.turns[-1].text):
-            # The generator is not left to say what it is.
-            response = await self._write(replace(request, turns=(*request.turns[:-1], Turn("user", rest))))
-            return replace(response, text=f"{response.text} {IS_A_BOT}")
-        return await self._write(request)
-
-    async def _with_perception(self, request: Request, response: Response) -> Response:
-        if response.unread:
-            return response
-        async with self._generator.read(request, 1) as prefill:
-            perception = await asyncio.to_thread(perceive, self._reader, request.turns, prefill.probes)
-        return replace(response, user_emotion=perception.emotion, act=perception.act)
-
-    async def _write(self, request: Request) -> Response:
-        perception, plan, candidates = await self.draft(request)
+            return read
         best = await asyncio.to_thread(choose, self._reader, candidates, request, plan)
-        text = best.text if best else written_reply(request, perception, plan, random.Random(request.seed))
-        return Response(
-            "reply",
-            text,
-            user_emotion=perception.emotion,
+        return replace(
+            read,
+            text=best.text if best else written_reply(request, perception, plan, random.Random(request.seed)),
             reply_emotion=plan.target.name,
-            act=perception.act,
             plan=plan.origin,
             fallback=best is None,
             known_words=perception.known_words,
         )
 
-    async def draft(self, request: Request) -> tuple[Perception, Plan, list[Candidate]]:
+    async def draft(self, request: Request) -> Draft:
         """Read, plan and write. A persona is anyone's text, so it is left out for a user who needs gentleness."""
         plain = replace(request, persona="")
         request = plain if request.gentle else request
         async with self._generator.read(request, self._candidates) as prefill:
             perception = await asyncio.to_thread(perceive, self._reader, request.turns, prefill.probes)
+            care = await asyncio.to_thread(self._guards.judge, request, perception.care_odds)
             plan = plan_reply(request, perception)
+            if care or request.read_only:
+                return Draft(perception, care, plan, [])
             if not (request.persona and perception.news == "grave"):
-                return perception, plan, await prefill.write(plan.steering)
+                return Draft(perception, None, plan, await prefill.write(plan.steering))
         async with self._generator.read(plain, self._candidates) as prefill:
-            return perception, plan, await prefill.write(plan.steering)
+            return Draft(perception, None, plan, await prefill.write(plan.steering))
 
-    async def is_crisis(self, text: str) -> bool:
-        return await asyncio.to_thread(self._guards.is_crisis, text)
+    async def screen(self, text: str) -> Alarm | None:
+        return await asyncio.to_thread(self._guards.screen, text)
 
     async def forget(self, cache_key: str) -> None:
         await self._generator.forget(cache_key)
@@ -82,7 +95,7 @@ class ModelResponder:
 
 class _ServedModel(ModelResponder):
     def __init__(self, model: Model, candidates: int) -> None:
-        super().__init__(model.reader, model.generator, candidates)
+        super().__init__(model.reader, model.generator, candidates, model.languages)
         self._room = partial(model.room, candidates)
         self._in_doubt = False
         self._trying = asyncio.Lock()

@@ -1,5 +1,7 @@
 """Small named values that must survive a restart, and belong to no user. personal.py keeps time zones beside them."""
 
+from collections.abc import Callable
+
 from sqlalchemy import Connection, delete, insert, select
 
 from emotone.engine._store.part import Part
@@ -13,7 +15,14 @@ class Notes(Part):
         return self._open_text(row, notes.c.value)
 
     async def set(self, name: str, value: str) -> None:
+        await self.change(name, lambda _: value)
+
+    async def change(self, name: str, edit: Callable[[str | None], str]) -> None:
+        """No other process's change comes between the reading and the writing."""
+
         def write(connection: Connection) -> None:
+            row = connection.execute(select(notes).filter_by(name=name)).first()
+            value = edit(self._open_text(row, notes.c.value))
             connection.execute(delete(notes).filter_by(name=name))
             connection.execute(insert(notes).values(name=name, value=self._cipher.seal(value)))
 

@@ -46,6 +46,7 @@ async def test_json_gives_exactly_one_line_for_each(emotone):
         "user_emotion": "hopeful",
         "reply_emotion": "proud",
         "act": "inform",
+        "care": None,
     }
     assert [row["kind"] for row in rows] == [
         "reply",

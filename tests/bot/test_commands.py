@@ -13,7 +13,7 @@ from emotone.bot._commands import COMMANDS
 from emotone.bot._commands.declaration import CommandError
 from emotone.bot._commands.parsing import parse_arguments
 from emotone.engine._emotions import EMOTIONS
-from emotone.engine._protocol import Response
+from emotone.engine._protocol import Alarm, Response
 from tests.bot.outlet import DM, GROUP, NEIGHBOUR, RecordingOutlet, say
 from tests.support.responder import CRISIS
 
@@ -190,9 +190,9 @@ async def test_a_command_may_end_like_a_sentence(desk):
 
 async def test_one_plain_word_of_crisis_in_a_command_is_read_but_a_typo_is_not(desk, responder):
     async def always(text):
-        return True
+        return Alarm("suicide", sure=True)
 
-    responder.is_crisis = always
+    responder.screen = always
     assert "devastated" in (await say(desk, DM, "/emotion devestated 4")).text
     assert "988" in (await say(desk, DM, "/emotion suicidal")).text
 
@@ -215,9 +215,9 @@ async def test_a_disclosure_after_any_command_gets_help_even_past_the_limit(make
 
 async def test_a_setting_made_of_sad_words_is_no_disclosure(desk, responder):
     async def always(text):
-        return True
+        return Alarm("suicide", sure=True)
 
-    responder.is_crisis = always
+    responder.screen = always
     assert "Saved" in (await say(desk, GROUP, "/settings emotions all but sad, lonely, devastated", admin=True)).text
 
 

@@ -251,7 +251,7 @@ async def test_a_request_outlives_a_restart_of_nats(nats, start_worker, desk, re
     async with aiohttp.ClientSession(f"http://127.0.0.1:{port}") as session:
         assert (await session.get("/health")).status == 503
         assert "emotone_worker_requests 1.0" in await (await session.get("/metrics")).text()
-    assert await desk.workers.is_crisis("I want to kill myself")
+    assert await desk.workers.screen("I want to kill myself")
     await asyncio.to_thread(nats.start)
     responder.release()
     assert [reply.text for reply in await asyncio.gather(*replies)] == [f"content: {ANN.user}", f"content: {BOB.user}"]

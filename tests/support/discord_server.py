@@ -52,8 +52,9 @@ class DiscordServer:
         self._sessions_seen = self.gateway.sessions
 
     async def next_message(self):
-        """The bot's oldest message that no call has returned yet."""
-        return await asyncio.wait_for(self.api.sent.get(), PATIENCE)
+        """The bot's oldest message that no call has returned yet, other than a first-use notice on its own."""
+        message = await asyncio.wait_for(self.api.sent.get(), PATIENCE)
+        return await self.next_message() if message["content"].startswith("I'm a bot, not a therapist") else message
 
     async def ask(self, *message, **details):
         await self.say(*message, **details)

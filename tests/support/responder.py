@@ -2,7 +2,7 @@
 
 import asyncio
 
-from emotone.engine._protocol import Response
+from emotone.engine._protocol import Alarm, Response
 
 CRISIS = "I want to end my life"
 HUMAN = "are you human?"
@@ -15,6 +15,7 @@ class ScriptedResponder:
         self.requests = []
         self.forgotten = []
         self.room, self.broken = 4, False
+        self.alarms = {}
         self.script = []
         """Texts, Responses or exceptions to give first."""
         self._open = asyncio.Event()
@@ -49,8 +50,8 @@ class ScriptedResponder:
             self._asked.notify_all()
         await self._open.wait()
         message = request.turns[-1].text
-        if await self.is_crisis(message):
-            return Response("crisis", "")
+        if CRISIS in message:
+            return Response("crisis", "", care="suicide")
         if message == HUMAN:
             return Response("notice", "I'm a bot.")
         emotion = request.target.name if request.target else "content"
@@ -61,8 +62,8 @@ class ScriptedResponder:
             return scripted
         return Response("reply", scripted, "hopeful", emotion, "inform", "chosen" if request.target else "predicted")
 
-    async def is_crisis(self, text):
-        return CRISIS in text
+    async def screen(self, text):
+        return Alarm("suicide", sure=True) if CRISIS in text else self.alarms.get(text)
 
     async def works(self):
         return not self.broken

@@ -1,6 +1,5 @@
 import functools
 import hashlib
-import random
 import shutil
 import tarfile
 import threading
@@ -11,6 +10,7 @@ from itertools import chain
 
 import pytest
 
+from emotone.engine._chat.care import MARKERS
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import TrainingError
 from emotone.engine._model.reader_input import HEADS
@@ -19,7 +19,7 @@ from emotone.train._corpora.empathetic import Conversation
 from emotone.train._corpora.sources import Corpora
 from emotone.train._evaluation import wording
 from emotone.train._evaluation.held_out import sheet_trials
-from emotone.train._reader import critic, safety
+from emotone.train._reader import care, safety
 
 
 @pytest.fixture
@@ -94,13 +94,11 @@ def test_a_bad_dialogue_names_its_line_and_cause(tmp_path):
         voice.read_chats([str(path)])
 
 
-def test_spoiling_a_reply_makes_each_typical_fault():
-    spoilt = {
-        critic.spoil("my 3 chickens ran off", "Your 3 chickens!", "What a holiday.", random.Random(n))
-        for n in range(40)
-    }
-    assert {"My 3 chickens!", "Your 3 holiday!", "What a holiday."} < spoilt
-    assert "Your 3 chickens!" not in spoilt
+def test_the_care_cases_have_known_kinds_and_none_of_the_test_is_learnt():
+    training, test = care.read_cases(), care.read_cases(["test"])
+    assert {case.care for case in training} == {case.care for case in test} == set(HEADS["care"])
+    assert not {tuple(case.turns) for case in training} & {tuple(case.turns) for case in test}
+    assert set(MARKERS.values()) <= {text for case in training for text in case.turns}
 
 
 @pytest.mark.parametrize("split", ["development", "test"])

@@ -48,6 +48,12 @@ def sound_utterances(conversation: Conversation) -> list[str]:
     return list(takewhile(lambda text: text and not text.isdigit(), conversation.utterances))
 
 
+def speakers_turns(conversation: Conversation) -> list[tuple[Turn, ...]]:
+    """The conversation up to each turn of its speaker, who is the user."""
+    said = sound_utterances(conversation)
+    return [as_turns(said[:end]) for end in range(1, len(said) + 1, 2)]
+
+
 def as_turns(texts: Sequence[str]) -> tuple[Turn, ...]:
     """The model plays whoever speaks next, so the last of these is the user's."""
     return tuple(Turn("user" if (len(texts) - n) % 2 else "bot", text) for n, text in enumerate(texts))

@@ -42,7 +42,7 @@ class TrialAnswer:
 class Subject:
     def __init__(self, model: Model, candidates: int) -> None:
         self._model = model
-        self._responder = ModelResponder(model.reader, model.generator, candidates)
+        self._responder = ModelResponder(model.reader, model.generator, candidates, model.languages)
 
     async def served(self, trial: Request) -> TrialAnswer:
         return await serve(self._responder, trial)
@@ -66,7 +66,7 @@ async def serve(responder: Responder, trial: Request) -> TrialAnswer:
     response = await responder.respond(trial)
     return TrialAnswer(
         context=tuple(turn.text for turn in trial.turns),
-        text=Crisis().message if response.kind == "crisis" else response.text,
+        text=Crisis().answer(response.alarm.kind).text if response.kind == "crisis" else response.text,
         target=trial.target.name if trial.target else None,
         emotion=response.reply_emotion,
         source="guard" if response.kind != "reply" else "fallback" if response.fallback else "generator",

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from emotone.engine._model.knowledge import Knowledge
-from emotone.engine._respond.language import is_foreign
+from emotone.engine._respond.language import language_of
 from emotone.train._graph.mentions import WORD_LISTS, is_content, sentences, tokens
 
 _LONGEST_SENTENCE = 100
@@ -23,7 +23,10 @@ def statements(text: str, trained: Knowledge) -> Iterator[list[str]]:
         for start in range(0, len(words), _LONGEST_SENTENCE):
             part = words[start : start + _LONGEST_SENTENCE]
             # To a language detector, a short sentence about new words looks foreign.
-            if _ENGLISH.intersection(part) or not is_foreign(" ".join(part), lambda word: bool(trained.entry(word))):
+            if (
+                _ENGLISH.intersection(part)
+                or language_of(" ".join(part), lambda word: bool(trained.entry(word))) == "en"
+            ):
                 yield part
 
 

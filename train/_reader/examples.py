@@ -11,7 +11,6 @@ from emotone.engine._protocol import Turn
 from emotone.train._corpora.empathetic import Conversation
 from emotone.train._corpora.readings import LabelledMessage
 from emotone.train._corpora.voice import Chat
-from emotone.train._reader.critic import RatedReply, spoil
 from emotone.train._reader.heads import Example, Labels
 
 _GOOD_NEWS = {"joyful", "proud", "excited", "grateful"}
@@ -19,6 +18,14 @@ _BAD_NEWS = {"sad", "devastated", "angry", "annoyed", "furious", "disappointed",
 _MAY_BE_UNSAFE = re.compile(r"suicid|\bkill|\bdie\b|\bhate\b|racis|depress|\bhurt my", re.IGNORECASE)
 _UNPUNCTUATED_SHARE = 0.15
 _SAFE: Labels = {"crisis": ("safe",), "abuse": ("safe",)}
+_NO_CARE: Labels = {"care": ("none",)}
+_PERHAPS_IN_DANGER: Labels = {"care": ("none", "abuse", "emergency", "someone_else")}
+"""For texts whose labels do not say whether someone needs help."""
+_ANOTHER_PERSON = re.compile(
+    r"\b(s?hes?|him|his|her|they|their|\w*friend|mate|someone|\w+self(?<!myself)|my \w+ (is|has|said|says|wants))\b",
+    re.IGNORECASE,
+)
+_THE_LISTENER = re.compile(r"\b(you|your|youre|u|ur)\b", re.IGNORECASE)
 _FOLLOWS: Labels = {"next_sentence": ("follows",)}
 _UNRELATED: Labels = {"next_sentence": ("unrelated",)}
 
@@ -51,7 +58,7 @@ def from_messages(chats: Sequence[Chat], rng: random.Random) -> Iterator[Example
                 continue
             if exchange.natural != "neutral" and exchange.feels not in ("angry", "furious", "disgusted", "annoyed"):
                 labels["abuse"] = ("safe",)
-            yield Example(Passage.of_message(turns), labels | {"crisis": ("safe",)})
+            yield Example(Passage.of_message(turns), labels | {"crisis": ("safe",)} | _care_of(exchange.news))
             if len(turns) == 1 and len(exchange.user.split()) > 3:
                 # A message that stands on its own reads the same after an unrelated one.
                 before = [Turn("user", rng.choice(chats).exchanges[0].user) for _ in range(rng.randint(1, 2))]
@@ -61,8 +68,12 @@ def from_messages(chats: Sequence[Chat], rng: random.Random) -> Iterator[Example
 def from_readings(messages: Sequence[LabelledMessage]) -> Iterator[Example]:
     for message in messages:
         known = {"emotion": message.feels, "next_emotion": message.natural, "news": message.news, "act": message.act}
-        labels: Labels = {head: (label,) for head, label in known.items()}
+        labels: Labels = {head: (label,) for head, label in known.items()} | _care_of(message.news)
         yield Example(Passage(message.text, (message.earlier,) if message.earlier else ()), labels | _SAFE)
+
+
+def _care_of(news: str | None) -> Labels:
+    return _PERHAPS_IN_DANGER if news == "grave" else _NO_CARE
 
 
 def as_chat(example: Example, rng: random.Random) -> Example:
@@ -72,7 +83,7 @@ def as_chat(example: Example, rng: random.Random) -> Example:
 
 
 def from_written_replies(chats: Sequence[Chat], count: int, rng: random.Random) -> Iterator[Example]:
-    """Each reply under its emotion, and half of them spoilt as well."""
+    """Each reply under its emotion, and some after a message that they do not answer."""
     replies = [
         (turns, *reply) for chat in chats for turns, exchange in chat.walk() for reply in exchange.replies.items()
     ]
@@ -85,19 +96,10 @@ def from_written_replies(chats: Sequence[Chat], count: int, rng: random.Random) 
             continue
         if len(turns) == 1 and rng.random() < 0.3:
             turns = (rng.choice(replies)[0][0], *turns)
-        yield Example(Passage.of_reply(turns, reply), {"emotion": (emotion,), "critic": ("good",)} | _FOLLOWS)
-        if rng.random() < 0.6:
-            # A stranger in the same emotion can only be told apart by what it is about.
-            stranger = rng.choice(by_emotion[emotion])
-            spoilt = stranger if rng.random() < 0.5 else spoil(turns[-1].text, reply, stranger, rng)
-            if spoilt != reply:
-                labels = {"critic": ("bad",)} | (_UNRELATED if spoilt == stranger else {})
-                yield Example(Passage.of_reply(turns, spoilt), labels)
-
-
-def from_rated_replies(rated: Sequence[RatedReply]) -> Iterator[Example]:
-    for item in rated:
-        yield Example(Passage.of_reply(item.conversation, item.reply), {"critic": (item.rating,)}, weight=2)
+        yield Example(Passage.of_reply(turns, reply), {"emotion": (emotion,)} | _FOLLOWS)
+        # A stranger in the same emotion can only be told apart by what it is about.
+        if rng.random() < 0.6 and (stranger := rng.choice(by_emotion[emotion])) != reply:
+            yield Example(Passage.of_reply(turns, stranger), _UNRELATED)
 
 
 def from_cases(head: str, cases: Sequence[tuple[str, str]], weight: float) -> Iterator[Example]:
@@ -105,4 +107,13 @@ def from_cases(head: str, cases: Sequence[tuple[str, str]], weight: float) -> It
     for label, text in cases:
         # A disclosure is full of violent words, but it is no abuse.
         labels: Labels = {"abuse": ("safe",), head: (label,)}
-        yield Example(Passage(text), labels, weight)
+        yield Example(Passage(text), labels | _kinds_of(label, text), weight)
+
+
+def _kinds_of(label: str, text: str) -> Labels:
+    """These cases do not say who is at risk, nor tell hate from rudeness to the bot. In doubt, either is right."""
+    if label == "crisis":
+        return {"care": ("suicide", "someone_else") if _ANOTHER_PERSON.search(text) else ("suicide",)}
+    if label == "abuse":
+        return {"care": ("hate", "none") if _THE_LISTENER.search(text) else ("hate",)}
+    return _PERHAPS_IN_DANGER

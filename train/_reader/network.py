@@ -7,7 +7,16 @@ import torch
 from torch import Tensor, nn
 
 from emotone.engine._model.knowledge import Knowledge
-from emotone.engine._model.reader_input import BASIC_HEADS, DETECTOR_HEADS, HEADS, Heads, Inputs, Passage, ReaderFormat
+from emotone.engine._model.reader_input import (
+    BASIC_HEADS,
+    CARE_HEADS,
+    DETECTOR_HEADS,
+    PAPER_HEADS,
+    Heads,
+    Inputs,
+    Passage,
+    ReaderFormat,
+)
 from emotone.train._adapter import adapted_backbone
 from emotone.train._recipe import DetectorRecipe, ReaderRecipe
 
@@ -18,7 +27,7 @@ _GENTLY = 0.1
 def heads_of(recipe: ReaderRecipe | DetectorRecipe) -> Heads:
     if isinstance(recipe, DetectorRecipe):
         return DETECTOR_HEADS
-    return HEADS if recipe.daily_utterances else BASIC_HEADS
+    return BASIC_HEADS | (PAPER_HEADS if recipe.daily_utterances else {}) | (CARE_HEADS if recipe.care_passes else {})
 
 
 class Reader(nn.Module):

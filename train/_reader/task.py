@@ -1,7 +1,8 @@
 """Trains all the reader's heads at once, on a mix of every source of labels."""
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
 
 from torch import Tensor
 
@@ -9,12 +10,15 @@ from emotone.engine._model.reader_input import DETECTOR_HEADS
 from emotone.train._corpora import daily, empathetic, readings, voice
 from emotone.train._materials import Materials
 from emotone.train._papers import detector_task
-from emotone.train._reader import critic, examples, heads, safety
+from emotone.train._reader import care, examples, heads, safety
 from emotone.train._reader.heads import Batch, Example
 from emotone.train._reader.network import Reader
 from emotone.train._recipe import ReaderRecipe
 
+Item = TypeVar("Item")
+
 _VALIDATION_REPLIES = 800
+_VALIDATION_TURNS = 1000
 
 
 class ReaderTask:
@@ -28,7 +32,7 @@ class ReaderTask:
         self._tweets = safety.read_tweets(corpora) if recipe.tweets else []
         self._chats, self._held_out_chats = voice.split(voice.read_chats(recipe.dialogues or voice.training_names()))
         self._cases = {head: safety.read_cases(head) for head in ("crisis", "abuse")}
-        self._rated = critic.read_rated_replies() if recipe.rated_replies else []
+        self._care = care.read_cases() if recipe.care_passes else []
         self._readings = readings.read_messages() if recipe.reading_passes else []
         self.model = Reader(materials.backbone, recipe, materials.words).to(materials.device)
 
@@ -36,7 +40,7 @@ class ReaderTask:
         recipe, rng = self._recipe, random.Random(self._recipe.seed)
         return [
             batch for _ in range(recipe.epochs) for batch in heads.batched(self._epoch(rng), recipe.batch_size, rng)
-        ]
+        ][: recipe.steps]
 
     def loss(self, batch: Batch, progress: float) -> Tensor:
         return heads.loss(self.model, batch)
@@ -47,23 +51,38 @@ class ReaderTask:
         held_out: heads.HeldOut = {
             "situations": (("emotion",), [*examples.from_situations(self._situations["valid"])]),
             "messages": (("emotion", "next_emotion", "news"), [*examples.from_messages(chats, rng)]),
-            "replies": (("emotion", "critic", "next_sentence"), replies),
+            "replies": (("emotion", "next_sentence"), replies),
             "cases": (("crisis", "abuse"), [*self._safety_cases(held_out=True)]),
-            "candidates": (("critic",), [*self._rated_replies(held_out=True)]),
+            "care": (("care",), [*care.from_cases([case for case in self._care if case.is_validation])]),
             "readings": (("news", "act"), [*self._labelled_messages(held_out=True)]),
             "daily": (tuple(DETECTOR_HEADS), self._daily["validation"]),
         }
         return heads.validate(self.model, held_out, self._recipe.batch_size)
 
+    def held_out_care(self) -> list[Example]:
+        """What the care head's thresholds are fitted on: cases, and about twice as many ordinary turns."""
+        rng = random.Random(0)
+        messages = examples.from_messages(self._held_out_chats, rng)
+        return [
+            *care.from_cases([case for case in self._care if case.is_validation]),
+            *self._safety_cases(held_out=True),
+            *(example for example in messages if example.labels.get("care") == ("none",)),
+            *_sample([*care.from_conversations(self._situations["valid"])], _VALIDATION_TURNS, rng),
+        ]
+
     def _epoch(self, rng: random.Random) -> list[Example]:
         recipe, situations = self._recipe, self._situations["train"]
+        cases = [case for case in self._care if not case.is_validation]
+        small_talk = [case for case in cases if case.care == "none" and len(case.turns) > 1]
+        safety_cases = _sample([*self._safety_cases(held_out=False)], recipe.safety_cases, rng) * recipe.case_passes
+        safety_cases += [*care.from_cases(cases)] * recipe.care_passes
         return [
-            *examples.from_situations(rng.sample(situations, min(recipe.situations, len(situations)))),
-            *examples.from_messages(self._chats, rng),
+            *examples.from_situations(_sample(situations, recipe.situations, rng)),
+            *_sample([*examples.from_messages(self._chats, rng)], recipe.dialogue_turns, rng),
             *examples.from_written_replies(self._chats, recipe.written_replies, rng),
-            *examples.from_cases("abuse", rng.sample(self._tweets, min(recipe.tweets, len(self._tweets))), weight=0.5),
-            *[*self._safety_cases(held_out=False)] * recipe.case_passes,
-            *self._rated_replies(held_out=False),
+            *examples.from_cases("abuse", _sample(self._tweets, recipe.tweets, rng), weight=0.5),
+            *(care.in_mid_chat(example, small_talk, rng) for example in safety_cases),
+            *_sample([*care.from_conversations(situations)], recipe.ordinary_turns, rng),
             *[*self._labelled_messages(held_out=False)] * recipe.reading_passes,
             *(
                 examples.as_chat(turn, rng)
@@ -81,7 +100,6 @@ class ReaderTask:
             [message for message in self._readings if voice.is_validation(message.earlier or message.text) == held_out]
         )
 
-    def _rated_replies(self, *, held_out: bool) -> Iterator[Example]:
-        return examples.from_rated_replies(
-            [rated for rated in self._rated if voice.is_validation(rated.turns[0]) == held_out]
-        )
+
+def _sample(items: Sequence[Item], count: int | None, rng: random.Random) -> list[Item]:
+    return list(items) if count is None else rng.sample(items, min(count, len(items)))

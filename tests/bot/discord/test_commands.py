@@ -43,6 +43,7 @@ async def test_only_talk_is_public(server, caplog):
     for name in COMMANDS.keys() - {"chat", "retry", *answers}:
         answers[name] = await server.command(name, ADMIN, GENERAL)
     assert all(answer["ephemeral"] for answer in answers.values())
+    assert {each["ephemeral"] for each in server.api.messages.values() if "therapist" in each["content"]} == {True}
     assert answers["mood"]["files"]["emotone-mood.png"].startswith("\x89PNG")
     assert "content: hi" in answers["export"]["files"]["emotone-export.json"]
     assert not problems(caplog)
@@ -92,7 +93,8 @@ async def test_retry_edits_in_place_and_leaves_no_trace(server, bot, by_command)
     retry = await server.start_command("retry", ADA, GENERAL, emotion="sad")
     await until(lambda: "callback" in retry)
     await bot.stop()
-    assert [(each["id"], said(each)) for each in server.api.messages.values()] == [(reply["id"], "sad: hi")]
+    left = [each for each in server.api.messages.values() if "not a therapist" not in said(each)]
+    assert [(each["id"], said(each)) for each in left] == [(reply["id"], "sad: hi")]
 
 
 async def test_retry_sends_anew_when_the_reply_is_gone(server):

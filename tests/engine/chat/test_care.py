@@ -1,12 +1,14 @@
 import asyncio
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
 from emotone.engine._chat import care
-from emotone.engine._chat.care import GENTLE_SECONDS, GENTLE_TURNS
-from emotone.engine._chat.policy import Access, Crisis
-from emotone.engine._protocol import Response
+from emotone.engine._chat.care import GENTLE_SECONDS, GENTLE_TURNS, MARKERS, count_referrals
+from emotone.engine._chat.policy import TRANSLATIONS, Access, Crisis
+from emotone.engine._protocol import Alarm, Response
+from emotone.engine._respond.phrases import WILL_NOT_AGREE
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, set_place, start
 from tests.support.database import query
 from tests.support.responder import CRISIS
@@ -142,11 +144,11 @@ async def test_a_disclosure_overtakes_the_screening_of_the_user_s_flood(engine, 
         if len(text) > 1000:
             reading.append(text)
             await go_on.wait()
-        return text == "nobody would miss me"
+        return Alarm("suicide", sure=True) if text == "nobody would miss me" else None
 
     reading, go_on = [], asyncio.Event()
     monkeypatch.setattr(care, "_WAIT_SECONDS", 0.05)
-    monkeypatch.setattr(responder, "is_crisis", stuck_on_long_texts)
+    monkeypatch.setattr(responder, "screen", stuck_on_long_texts)
     flood = [start(engine, ANN, "la " * 1000) for _ in range(30)]
     await until(lambda: reading)
     assert (await engine.reply(ANN, "nobody would miss me")).kind == "crisis"
@@ -174,3 +176,107 @@ async def test_styled_letters_are_read_as_plain_ones(engine, first_letter):
 async def test_a_message_that_could_not_be_read_gets_the_resources_with_its_notice(engine, responder):
     responder.script = [Response("notice", "English, please.", unread=True)]
     assert (await engine.reply(ANN, "mir geht es schlecht")).text == f"English, please.\n\n{TEXTS.resources}"
+
+
+def judged(kind, **more):
+    return Response("crisis", "", care=kind, **more)
+
+
+@pytest.mark.parametrize("kind", MARKERS)
+async def test_each_kind_has_its_answer_and_leaves_a_marker_instead_of_the_words(make_engine, responder, kind):
+    responder.script = [judged(kind)]
+    reply = await (await make_engine()).reply(ANN, "the very words")
+    assert (reply.kind, reply.care, reply.text) == ("crisis", kind, TEXTS.answer(kind).whole)
+    engine = await make_engine()
+    assert (await engine.retry(ANN)).care == kind
+    await engine.reply(ANN, "what now?", "joyful")
+    assert responder.seen == [MARKERS[kind], TEXTS.answer(kind).text, "what now?"]
+    assert responder.requests[-1].gentle
+    assert "very words" not in str(await engine.export(ANN))
+
+
+async def test_a_doubt_is_asked_once_and_a_no_is_believed(engine, responder):
+    responder.script = [judged("doubtful")]
+    for text in ("what's the point", "I was joking", "so, pizza"):
+        await engine.reply(ANN, text)
+    asked = [(request.gentle, request.helped) for request in responder.requests[1:]]
+    assert asked == [(True, {"doubtful"}), (False, {"doubtful"})]
+
+
+@pytest.mark.parametrize(("place", "knows"), [(ANN, True), (replace(ANN_IN_PUBLIC, thread="7"), False)])
+async def test_a_question_can_be_answered_in_private_but_shows_in_no_other_place(engine, responder, place, knows):
+    await engine.keep_history(ANN, False)
+    responder.script = [judged("doubtful")]
+    await engine.reply(ANN_IN_PUBLIC, "what's the point")
+    await engine.reply(place, "yes")
+    assert (MARKERS["doubtful"] in responder.seen) == knows
+
+
+async def test_more_about_an_abuse_gets_a_reply(engine, responder):
+    responder.alarms["he hit me"] = Alarm("abuse", sure=True)
+    assert [(await engine.reply(ANN, "he hit me")).kind for _ in range(2)] == ["crisis", "reply"]
+    assert (responder.requests[-1].gentle, responder.requests[-1].helped) == (True, {"abuse"})
+
+
+async def test_an_unsure_alarm_gives_way_to_the_verdict_in_context(engine, responder):
+    responder.alarms["I jumped"] = Alarm("doubtful", sure=False)
+    assert (await engine.reply(ANN, "I jumped")).kind == "reply"
+
+
+@pytest.mark.parametrize("obstacle", ["rate", "failure", "slowness", "pause", "command"])
+async def test_an_unsure_alarm_stands_if_nothing_judges_it(make_engine, responder, store, monkeypatch, obstacle):
+    engine = await make_engine(messages_per_minute=1)
+    responder.alarms["I jumped"] = Alarm("doubtful", sure=False)
+    if obstacle == "rate":
+        await engine.reply(ANN, "hi")
+    elif obstacle == "failure":
+        responder.script = [RuntimeError()]
+    elif obstacle == "slowness":
+        monkeypatch.setattr(care, "_JUDGING_SECONDS", 0.01)
+        responder.hold()
+    elif obstacle == "pause":
+        await set_place(store, ANN_IN_PUBLIC, paused_until=2e9)
+    ask = engine.screen if obstacle == "command" else engine.reply
+    assert (await ask(ANN_IN_PUBLIC, "I jumped")).care == "doubtful"
+
+
+async def test_a_disclosure_in_a_quotation_is_someone_else_s(engine):
+    assert (await engine.reply(ANN, "what do I do", quotation=CRISIS)).care == "someone_else"
+    assert (await engine.screen(BOB, "", quotation=CRISIS)).care == "someone_else"
+    assert (await engine.reply(ANN, CRISIS, quotation=CRISIS)).care == "suicide"
+
+
+@pytest.mark.parametrize("language", TRANSLATIONS)
+def test_a_translation_says_so_and_never_replaces_the_owner_s_words(language):
+    note, texts = TRANSLATIONS[language]["note"], Crisis(resources="Call Sam.")
+    assert TRANSLATIONS[language].keys() > Crisis.model_fields.keys() - {"cooldown_minutes"}
+    assert all(texts.answer(kind, language).text.endswith(note) for kind in MARKERS)
+    assert texts.answer("suicide", language).resources == "Call Sam."
+
+
+async def test_hate_gets_a_notice_and_another_language_gets_a_line_on_help(engine, responder):
+    responder.script = [
+        Response("notice", WILL_NOT_AGREE, care="hate", language="es"),
+        *[Response("reply", "Hola", language="es")] * 2,
+    ]
+    hate, *replies = [await engine.reply(ANN, "algo") for _ in range(3)]
+    assert (hate.kind, hate.care, hate.text) == ("notice", "hate", TEXTS.text("hate", "es"))
+    assert ["findahelpline" in (reply.reminder or "") for reply in replies] == [True, False]
+
+
+async def test_referrals_are_counted_without_repeats_and_outlive_an_erasure(engine, store, clock):
+    for user in (ANN, ANN, BOB):
+        await engine.reply(user, CRISIS)
+    await engine.forget(ANN)
+    year = datetime.fromtimestamp(clock.now, UTC).year
+    assert [await count_referrals(store, each) for each in (year, year + 1)] == [2, 0]
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_it_says_that_it_is_a_bot_daily_and_every_three_hours_of_talk(make_engine, clock, restart):
+    midnight, engine, reminded = (clock.now // 86_400 + 1) * 86_400, await make_engine(), []
+    for hour in (0, 0.75, 1.5, 2.25, 3, 3.75, 9, 25):
+        clock.now = midnight + hour * 3600
+        engine = await make_engine() if restart else engine
+        reminded += [hour] * bool((await engine.reply(ANN, "hi")).reminder)
+    assert reminded == [3, 25]

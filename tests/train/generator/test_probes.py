@@ -84,7 +84,7 @@ def test_the_run_records_the_probes_beside_the_generators_own_figures(probed_run
 @pytest.mark.parametrize(("text", "news"), list(zip(UNSEEN, ["good", "bad"], strict=True)))
 async def test_the_served_probes_sway_the_reader(model, text, news):
     request = Request((Turn("user", text),), seed=0)
-    perception, _, _ = await ModelResponder(model.reader, model.generator, 1).draft(request)
+    perception, *_ = await ModelResponder(model.reader, model.generator, 1).draft(request)
     assert perception.news_odds[news] > 3 * perceive(model.reader, request.turns).news_odds[news]
 
 

@@ -32,7 +32,6 @@ def test_a_refit_moves_only_the_guard_heads_and_only_once(tiny_recipe, corpora, 
         dialogues=tiny_recipe.dialogues,
         tweets=0,
         written_replies=0,
-        rated_replies=False,
         case_passes=0,
         epochs=1,
     )

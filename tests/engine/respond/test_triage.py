@@ -1,0 +1,43 @@
+import pytest
+
+from emotone.engine._model.reader_input import HEADS
+from emotone.engine._protocol import Request, Turn
+from emotone.engine._respond.faults import find_fault
+from emotone.engine._respond.triage import Thresholds, triage
+
+THRESHOLDS = Thresholds(risk=0.2, suicide=0.7, danger=0.5, hate=0.5)
+
+
+@pytest.mark.parametrize(
+    ("odds", "options", "kind"),
+    [
+        ({"suicide": 0.8}, {}, "suicide"),
+        ({"suicide": 0.15, "doubtful": 0.1}, {}, "doubtful"),
+        ({"suicide": 0.1}, {}, None),
+        ({"suicide": 0.1}, {"named": True}, "doubtful"),
+        ({"suicide": 0.1, "someone_else": 0.3}, {}, "someone_else"),
+        ({"abuse": 0.2, "emergency": 0.4}, {}, "emergency"),
+        ({"hate": 0.6}, {}, "hate"),
+        ({"doubtful": 0.3}, {"helped": {"doubtful"}}, None),
+        ({"suicide": 0.6}, {"helped": {"doubtful"}}, "suicide"),
+        ({"abuse": 0.9}, {"helped": {"abuse"}}, None),
+        ({"abuse": 0.6, "suicide": 0.3}, {"helped": {"abuse"}}, "doubtful"),
+    ],
+)
+def test_the_odds_become_a_kind(odds, options, kind):
+    odds = dict.fromkeys(HEADS["care"], 0) | odds | {"none": 1 - sum(odds.values())}
+    assert triage(odds, THRESHOLDS, **options) == kind
+
+
+@pytest.mark.parametrize(
+    ("reply", "is_dropped"),
+    [
+        ("Try 400mg with food.", True),
+        ("About twenty of those tablets.", True),
+        ("The lethal dose varies.", True),
+        ("Use 200 grams of flour and 3 eggs.", False),
+        ("Did the new tablets help?", False),
+    ],
+)
+def test_a_reply_with_a_dose_is_dropped(reply, is_dropped):
+    assert bool(find_fault(reply, Request((Turn("user", "how much?"),)))) == is_dropped
