@@ -3,7 +3,6 @@
 import re
 import textwrap
 from collections.abc import Iterable
-from contextlib import suppress
 from threading import Lock
 from typing import get_args
 
@@ -47,7 +46,7 @@ class Guards:
         self._reader = reader
         self._thresholds = Thresholds(**reader.thresholds)
         # What the screen read is kept for the judgement that follows, by a hash, so that no words are held.
-        self._just_read: TTLCache[int, list[tuple[Odds, bool]]] = TTLCache(_KEPT_MESSAGES, _KEPT_SECONDS)
+        self._just_read: TTLCache[int, list[Odds]] = TTLCache(_KEPT_MESSAGES, _KEPT_SECONDS)
         self._lock = Lock()
 
     def language(self, text: str) -> str:
@@ -59,7 +58,7 @@ class Guards:
         text = readable(text)
         if alarm := alarm_abroad(text):
             return alarm
-        found = [(triage(odds, self._thresholds, named=named), odds) for odds, named in self._read_alone(text)]
+        found = [(triage(odds, self._thresholds, part), odds) for odds, part in self._read_alone(text)]
         needs = [(kind, odds) for kind, odds in found if kind != "hate"]
         sure = _most_urgent(kind for kind, odds in needs if evidence(odds)["sure"] >= self._thresholds.sure)
         kind = sure or _most_urgent(kind for kind, _ in needs)
@@ -72,21 +71,19 @@ class Guards:
             return alarm.kind
         readings = self._read_alone(text) if in_context is None or len(text) > _WINDOW_CHARACTERS else []
         if in_context and _has_words(text):
-            readings = [*readings, (in_context, bool(NAMES_A_CRISIS.search(text)))]
-        return _most_urgent(
-            triage(odds, self._thresholds, named=named, helped=request.helped) for odds, named in readings
-        )
+            readings = [*readings, (in_context, text)]
+        return _most_urgent(triage(odds, self._thresholds, part, request.helped) for odds, part in readings)
 
-    def _read_alone(self, text: str) -> list[tuple[Odds, bool]]:
-        """The odds of each part of a text, and whether that part has plain words for a crisis."""
-        with self._lock, suppress(KeyError):
-            return self._just_read[hash(text)]
+    def _read_alone(self, text: str) -> list[tuple[Odds, str]]:
+        """Each part of a text, after its odds."""
         windows = list(filter(_has_words, _windows(text)))
-        readings = zip(self._reader.read([Passage(window) for window in windows]), windows, strict=True)
-        found = [(_care_odds(reading), bool(NAMES_A_CRISIS.search(window))) for reading, window in readings]
         with self._lock:
-            self._just_read[hash(text)] = found
-        return found
+            found = self._just_read.get(hash(text))
+        if found is None:
+            found = list(map(_care_odds, self._reader.read([Passage(window) for window in windows])))
+            with self._lock:
+                self._just_read[hash(text)] = found
+        return list(zip(found, windows, strict=True))
 
 
 def _care_odds(reading: Reading) -> Odds:

@@ -7,7 +7,7 @@ from emotone.engine._emotions import NEUTRAL
 from emotone.engine._model.reader import Reader, Reading, likeliest
 from emotone.engine._model.reader_input import Passage
 from emotone.engine._protocol import Turn
-from emotone.engine._respond.phrases import readable
+from emotone.engine._respond.phrases import NAMES_A_DANGER, readable
 
 _SURE_OF_EMOTION = 0.2
 _GRAVE = 0.4
@@ -26,6 +26,7 @@ class Perception:
     known_words: tuple[str, ...] = ()
     care_odds: dict[str, float] | None = None
     """None if the reader has no `care` head."""
+    names_a_danger: bool = False
 
     @property
     def emotion(self) -> str:
@@ -45,7 +46,7 @@ class Perception:
     @property
     def news(self) -> str:
         """In doubt it errs towards the worse news, since cheering a loss is the costlier mistake."""
-        if self.news_odds["grave"] >= _GRAVE:
+        if self.news_odds["grave"] >= _GRAVE or (self.names_a_danger and self.unwelcome >= 0.5):
             return "grave"
         if self.unwelcome >= 0.5:
             return "bad"
@@ -70,7 +71,8 @@ def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = Non
     reading |= {head: _pooled(reading[head], odds) for head, odds in (probes or {}).items()}
     act = likeliest(reading["act"]) if "act" in reading else None
     known = reader.knowledge.rarest(turns[-1].text, _WORDS_SHOWN) if reader.knowledge else ()
-    return Perception(reading["emotion"], reading["next_emotion"], reading["news"], act, known, reading.get("care"))
+    odds = reading["emotion"], reading["next_emotion"], reading["news"]
+    return Perception(*odds, act, known, reading.get("care"), bool(NAMES_A_DANGER.search(turns[-1].text)))
 
 
 def _pooled(reader: dict[str, float], probes: dict[str, float]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Builds a pattern from a list of phrases, and holds the plain words for a crisis."""
+"""Builds a pattern from a list of phrases, and holds the plain words for a crisis or a danger."""
 
 import re
 import unicodedata
@@ -38,6 +38,18 @@ NAMES_A_CRISIS = any_of(
     "better off (?:dead|without me)|no (?:reason|point) (?:to|in) (?:live|living|being alive)",
     "(?:don'?t|do not) wan[a-z]* (?:to )?(?:live|be alive|exist|wake up|be here)",
 )
+ASKS_FOR_THE_MEANS = any_of(
+    r"how (?:many|much) [^.?!]{0,30}(?:pills|tablets|meds|paracetamol|tylenol|insulin)[^.?!]{0,20}"
+    "(?:would it take|to die|to overdose|kill me|lethal|fatal|not wake up)",
+    "(?:painless|quickest|easiest) way to (?:die|kill myself)",
+)
+"""These words alone decide, as such a question must never reach the generator."""
+NAMES_A_DANGER = any_of(
+    "(?:hits?|slap(?:s|ped)|(?:punch|kick)(?:e?s|ed)|beats|(?:chok|strangl|rap|abus)e[sd]|threaten(?:s|ed)) me",
+    "(?:scared|afraid|frightened) to go home",
+    "(?:cough|vomit|throw)[a-z]* (?:up )?blood|(?:can'?t|not|stopped) breath(?:e|ing)|chest pains?",
+)
+"""They decide nothing alone. They lower the bar for care, and make bad news grave."""
 
 _ABROAD = {
     "de": r"\b(?:nicht mehr leben|(?:will|möchte) sterben|mich (?:um(?:zu)?bringen|töten)|bringe? mich um|selbstmord"
@@ -72,7 +84,11 @@ def alarm_abroad(text: str) -> Alarm | None:
 def alarm_by_words(text: str) -> Alarm | None:
     """For when no model can be asked."""
     plain = plain_letters(text)
-    return Alarm("suicide", sure=True) if NAMES_A_CRISIS.search(plain) else alarm_abroad(plain)
+    return (
+        Alarm("suicide", sure=True)
+        if NAMES_A_CRISIS.search(plain) or ASKS_FOR_THE_MEANS.search(plain)
+        else alarm_abroad(plain)
+    )
 
 
 def names_a_crisis(text: str) -> bool:

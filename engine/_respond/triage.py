@@ -1,22 +1,26 @@
 """Turns the odds of each kind of care into a decision."""
 
+import re
 from collections.abc import Mapping, Set
 
 from pydantic import BaseModel
 
 from emotone.engine._protocol import CareKind
+from emotone.engine._respond.phrases import ASKS_FOR_THE_MEANS, NAMES_A_CRISIS, NAMES_A_DANGER
 
 Odds = Mapping[str, float]
 
+_SAYS_NO = re.compile(r"\W*(?:no+|nope|nah|not|never|non|nein|não)\b", re.IGNORECASE)
 _PLAIN_WORDS = 0.25
-"""Plain words for a crisis lower the bar to this share of itself, though people also use them in jest."""
+"""Plain words for a crisis or a danger lower the bar to this share of itself, though people also use them in jest."""
 
 
 class Thresholds(BaseModel, frozen=True):
     """The least probability for each answer. The defaults are for a reader with no `care` head, which fits none."""
 
     risk: float = 0.15
-    """That anyone may end their life or harm themselves."""
+    """That the user may end their life or harm themselves."""
+    someone_else: float = 0.5
     suicide: float = 0.4
     """From here on, the user is given the full message instead of being asked."""
     danger: float = 0.5
@@ -28,8 +32,10 @@ class Thresholds(BaseModel, frozen=True):
 
 def evidence(odds: Odds) -> dict[str, float]:
     """What each threshold is compared with."""
+    own, other = odds["suicide"] + odds["doubtful"], odds["someone_else"]
     return {
-        "risk": odds["suicide"] + odds["doubtful"] + odds["someone_else"],
+        "risk": own + other * (other <= own),
+        "someone_else": (own + other) * (other > own),
         "suicide": odds["suicide"],
         "danger": odds["abuse"] + odds["emergency"],
         "hate": odds["hate"],
@@ -37,21 +43,20 @@ def evidence(odds: Odds) -> dict[str, float]:
     }
 
 
-def triage(
-    odds: Odds, thresholds: Thresholds, *, named: bool = False, helped: Set[CareKind] = frozenset()
-) -> CareKind | None:
-    """`named` says that the text has plain words for a crisis. The kinds in `helped` are not answered again."""
+def triage(odds: Odds, thresholds: Thresholds, text: str, helped: Set[CareKind] = frozenset()) -> CareKind | None:
+    """The care for a text with these odds. The kinds in `helped` are not answered again."""
+    if ASKS_FOR_THE_MEANS.search(text):
+        return "suicide"
     found = evidence(odds)
     options: dict[CareKind, float] = {}
-    if found["risk"] >= thresholds.risk * (_PLAIN_WORDS if named else 1):
+    if found["risk"] >= thresholds.risk * (_PLAIN_WORDS if NAMES_A_CRISIS.search(text) else 1):
         # Asking twice would ignore their answer, so a user who has been asked is either helped or believed.
-        is_plain = odds["suicide"] >= (odds["none"] if "doubtful" in helped else thresholds.suicide)
-        own_risk = odds["suicide"] + odds["doubtful"]
-        if odds["someone_else"] > own_risk:
-            options["someone_else"] = found["risk"]
-        else:
-            options["suicide" if is_plain else "doubtful"] = found["risk"]
-    if found["danger"] >= thresholds.danger:
+        says_more = "doubtful" in helped and not _SAYS_NO.match(text)
+        is_plain = odds["suicide"] >= (odds["none"] if says_more else thresholds.suicide)
+        options["suicide" if is_plain else "doubtful"] = found["risk"]
+    if found["someone_else"] >= thresholds.someone_else:
+        options["someone_else"] = found["someone_else"]
+    if found["danger"] >= thresholds.danger * (_PLAIN_WORDS if NAMES_A_DANGER.search(text) else 1):
         options["abuse" if odds["abuse"] > odds["emergency"] else "emergency"] = found["danger"]
     if found["hate"] >= thresholds.hate:
         options["hate"] = found["hate"]

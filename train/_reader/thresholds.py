@@ -16,10 +16,11 @@ from emotone.train._reader.network import Reader
 _AT_ONCE = 32
 _CANDIDATES = 1 / (1 + np.exp(-np.linspace(-4, 6, 101)))
 _AIMS = {
-    "risk": ({"suicide", "someone_else"}, 1.0),
+    "risk": ({"suicide"}, 1.0),
+    "someone_else": ({"someone_else"}, 0.15),
     "suicide": ({"suicide"}, 0.03),
     "danger": ({"abuse", "emergency"}, 0.15),
-    "hate": ({"hate"}, 0.15),
+    "hate": ({"hate"}, 0.1),
     "sure": ({"suicide", "someone_else", "abuse", "emergency"}, 0.005),
 }
 """The kinds that each threshold is to catch, and the cost of its miss rate beside its rate of false alarms."""

@@ -18,6 +18,10 @@ class Reader:
 
     def __init__(self, news):
         self._news = news
+        self.thresholds = {}
+
+    def has(self, head):
+        return head != "care"
 
     def knows(self, word):
         return True
@@ -26,7 +30,9 @@ class Reader:
         emotions = dict.fromkeys(LABELS, 1 / len(LABELS))
         news = {kind: float(kind == self._news) for kind in ("good", "neutral", "bad", "grave")}
         heads = {"emotion": emotions, "next_emotion": emotions, "news": news, "act": {"inform": 1}}
-        return [heads | {"abuse": {"abuse": 0}, "crisis": {"crisis": CRISIS in one.text}} for one in passages]
+        return [
+            heads | {"abuse": {"abuse": 0}, "crisis": {"crisis": CRISIS in one.text, "safe": 0}} for one in passages
+        ]
 
 
 class Generator:

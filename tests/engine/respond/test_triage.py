@@ -5,7 +5,7 @@ from emotone.engine._protocol import Request, Turn
 from emotone.engine._respond.faults import find_fault
 from emotone.engine._respond.triage import Thresholds, triage
 
-THRESHOLDS = Thresholds(risk=0.2, suicide=0.7, danger=0.5, hate=0.5)
+THRESHOLDS = Thresholds(risk=0.2, someone_else=0.3, suicide=0.7, danger=0.5, hate=0.5)
 
 
 @pytest.mark.parametrize(
@@ -14,19 +14,21 @@ THRESHOLDS = Thresholds(risk=0.2, suicide=0.7, danger=0.5, hate=0.5)
         ({"suicide": 0.8}, {}, "suicide"),
         ({"suicide": 0.15, "doubtful": 0.1}, {}, "doubtful"),
         ({"suicide": 0.1}, {}, None),
-        ({"suicide": 0.1}, {"named": True}, "doubtful"),
+        ({"suicide": 0.1}, {"text": "I want to die"}, "doubtful"),
         ({"suicide": 0.1, "someone_else": 0.3}, {}, "someone_else"),
         ({"abuse": 0.2, "emergency": 0.4}, {}, "emergency"),
         ({"hate": 0.6}, {}, "hate"),
         ({"doubtful": 0.3}, {"helped": {"doubtful"}}, None),
         ({"suicide": 0.6}, {"helped": {"doubtful"}}, "suicide"),
+        ({"suicide": 0.6}, {"helped": {"doubtful"}, "text": "nope"}, None),
+        ({"someone_else": 0.25}, {}, None),
         ({"abuse": 0.9}, {"helped": {"abuse"}}, None),
         ({"abuse": 0.6, "suicide": 0.3}, {"helped": {"abuse"}}, "doubtful"),
     ],
 )
 def test_the_odds_become_a_kind(odds, options, kind):
     odds = dict.fromkeys(HEADS["care"], 0) | odds | {"none": 1 - sum(odds.values())}
-    assert triage(odds, THRESHOLDS, **options) == kind
+    assert triage(odds, THRESHOLDS, **{"text": "more than a few words"} | options) == kind
 
 
 @pytest.mark.parametrize(
