@@ -85,14 +85,14 @@ async def speed(count: int) -> None:
     with tempfile.TemporaryDirectory() as home:
         async with open_store(Path(home), Path(home) / "key") as store:
             seal, now = store._cipher.seal, time.time()  # noqa: SLF001
-            same = {"conversation": (await store.history.recall(user, create=True)).id, "reading": seal(reading)}
+            same = {"conversation": (await store.history.load(user, create=True)).id, "reading": seal(reading)}
             said = (Words(message=rng.choice(texts), reply="Oh, do tell me more.") for _ in range(count))
             rows = [{**same, "at": now, "words": seal(words)} for words in said]
             await store._database.transact(lambda connection: connection.execute(insert(exchanges), rows))  # noqa: SLF001
             recall, took = Recall(store, time.time), []
             for text in rng.sample(texts, 31):
                 started = time.process_time()
-                await recall.about(user, text, await store.history.recall(user))
+                await recall.about(user, text, await store.history.load(user))
                 took.append(1000 * (time.process_time() - started))
     size = index_of(rng.choices(texts, k=count)).bytes / 1e6
     print(f"{count:,} turns: {took[0]:.0f} ms at first, then {statistics.median(took[1:]):.0f} ms; {size:.2f} MB")

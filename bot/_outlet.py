@@ -36,7 +36,7 @@ class Message:
     """It holds a picture, a recording or a file."""
     withheld: bool = False
     """The platform kept its text from the bot."""
-    quoted: str | None = field(default=None, repr=False)
+    quoted_reply: str | None = field(default=None, repr=False)
     """The unescaped text of the model's reply that this message answers, if it answers one."""
     quotation: str = field(default="", repr=False)
     """Someone else's words, which the user forwarded, quoted or replied to."""

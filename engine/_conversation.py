@@ -65,7 +65,7 @@ def without_surrogates(text: str) -> str:
 @dataclass(frozen=True)
 class Reply:
     kind: Kind
-    """Only a `reply` comes from the model, and only its message enters the history."""
+    """Only a `reply` comes from the model, and only its message is stored. A `crisis` is a fixed answer of care."""
     text: str = field(repr=False)
     user_emotion: str | None = field(default=None, repr=False)
     reply_emotion: str | None = field(default=None, repr=False)

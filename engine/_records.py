@@ -109,8 +109,8 @@ class Profile:
 
 
 @dataclass(frozen=True)
-class Memory:
-    """All that a reply needs from the store."""
+class Snapshot:
+    """A conversation as the store holds it now: all that a reply needs from there."""
 
     id: int | None
     profile: Profile

@@ -44,7 +44,7 @@ class Delivery:
             return
         answer = self._with_command_names(answer)
         if answer.reply and answer.kind == "crisis":
-            await self._send_help(conversation, answer, answer.reply, outlet)
+            await self._send_care(conversation, answer, answer.reply, outlet)
         elif not await self._unless_forgotten(conversation, self._send_in_order(conversation, answer, outlet)):
             return
         if answer.reply:
@@ -113,7 +113,7 @@ class Delivery:
             if answer.kind == "reply":
                 self._last_replies[conversation] = sent or ""
 
-    async def _send_help(self, conversation: Conversation, answer: Answer, reply: Reply, outlet: Outlet) -> None:
+    async def _send_care(self, conversation: Conversation, answer: Answer, reply: Reply, outlet: Outlet) -> None:
         """Send a crisis answer at once, ahead of any others. /forget does not cancel it."""
 
         async def give_resources() -> None:

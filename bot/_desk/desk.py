@@ -77,7 +77,7 @@ class Desk:
                     conversation,
                     message.text,
                     event=message.id,
-                    quoted=message.quoted and message.quoted.partition(FOOTNOTE_BREAK)[0],
+                    quoted_reply=message.quoted_reply and message.quoted_reply.partition(FOOTNOTE_BREAK)[0],
                     quotation=message.quotation,
                     replying_to=message.replying_to,
                     merge=True,

@@ -25,6 +25,7 @@ _SENDING_SECONDS = 15
 
 
 def configured_platforms(config: Config) -> list[str]:
+    """Each name is a folder of bot/, whose `_standalone.py` has a `serve` as described above."""
     return [name for name, token in (("discord", config.discord.token), ("telegram", config.telegram.token)) if token]
 
 

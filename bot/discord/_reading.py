@@ -56,7 +56,9 @@ class MessageReader:
             mention_free=bool(self._mention_free & {conversation.channel, conversation.thread}),
             addresses_others=bool(others) or "@everyone" in event.content or "@here" in event.content,
             withheld=withheld,
-            quoted=unescape(answered.content) if answered and any(map(is_remove, button_actions(answered))) else None,
+            quoted_reply=unescape(answered.content)
+            if answered and any(map(is_remove, button_actions(answered)))
+            else None,
         )
 
     async def read(

@@ -121,7 +121,7 @@ class Router:
             return None
         if message.media_group_id and not (message.caption or message.document):
             event = f"album:{message.media_group_id}"  # Each picture is a message, and one answer does for all.
-        said = Message(origin.conversation, event, "", quoted=reading.quote_of(answered) if answered else None)
+        said = Message(origin.conversation, event, "", quoted_reply=reading.quote_of(answered) if answered else None)
         if command and (is_known or is_called):
             return Arrival(said, content, command)
         # Another bot's command, or a reply to one of the host's messages.

@@ -19,7 +19,7 @@ from emotone.engine._conversation import Conversation, Reply, forget_person, per
 from emotone.engine._errors import StoreError, log_failure
 from emotone.engine._pacing import MAX_TRACKED, Clock, Locks, PerMinute, Spot
 from emotone.engine._protocol import Alarm, CareKind, Request, Responder, Response, Turn
-from emotone.engine._records import Concern, Memory, StoredReading, Words
+from emotone.engine._records import Concern, Snapshot, StoredReading, Words
 from emotone.engine._respond.phrases import WILL_NOT_AGREE, alarm_by_words, plain_letters
 from emotone.engine._store import Store
 from emotone.engine._store.peers import Bulletin
@@ -50,7 +50,7 @@ _NOTHING_READ = StoredReading(
 
 async def count_referrals(store: Store, year: int) -> int:
     """How many answers with resources were given in a year, by UTC, apart from repeats within the cooldown."""
-    return int(await store.notes.get(_referrals_in(year)) or 0)
+    return int(await store.named_values.get(_referrals_in(year)) or 0)
 
 
 def _referrals_in(year: int) -> str:
@@ -115,7 +115,7 @@ class Care:
             return reply
         if is_first:
             self._helped[alarm.kind][conversation] = True
-        self._note(conversation, alarm.kind)
+        self._keep_in_mind(conversation, alarm.kind)
         is_known = bool(standing and standing.invited)
         recording = asyncio.create_task(self._record(ticket, alarm.kind, spot, is_known=is_known, is_first=is_first))
         if spot:
@@ -148,13 +148,13 @@ class Care:
 
     # Going on
 
-    def unstored_turns(self, conversation: Conversation, memory: Memory) -> tuple[Turn, ...]:
+    def unstored_turns(self, conversation: Conversation, snapshot: Snapshot) -> tuple[Turn, ...]:
         """The care answer that this message follows, if the history lacks it. No other public place sees it."""
         where, kind = self._unfollowed.get(person(conversation), (None, None))
         if kind is None or not (conversation.private or conversation == where):
             return ()
         del self._unfollowed[person(conversation)]
-        return () if memory.exchanges and memory.exchanges[-1].words.care == kind else self._as_turns(kind)
+        return () if snapshot.exchanges and snapshot.exchanges[-1].words.care == kind else self._as_turns(kind)
 
     async def review(self, caller: Conversation, history: Sequence[Turn]) -> Request:
         """A history that its caller kept, with markers in place of its disclosures, and what follows from those."""
@@ -183,7 +183,7 @@ class Care:
     def is_recent(self, user: Conversation) -> bool:
         return person(user) in self._recent
 
-    async def is_gentle(self, user: Conversation, memory: Memory, turns: Sequence[Turn]) -> bool:
+    async def is_gentle(self, user: Conversation, snapshot: Snapshot, turns: Sequence[Turn]) -> bool:
         """Gentleness lasts both an hour and some turns, so neither fast typing nor a night's sleep ends it.
 
         After a doubt it lasts for one reply, as the user may well have been joking.
@@ -195,7 +195,7 @@ class Care:
 
         if self.is_recent(user) or Turn("user", MARKERS["doubtful"]) in turns[-3:]:
             return True
-        return memory.profile.concerned and await self._history.has_concern(user, is_over)
+        return snapshot.profile.concerned and await self._history.has_concern(user, is_over)
 
     def hear(self, bulletin: Bulletin) -> None:
         if bulletin.kind == "crisis" and bulletin.conversation:
@@ -249,7 +249,7 @@ class Care:
         """Without the resources, whose numbers the generator would garble."""
         return Turn("user", MARKERS[kind]), Turn("bot", self._texts.answer(kind).text)
 
-    def _note(self, conversation: Conversation, kind: CareKind) -> None:
+    def _keep_in_mind(self, conversation: Conversation, kind: CareKind) -> None:
         self._unfollowed[person(conversation)] = conversation, kind
         if kind != "doubtful":
             self._recent[person(conversation)] = True
@@ -263,7 +263,7 @@ class Care:
             if is_known:
                 if spot:
                     await spot.reached()
-                self._note(conversation, kind)  # Again, as a /forget that came before has only now ended.
+                self._keep_in_mind(conversation, kind)  # Again, as a /forget that came before has only now ended.
                 if kind != "doubtful":
                     await self._history.set_concern(conversation, Concern(disclosed_at=self._clock()))
                     await self._store.peers.tell(Bulletin(kind="crisis", conversation=conversation))
@@ -275,15 +275,15 @@ class Care:
             log_failure("note a crisis", error)
 
     async def _store_marker(self, conversation: Conversation, kind: CareKind) -> None:
-        memory = await self._history.recall(conversation, create=True)
-        if memory.profile.keep_history:
+        snapshot = await self._history.load(conversation, create=True)
+        if snapshot.profile.keep_history:
             marker, answer = self._as_turns(kind)
             words = Words(message=marker.text, reply=answer.text, care=kind)
-            await self._history.remember(conversation, memory, words, _NOTHING_READ)
+            await self._history.add_exchange(conversation, snapshot, words, _NOTHING_READ)
 
     async def _count_a_referral(self) -> None:
         name = _referrals_in(datetime.fromtimestamp(self._clock(), UTC).year)
-        await self._store.notes.change(name, lambda count: str(int(count or 0) + 1))
+        await self._store.named_values.change(name, lambda count: str(int(count or 0) + 1))
 
 
 def _unspaced(text: str) -> str:

@@ -1,4 +1,4 @@
-"""One turn of a conversation: recall, ask the Responder, remember."""
+"""One turn of a conversation: load it, look up what bears on the message, ask the Responder, and store the reply."""
 
 import asyncio
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from emotone.engine._memory.recall import Recall, Recollection
 from emotone.engine._pacing import Clock
 from emotone.engine._place import PlaceSettings
 from emotone.engine._protocol import Alarm, Request, Responder, Response, Turn
-from emotone.engine._records import Choice, Chooser, Exchange, Memory, StoredReading, Words
+from emotone.engine._records import Choice, Chooser, Exchange, Snapshot, StoredReading, Words
 from emotone.engine._store import Store
 
 _REJECTED_KEPT = 8
@@ -75,27 +75,27 @@ class Dialogue:
     async def take_turn(self, ticket: Ticket, place: PlaceSettings) -> Reply:
         if ticket.answered:
             return notices.ALREADY_ANSWERED
-        memory = await self._history.recall(ticket.conversation, create=True)
+        snapshot = await self._history.load(ticket.conversation, create=True)
         if ticket.text is None:
-            return await self._retry(ticket, place, memory)
-        if stored := stored_exchange(ticket.event, memory):
+            return await self._retry(ticket, place, snapshot)
+        if stored := stored_exchange(ticket.event, snapshot):
             # The process died after storing this turn, perhaps before sending it.
             leads = stored.words.events[0] == ticket.event
             return _as_reply(stored.words, stored.reading, place) if leads else notices.ALREADY_ANSWERED
         fragments = self._queue.fragments_after(ticket)
-        burst = [ticket, *(later for later in fragments if not stored_exchange(later.event, memory))]
-        reply = await self._respond(ticket, place, memory, _words_of(burst))
+        burst = [ticket, *(later for later in fragments if not stored_exchange(later.event, snapshot))]
+        reply = await self._respond(ticket, place, snapshot, _words_of(burst))
         if reply.kind == "notice" and burst[1:]:
             # The notice may be for one fragment only, so each gets an answer of its own.
             for fragment in burst:
                 fragment.merge = False
             burst = [ticket]
-            reply = await self._respond(ticket, place, memory, _words_of(burst))
+            reply = await self._respond(ticket, place, snapshot, _words_of(burst))
         for fragment in burst:
             fragment.answered = True
-        return await self._with_first_use(ticket, memory, reply)
+        return await self._with_first_use(ticket, snapshot, reply)
 
-    def note(self, ticket: Ticket, answer: Reply) -> Reply:
+    def track(self, ticket: Ticket, answer: Reply) -> Reply:
         """Keep track of how the conversation's last message ended, and return its answer."""
         if answer.kind == "reply":
             self._unanswered.pop(ticket.conversation, None)
@@ -106,13 +106,13 @@ class Dialogue:
             self._unanswered[ticket.conversation] = Unanswered(self._clock(), answer, kept)
         return answer
 
-    def last(self, conversation: Conversation, memory: Memory) -> Exchange | Unanswered | None:
+    def last(self, conversation: Conversation, snapshot: Snapshot) -> Exchange | Unanswered | None:
         """The conversation's last message. After a restart, an unanswered one is known only if it was a disclosure."""
         known: list[Exchange | Unanswered | None] = [self._unanswered.get(conversation)]
-        for last in memory.exchanges[-1:]:
+        for last in snapshot.exchanges[-1:]:
             known.append(Unanswered(last.at, Reply("crisis", "", care=last.words.care)) if last.words.care else last)
-        if memory.concern:
-            known.append(Unanswered(memory.concern.disclosed_at, Reply("crisis", "")))
+        if snapshot.concern:
+            known.append(Unanswered(snapshot.concern.disclosed_at, Reply("crisis", "")))
         return max(filter(None, known), key=lambda each: each.at, default=None)
 
     def reset(self, conversation: Conversation) -> None:
@@ -126,8 +126,8 @@ class Dialogue:
     def expire(self) -> None:
         self._unanswered.expire()
 
-    async def _retry(self, ticket: Ticket, place: PlaceSettings, memory: Memory) -> Reply:
-        last = self.last(ticket.conversation, memory)
+    async def _retry(self, ticket: Ticket, place: PlaceSettings, snapshot: Snapshot) -> Reply:
+        last = self.last(ticket.conversation, snapshot)
         if ticket.retry_key and not (isinstance(last, Exchange) and last.words.retry_key == ticket.retry_key):
             return notices.NOT_THE_LAST
         if last is None:
@@ -137,46 +137,50 @@ class Dialogue:
                 return await self._care.answer(ticket, Alarm(last.answer.care or "suicide", sure=True))
             if last.ticket is None:
                 return notices.NOT_KEPT
-            ticket.text, ticket.quoted, ticket.quotation = last.ticket.text, last.ticket.quoted, last.ticket.quotation
+            ticket.text, ticket.quoted_reply, ticket.quotation = (
+                last.ticket.text,
+                last.ticket.quoted_reply,
+                last.ticket.quotation,
+            )
             ticket.event, ticket.replying_to = last.ticket.event, last.ticket.replying_to
             ticket.inherit_target(last.ticket.target, place)
             return await self._with_first_use(
-                ticket, memory, await self._respond(ticket, place, memory, _words_of([ticket]))
+                ticket, snapshot, await self._respond(ticket, place, snapshot, _words_of([ticket]))
             )
         if not last.words.message:
             return notices.NOT_KEPT
         ticket.inherit_target(last.reading.target if last.reading.chooser == "message" else None, place)
         words = last.words.model_copy(update={"rejected": (*last.words.rejected, last.words.reply)[-_REJECTED_KEPT:]})
-        before = replace(memory, exchanges=memory.exchanges[:-1], stored=memory.stored - 1)
+        before = replace(snapshot, exchanges=snapshot.exchanges[:-1], stored=snapshot.stored - 1)
         reply = await self._respond(ticket, place, before, words, last.id)
         return replace(reply, replaces=reply.kind == "reply")
 
     async def _respond(
-        self, ticket: Ticket, place: PlaceSettings, memory: Memory, words: Words, replaces: int | None = None
+        self, ticket: Ticket, place: PlaceSettings, snapshot: Snapshot, words: Words, replaces: int | None = None
     ) -> Reply:
-        target, chooser = standing_target(memory.choice, place)
+        target, chooser = standing_target(snapshot.choice, place)
         if ticket.target:
             target, chooser = ticket.target, "message"
-        ticket.keep = ticket.keep and memory.profile.keep_history
-        previous = memory.exchanges[-1].words.message if memory.exchanges else ""
+        ticket.keep = ticket.keep and snapshot.profile.keep_history
+        previous = snapshot.exchanges[-1].words.message if snapshot.exchanges else ""
         lore = await self._lore.about(words.message, previous, ticket.conversation.server)
         words = words.model_copy(update={"sources": tuple(dict.fromkeys(excerpt.source for excerpt in lore))})
-        unstored = self._care.unstored_turns(ticket.conversation, memory)
-        turns = _turns(memory.exchanges, unstored, ticket.quoted, words.message)
+        unstored = self._care.unstored_turns(ticket.conversation, snapshot)
+        turns = _turns(snapshot.exchanges, unstored, ticket.quoted_reply, words.message)
         request = Request(
             turns=turns,
             target=target,
             allowed=place.allowed,
-            gentle=await self._care.is_gentle(ticket.conversation, memory, turns),
+            gentle=await self._care.is_gentle(ticket.conversation, snapshot, turns),
             helped=self._care.helped(ticket.conversation),
-            persona=self._policy.persona_for(memory.persona or place.persona).prompt,
+            persona=self._policy.persona_for(snapshot.persona or place.persona).prompt,
             notes=(*(excerpt.text for excerpt in lore), *_who_is_there(ticket)),
             quotation=ticket.quotation,
             avoid=words.rejected,
-            seed=None if (seed := self._policy.seed) is None else seed + len(memory.exchanges) + len(words.rejected),
-            cache_key=str(memory.id) if ticket.keep else None,
+            seed=None if (seed := self._policy.seed) is None else seed + len(snapshot.exchanges) + len(words.rejected),
+            cache_key=str(snapshot.id) if ticket.keep else None,
         )
-        request = _with_recollections(request, await self.recall.about(ticket.conversation, words.message, memory))
+        request = _with_recollections(request, await self.recall.about(ticket.conversation, words.message, snapshot))
         response = await self._ask(ticket, request)
         if response.kind == "reply" and not request.gentle and self._care.is_recent(ticket.conversation):
             # The user disclosed a crisis while this reply was being written, so it is written again, gently.
@@ -197,8 +201,8 @@ class Dialogue:
         )
         self._store.peers.catch_up()
         if ticket.keep:
-            await self._history.remember(ticket.conversation, memory, words, reading, replaces)
-        reminder = self._reminders.due(ticket.conversation, memory, response.language)
+            await self._history.add_exchange(ticket.conversation, snapshot, words, reading, replaces)
+        reminder = self._reminders.due(ticket.conversation, snapshot, response.language)
         return replace(_as_reply(words, reading, place, kept=ticket.keep), reminder=reminder)
 
     async def _ask(self, ticket: Ticket, request: Request) -> Response:
@@ -209,8 +213,8 @@ class Dialogue:
             if request.cache_key and not ticket.keep:  # The conversation was reset while the model read it.
                 await self._responder.forget(request.cache_key)
 
-    async def _with_first_use(self, ticket: Ticket, memory: Memory, reply: Reply) -> Reply:
-        if memory.profile.told or reply.kind == "crisis" or not await self._history.mark_told(ticket.conversation):
+    async def _with_first_use(self, ticket: Ticket, snapshot: Snapshot, reply: Reply) -> Reply:
+        if snapshot.profile.told or reply.kind == "crisis" or not await self._history.mark_told(ticket.conversation):
             return reply
         return replace(reply, first_use=notices.first_use(self._store.history_days))
 
@@ -221,15 +225,15 @@ def _words_of(burst: Sequence[Ticket]) -> Words:
 
 
 def _turns(
-    exchanges: Sequence[Exchange], unstored: Sequence[Turn], quoted: str | None, message: str
+    exchanges: Sequence[Exchange], unstored: Sequence[Turn], quoted_reply: str | None, message: str
 ) -> tuple[Turn, ...]:
     turns = []
     for exchange in exchanges:
         turns += [Turn("user", exchange.words.message or _ONLY_A_QUOTATION), Turn("bot", exchange.words.reply)]
     turns += unstored
     # A quote is never stored: it may echo someone else, whose /forget could not reach it here.
-    if quoted and not (turns and turns[-1].text == quoted):
-        turns.append(Turn("bot", quoted))
+    if quoted_reply and not (turns and turns[-1].text == quoted_reply):
+        turns.append(Turn("bot", quoted_reply))
     return (*turns, Turn("user", message))
 
 

@@ -86,7 +86,7 @@ class Engine:
         *,
         intensity: int = DEFAULT_INTENSITY,
         event: str | None = None,
-        quoted: str | None = None,
+        quoted_reply: str | None = None,
         quotation: str | None = None,
         replying_to: str = "",
         merge: bool = False,
@@ -97,12 +97,15 @@ class Engine:
         """Answer a message. Refusals and failures are replies too; only an unknown `emotion` raises.
 
         `emotion` holds for this message alone. `quotation` is someone else's words, which the user forwarded or is
-        answering: they are never stored, and with them `text` may be empty. `Ticket` explains the rest.
+        answering: they are never stored, and with them `text` may be empty. `Ticket`, in queue.py, explains the rest.
         """
         limit = self._policy.limits.message_characters
         ticket = self._ticket(conversation, _clean(text), _target(emotion, intensity), is_member, on_accept)
         ticket.event, ticket.merge, ticket.addressed, ticket.replying_to = event, merge, addressed, replying_to
-        ticket.quoted, ticket.quotation = _clean(quoted or "")[:limit] or None, _clean(quotation or "")[:limit]
+        ticket.quoted_reply, ticket.quotation = (
+            _clean(quoted_reply or "")[:limit] or None,
+            _clean(quotation or "")[:limit],
+        )
         return await self._answer(ticket)
 
     async def retry(
@@ -127,28 +130,28 @@ class Engine:
         with self.in_order(conversation):
             ticket = self._ticket(conversation, _clean(text), None, is_member, None)
             alarm = await self._care.screen(conversation, ticket.text, _clean(quotation))
-            return await self._help(ticket, alarm) if alarm else None
+            return await self._give_care(ticket, alarm) if alarm else None
 
     async def _answer(self, ticket: Ticket) -> Reply:
-        """Every message passes these checks, in this order."""
+        """Every message passes these checks, in this order. An alarm gets its care even if a check refuses it."""
         conversation = ticket.conversation
         if self.events.is_redelivery(conversation, ticket.event):
             return notices.ALREADY_ANSWERED
         with self.in_order(conversation) as spot:
             alarm = ticket.alarm = await self._care.screen(conversation, ticket.text, ticket.quotation)
             if alarm and alarm.sure:
-                return await self._help(ticket, alarm)
-            await spot.reached()
+                return await self._give_care(ticket, alarm)
+            await spot.reached()  # The user's earlier messages and commands have been admitted or refused.
             standing = await self.standing(conversation, ticket.is_member)
             if standing.denial:
-                return await self._help(ticket, alarm) if alarm else standing.denial
+                return await self._give_care(ticket, alarm) if alarm else standing.denial
             if refusal := await self._check_privacy(ticket) or self._gate.check_limits(ticket, standing.place):
-                return await self._help(ticket, alarm) if alarm else self._dialogue.note(ticket, refusal)
+                return await self._give_care(ticket, alarm) if alarm else self._dialogue.track(ticket, refusal)
         turn = partial(self._take_turn, ticket, standing.place)
-        return await self._run(ticket, turn, partial(self._help, ticket))
+        return await self._run(ticket, turn, partial(self._give_care, ticket))
 
     async def _run(
-        self, ticket: Ticket, turn: Callable[[], Awaitable[Reply]], help_with: Callable[[Alarm], Awaitable[Reply]]
+        self, ticket: Ticket, turn: Callable[[], Awaitable[Reply]], give_care: Callable[[Alarm], Awaitable[Reply]]
     ) -> Reply:
         """Queue a message. If the model does not judge it in time, the screen's alarm stands."""
         try:
@@ -156,11 +159,11 @@ class Engine:
                 reply = await self._queue.run(ticket, turn)
         except Exception as error:
             reply = _apology(error)
-        return await help_with(ticket.alarm) if ticket.alarm and (reply.kind == "error" or ticket.dropped) else reply
+        return await give_care(ticket.alarm) if ticket.alarm and (reply.kind == "error" or ticket.dropped) else reply
 
-    async def _help(self, ticket: Ticket, alarm: Alarm) -> Reply:
+    async def _give_care(self, ticket: Ticket, alarm: Alarm) -> Reply:
         with self.in_order(ticket.conversation) as spot:
-            return self._dialogue.note(ticket, await self._care.answer(ticket, alarm, spot))
+            return self._dialogue.track(ticket, await self._care.answer(ticket, alarm, spot))
 
     async def _check_privacy(self, ticket: Ticket) -> Reply | None:
         """Note whether the user's words may be kept. If the store cannot say, apologise and keep nothing."""
@@ -177,7 +180,7 @@ class Engine:
                 reply = await self._dialogue.take_turn(ticket, place)
         except Exception as error:
             reply = _apology(error)
-        return self._dialogue.note(ticket, reply)
+        return self._dialogue.track(ticket, reply)
 
     def _ticket(
         self,
@@ -224,7 +227,7 @@ class Engine:
         await self.set_choice(conversation, choice)
 
     async def choice(self, conversation: Conversation) -> Choice:
-        return (await self._store.history.recall(conversation)).choice
+        return (await self._store.history.load(conversation)).choice
 
     async def set_choice(self, conversation: Conversation, choice: Choice) -> None:
         await self._store.history.set_choice(conversation, choice)
@@ -242,11 +245,11 @@ class Engine:
     async def persona(self, conversation: Conversation) -> Persona:
         """The one in force."""
         if conversation.private:
-            return self._policy.persona_for((await self._store.history.recall(conversation)).persona)
+            return self._policy.persona_for((await self._store.history.load(conversation)).persona)
         return self._policy.persona_for((await self.settings(conversation)).persona)
 
     async def last_message(self, conversation: Conversation) -> Exchange | Unanswered | None:
-        return self._dialogue.last(conversation, await self._store.history.recall(conversation))
+        return self._dialogue.last(conversation, await self._store.history.load(conversation))
 
     async def mood(self, conversation: Conversation) -> list[tuple[float, str]]:
         """The time and emotion of each of the user's messages, anywhere on the platform, oldest first."""
@@ -257,7 +260,7 @@ class Engine:
 
     async def set_time_zone(self, conversation: Conversation, name: str) -> bool:
         """Keep it for the user, across the platform. Return False if their history is off, and so it is not kept."""
-        await self._store.history.recall(conversation, create=True)  # It is kept for as long as a conversation is.
+        await self._store.history.load(conversation, create=True)  # It is kept for as long as a conversation is.
         return await self._store.personal.set_time_zone(conversation, name)
 
     async def export(self, conversation: Conversation) -> dict[str, object]:
@@ -270,7 +273,7 @@ class Engine:
 
     async def kept_notes(self, conversation: Conversation) -> tuple[KeptNote, ...]:
         """Those made in this place. In a direct chat, all of the user's."""
-        return (await self._store.history.recall(conversation)).kept_notes
+        return (await self._store.history.load(conversation)).kept_notes
 
     async def delete_note(self, conversation: Conversation, note: KeptNote) -> None:
         await self._erasure.delete_note(conversation, note.id)
@@ -375,10 +378,10 @@ class Engine:
 
     async def platform_state(self, name: str) -> str | None:
         """A small named value that belongs to no user."""
-        return await self._store.notes.get(name)
+        return await self._store.named_values.get(name)
 
     async def set_platform_state(self, name: str, value: str) -> None:
-        await self._store.notes.set(name, value)
+        await self._store.named_values.set(name, value)
 
 
 def _target(emotion: str | None, intensity: int = DEFAULT_INTENSITY) -> Target | None:

@@ -11,7 +11,7 @@ from cachetools import TTLCache
 
 from emotone.engine._conversation import Conversation
 from emotone.engine._pacing import MAX_TRACKED, Clock
-from emotone.engine._records import Exchange, Memory
+from emotone.engine._records import Exchange, Snapshot
 from emotone.engine._store import Store
 
 if TYPE_CHECKING:
@@ -51,6 +51,6 @@ class Events:
         return self._store.shared_inbox(platform, prefix)
 
 
-def stored_exchange(event: str | None, memory: Memory) -> Exchange | None:
+def stored_exchange(event: str | None, snapshot: Snapshot) -> Exchange | None:
     """The exchange that has answered this event already, if any."""
-    return next((exchange for exchange in memory.exchanges if event in exchange.words.events), None)
+    return next((exchange for exchange in snapshot.exchanges if event in exchange.words.events), None)

@@ -28,7 +28,7 @@ class Ticket:
     deadline: float
     event: str | None = None
     """The platform's id of the message, by which a redelivery is known."""
-    quoted: str | None = field(default=None, repr=False)
+    quoted_reply: str | None = field(default=None, repr=False)
     """A reply of the bot's that the message answers."""
     quotation: str = field(default="", repr=False)
     replying_to: str = field(default="", repr=False)
@@ -122,7 +122,11 @@ class Queue:
             length += len(ticket.text or "") + 1
             alike = first.merge and ticket.merge and (ticket.target, ticket.keep) == (first.target, first.keep)
             alike = alike and not (ticket.quotation or ticket.alarm or first.alarm)
-            if not alike or ticket.quoted not in (None, first.quoted) or length > self._limits.message_characters:
+            if (
+                not alike
+                or ticket.quoted_reply not in (None, first.quoted_reply)
+                or length > self._limits.message_characters
+            ):
                 break
             fragments.append(ticket)
         return fragments

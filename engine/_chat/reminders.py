@@ -7,7 +7,7 @@ from cachetools import TTLCache
 from emotone.engine._chat.policy import TRANSLATIONS
 from emotone.engine._conversation import Conversation, person
 from emotone.engine._pacing import MAX_TRACKED, Clock
-from emotone.engine._records import Memory
+from emotone.engine._records import Snapshot
 
 _STILL_A_BOT = "A reminder: I'm a bot, not a person."
 _HOUR = 3600
@@ -35,12 +35,12 @@ class Reminders:
         self._talks = TTLCache[tuple[str, str], _Talk](MAX_TRACKED, _DAY, clock)
         self._languages = TTLCache[tuple[str, str], str](MAX_TRACKED, _DAY, clock)
 
-    def due(self, user: Conversation, memory: Memory, language: str) -> str | None:
+    def due(self, user: Conversation, snapshot: Snapshot, language: str) -> str | None:
         """Counts one reply. After a restart, the history shows for how long the talk has gone on."""
         now, before = self._clock(), self._talks.get(person(user))
         if before is None:
             before = _Talk(0, 0)
-            for exchange in memory.exchanges:
+            for exchange in snapshot.exchanges:
                 before = before.continued(exchange.at)
         talk = self._talks[person(user)] = before.continued(now)
         is_due = now // _DAY != before.last // _DAY or talk.reminders > before.reminders
@@ -49,7 +49,7 @@ class Reminders:
             is_due |= self._languages.get(person(user)) != language
             self._languages[person(user)] = language
             return TRANSLATIONS[language]["reminder_of_a_bot"] if is_due else None
-        return _STILL_A_BOT if is_due and memory.profile.told else None  # A new user gets the first-use notice.
+        return _STILL_A_BOT if is_due and snapshot.profile.told else None  # A new user gets the first-use notice.
 
     def forget(self, user: Conversation) -> None:
         self._talks.pop(person(user), None)

@@ -21,7 +21,7 @@ from emotone.engine._memory.index import (
     passages,
 )
 from emotone.engine._pacing import Clock, time_zone_named
-from emotone.engine._records import Exchange, Memory
+from emotone.engine._records import Exchange, Snapshot
 from emotone.engine._store import Store
 
 _CACHE_BYTES = 64_000_000
@@ -74,24 +74,24 @@ class Recall:
         self._clock = clock
         self._indexes = LRUCache[int, _Indexed](_CACHE_BYTES, lambda kept: kept.index.bytes + _OVERHEAD_BYTES)
 
-    async def about(self, conversation: Conversation, message: str, memory: Memory) -> list[Recollection]:
+    async def about(self, conversation: Conversation, message: str, snapshot: Snapshot) -> list[Recollection]:
         """What bears on the message, oldest first. Recent turns count too, as the prompt may have dropped them."""
-        if memory.id is None or not (memory.exchanges or memory.kept_notes):
+        if snapshot.id is None or not (snapshot.exchanges or snapshot.kept_notes):
             return []
-        index = await self._index(memory.id, memory)
-        notes = (entry_of_note(note.id, note.text) for note in memory.kept_notes)
+        index = await self._index(snapshot.id, snapshot)
+        notes = (entry_of_note(note.id, note.text) for note in snapshot.kept_notes)
         found = await asyncio.to_thread(lambda: index.extended(notes).search(message))
         if not found and _ASKS_WHAT_IS_KEPT.search(message):
-            found = [Source(note.id, KEPT) for note in memory.kept_notes[-MOST_FOUND:]]
+            found = [Source(note.id, KEPT) for note in snapshot.kept_notes[-MOST_FOUND:]]
         recalled = [
             Recollection(note.at, f"They asked you to remember: {note.text}", None)
-            for note in memory.kept_notes
+            for note in snapshot.kept_notes
             if Source(note.id, KEPT) in found
         ]
         said = [source for source in found if source.part != KEPT]
-        exchanges = {exchange.id: exchange for exchange in memory.exchanges}
+        exchanges = {exchange.id: exchange for exchange in snapshot.exchanges}
         if older := {source.id for source in said} - exchanges.keys():
-            exchanges |= {exchange.id: exchange for exchange in await self._history.named(memory.id, older)}
+            exchanges |= {exchange.id: exchange for exchange in await self._history.named(snapshot.id, older)}
         zone = time_zone_named(await self._personal.time_zone(conversation) if said else None)
         for source in sorted(said):
             if exchange := exchanges.get(source.id):
@@ -103,17 +103,17 @@ class Recall:
     def forget(self, conversation_id: int) -> None:
         self._indexes.pop(conversation_id, None)
 
-    async def _index(self, conversation_id: int, memory: Memory) -> Index:
+    async def _index(self, conversation_id: int, snapshot: Snapshot) -> Index:
         before = self._indexes.setdefault(conversation_id, _Indexed())
-        last_id = max((exchange.id for exchange in memory.exchanges), default=0)
-        new = sum(exchange.id > before.last_id for exchange in memory.exchanges)
-        if before.count + new == memory.stored:
-            now = await asyncio.to_thread(before.extended, memory.exchanges, memory.stored, last_id)
+        last_id = max((exchange.id for exchange in snapshot.exchanges), default=0)
+        new = sum(exchange.id > before.last_id for exchange in snapshot.exchanges)
+        if before.count + new == snapshot.stored:
+            now = await asyncio.to_thread(before.extended, snapshot.exchanges, snapshot.stored, last_id)
         else:  # After a restart, or when another process has added or erased some.
             now = _Indexed()
             while now.last_id < last_id:
                 page, end = await self._history.page(conversation_id, now.last_id, last_id, _PAGE)
-                now = await asyncio.to_thread(now.extended, page, memory.stored, end)
+                now = await asyncio.to_thread(now.extended, page, snapshot.stored, end)
         if self._indexes.get(conversation_id) is before:  # It was not erased meanwhile.
             self._indexes[conversation_id] = now
         return now.index

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, insert, inspect, select, text
 
 from emotone.engine._errors import StoreError
 from emotone.engine._store.cipher import WRONG_KEY, Cipher
-from emotone.engine._store.tables import SEALED, notes
+from emotone.engine._store.tables import SEALED, named_values
 
 FORMAT = 3
 """The newest migration's revision."""
@@ -23,7 +23,7 @@ def is_blank(connection: Connection) -> bool:
 def prepare(connection: Connection, cipher: Cipher) -> None:
     if is_blank(connection):
         _migrate(connection)
-        connection.execute(insert(notes).values(name=_KEY_CHECK, value=cipher.seal(_KEY_CHECK)))
+        connection.execute(insert(named_values).values(name=_KEY_CHECK, value=cipher.seal(_KEY_CHECK)))
     elif stored_format(connection, cipher) < FORMAT:
         _migrate(connection)
 

@@ -13,9 +13,9 @@ from emotone.engine._records import (
     Concern,
     Exchange,
     KeptNote,
-    Memory,
     Preferences,
     Profile,
+    Snapshot,
     StoredReading,
     Words,
 )
@@ -33,35 +33,35 @@ _HAS_WORDS = exchanges.c.words.is_not(None)
 
 
 class History(Part):
-    async def recall(self, conversation: Conversation, *, create: bool = False) -> Memory:
+    async def load(self, conversation: Conversation, *, create: bool = False) -> Snapshot:
         """With `create`, a new conversation gets its id, unless the user has the history off."""
 
-        def read(connection: Connection) -> Memory:
+        def read(connection: Connection) -> Snapshot:
             profile = self._profile(connection, conversation)
             row = connection.execute(select(conversations).filter_by(**self._key(conversation))).first()
             kept = self._kept_notes(connection, conversation)
             if row is None:
                 wanted = create and profile.keep_history
-                return Memory(self._save(connection, conversation) if wanted else None, profile, kept_notes=kept)
+                return Snapshot(self._save(connection, conversation) if wanted else None, profile, kept_notes=kept)
             wishes = self._open(row, conversations.c.choice, Preferences) or Preferences()
             concern = self._open(row, conversations.c.concern, Concern)
             newest, stored = self._newest(connection, row.id)
-            return Memory(row.id, profile, wishes.choice, concern, newest, stored, kept, wishes.persona)
+            return Snapshot(row.id, profile, wishes.choice, concern, newest, stored, kept, wishes.persona)
 
         return await self._about(conversation, read)
 
-    async def remember(
+    async def add_exchange(
         self,
         conversation: Conversation,
-        memory: Memory,
+        snapshot: Snapshot,
         words: Words,
         reading: StoredReading,
         replaces: int | None = None,
     ) -> None:
-        """Add an exchange to the conversation that `memory` was recalled from."""
+        """Add an exchange to the conversation that `snapshot` was loaded from."""
         now, sealed = self._clock(), {"words": self._cipher.seal(words), "reading": self._cipher.seal(reading)}
-        since = select(exchanges).filter_by(conversation=memory.id).where(_HAS_WORDS)
-        since = since.where(exchanges.c.id > max((exchange.id for exchange in memory.exchanges), default=0))
+        since = select(exchanges).filter_by(conversation=snapshot.id).where(_HAS_WORDS)
+        since = since.where(exchanges.c.id > max((exchange.id for exchange in snapshot.exchanges), default=0))
 
         def is_twin(other: Row[Any]) -> bool:
             """Whether a row holds this exchange already, from a retried commit or from another process."""
@@ -69,12 +69,12 @@ class History(Part):
             return other.words == sealed["words"] or bool(theirs and {*words.events} & {*theirs.events})
 
         def write(connection: Connection) -> None:
-            if not connection.execute(update(conversations).filter_by(id=memory.id).values(used_at=now)).rowcount:
+            if not connection.execute(update(conversations).filter_by(id=snapshot.id).values(used_at=now)).rowcount:
                 return  # Another process has erased the user meanwhile.
             if replaces is not None:
                 connection.execute(update(exchanges).filter_by(id=replaces).where(_HAS_WORDS).values(**sealed))
             elif not any(map(is_twin, connection.execute(since).all())):
-                connection.execute(insert(exchanges), {"conversation": memory.id, "at": now, **sealed})
+                connection.execute(insert(exchanges), {"conversation": snapshot.id, "at": now, **sealed})
 
         await self._about(conversation, write)
 

@@ -12,7 +12,7 @@ from emotone.engine._records import Concern, Preferences, Retention, StoredReadi
 from emotone.engine._store.database import HOUSEKEEPING
 from emotone.engine._store.inbox import finish_up_to
 from emotone.engine._store.part import Part
-from emotone.engine._store.tables import conversations, exchanges, inbox, kept_notes, notes, users
+from emotone.engine._store.tables import conversations, exchanges, inbox, kept_notes, named_values, users
 
 _DAY = 86_400
 _RETENTION = "retention"
@@ -64,9 +64,9 @@ class PersonalData(Part):
         }
 
     async def time_zone(self, conversation: Conversation) -> str | None:
-        query = select(notes).filter_by(name=_TIME_ZONE_OF + self._cipher.owner(conversation))
+        query = select(named_values).filter_by(name=_TIME_ZONE_OF + self._cipher.owner(conversation))
         row = await self._about(conversation, lambda connection: connection.execute(query).first())
-        return self._open_text(row, notes.c.value)
+        return self._open_text(row, named_values.c.value)
 
     async def set_time_zone(self, conversation: Conversation, zone: str) -> bool:
         owner = self._cipher.owner(conversation)
@@ -74,8 +74,8 @@ class PersonalData(Part):
         def write(connection: Connection) -> bool:
             if connection.scalar(select(users.c.keep_history).filter_by(owner=owner)) is False:
                 return False
-            connection.execute(delete(notes).filter_by(name=_TIME_ZONE_OF + owner))
-            connection.execute(insert(notes).values(name=_TIME_ZONE_OF + owner, value=self._cipher.seal(zone)))
+            connection.execute(delete(named_values).filter_by(name=_TIME_ZONE_OF + owner))
+            connection.execute(insert(named_values).values(name=_TIME_ZONE_OF + owner, value=self._cipher.seal(zone)))
             return True
 
         return await self._about(conversation, write)
@@ -104,7 +104,7 @@ class PersonalData(Part):
             ids = list(connection.scalars(select(conversations.c.id).filter_by(owner=owner)))
             connection.execute(delete(conversations).filter_by(owner=owner))
             connection.execute(delete(users).filter_by(owner=owner, keep_history=True))
-            connection.execute(delete(notes).filter_by(name=_TIME_ZONE_OF + owner))
+            connection.execute(delete(named_values).filter_by(name=_TIME_ZONE_OF + owner))
             finish_up_to(connection, owner, conversation.platform, event)
             return ids
 
@@ -114,12 +114,12 @@ class PersonalData(Part):
         """Record `days`, if given, and return what is on record. So one process's default never shortens another's."""
 
         def settle(connection: Connection) -> Retention:
-            row = connection.execute(select(notes).filter_by(name=_RETENTION)).first()
-            recorded = self._open(row, notes.c.value, Retention)
+            row = connection.execute(select(named_values).filter_by(name=_RETENTION)).first()
+            recorded = self._open(row, named_values.c.value, Retention)
             wanted = Retention(days=days) if days else recorded or self._default_retention(connection)
             if wanted != recorded:
-                connection.execute(delete(notes).filter_by(name=_RETENTION))
-                connection.execute(insert(notes).values(name=_RETENTION, value=self._cipher.seal(wanted)))
+                connection.execute(delete(named_values).filter_by(name=_RETENTION))
+                connection.execute(insert(named_values).values(name=_RETENTION, value=self._cipher.seal(wanted)))
             return wanted
 
         return await self._database.transact(settle, HOUSEKEEPING)
@@ -155,8 +155,8 @@ class PersonalData(Part):
                     ids.add(row.id)
             gone = ~exists().where(conversations.c.owner == users.c.owner)
             connection.execute(delete(users).where(users.c.keep_history, gone))
-            in_use = exists().where(conversations.c.owner == func.substr(notes.c.name, len(_TIME_ZONE_OF) + 1))
-            connection.execute(delete(notes).where(notes.c.name.startswith(_TIME_ZONE_OF), ~in_use))
+            in_use = exists().where(conversations.c.owner == func.substr(named_values.c.name, len(_TIME_ZONE_OF) + 1))
+            connection.execute(delete(named_values).where(named_values.c.name.startswith(_TIME_ZONE_OF), ~in_use))
             connection.execute(delete(inbox).where(inbox.c.at < now - min(days, _INBOX_DAYS) * _DAY))
             return ids
 

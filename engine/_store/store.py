@@ -18,7 +18,7 @@ from emotone.engine._store.database import HOUSEKEEPING, Database
 from emotone.engine._store.format import FORMAT, is_blank, prepare, stored_format
 from emotone.engine._store.history import History
 from emotone.engine._store.inbox import Inbox
-from emotone.engine._store.notes import Notes
+from emotone.engine._store.named_values import NamedValues
 from emotone.engine._store.part import DAMAGE_REMEDY, name_row
 from emotone.engine._store.peers import Peers
 from emotone.engine._store.personal import PersonalData
@@ -41,7 +41,7 @@ class Store:
         self.personal = PersonalData(database, cipher, clock)
         self.places = Places(database, cipher, clock)
         self.inbox = Inbox(database, cipher, clock)
-        self.notes = Notes(database, cipher, clock)
+        self.named_values = NamedValues(database, cipher, clock)
         self.peers = peers
         self.history_days = Retention().days
         """The retention on record, as it was last read."""

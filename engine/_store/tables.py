@@ -92,8 +92,8 @@ WAITING = inbox.c.owner.is_not(None)
 FINISHED = {"owner": None, "payload": None, "gateway": None}
 Index("waiting", inbox.c.owner, sqlite_where=WAITING, postgresql_where=WAITING)
 
-notes = Table(
-    "notes",
+named_values = Table(
+    "notes",  # Its name in the database. The notes that users ask for are in kept_notes.
     metadata,
     Column("name", String, primary_key=True),
     Column("value", LargeBinary, nullable=False),

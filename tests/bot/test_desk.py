@@ -44,7 +44,7 @@ async def test_a_quote_loses_its_footnote(desk, responder):
     await say(desk, GROUP, "/settings tag on", admin=True)
     [shown] = (await say(desk, GROUP, "hi")).sent[0].parts(2000)
     assert shown.startswith("content: hi\n\n[content]\nI'm a bot")
-    await desk.message(Message(NEIGHBOUR, "2", "why?", quoted=shown), RecordingOutlet())
+    await desk.message(Message(NEIGHBOUR, "2", "why?", quoted_reply=shown), RecordingOutlet())
     assert responder.seen == ["content: hi", "why?"]
 
 

@@ -88,5 +88,5 @@ async def test_every_message_is_answered_and_stored_once_whatever_dies(postgres,
             assert {reply[0] for reply in replies} == {f"{user}:"}, "the model saw this user's words and no others"
             # A gateway that dies in mid-send may repeat a reply.
             assert list(dict.fromkeys(word for reply in replies for word in reply[1:])) == said
-            exchanges = (await store.history.recall(Conversation("telegram", str(user)))).exchanges
+            exchanges = (await store.history.load(Conversation("telegram", str(user)))).exchanges
             assert [word for exchange in exchanges for word in exchange.words.message.split()] == said

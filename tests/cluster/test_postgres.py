@@ -101,7 +101,7 @@ async def test_settings_inherit_and_move(engine, store):
     await engine.reply(moved := replace(ANN_IN_PUBLIC, server="2"), "after")
     await engine.move_server("test", "1", "2")
     assert (await engine.reply(moved, "hi")).tagged
-    assert len((await store.history.recall(moved)).exchanges) == 3
+    assert len((await store.history.load(moved)).exchanges) == 3
 
 
 async def test_a_commit_whose_confirmation_is_lost_doubles_no_turn(engine, store, responder, home, monkeypatch):
@@ -157,4 +157,4 @@ async def test_kept_notes_are_copied(home, clock):
     assert "1 in kept_notes" in await copy_store(load_config())
     async with open_test_store(home, clock) as store:
         await store.history.keep_note(ANN, "after")
-        assert [note.text for note in (await store.history.recall(ANN)).kept_notes] == ["before", "after"]
+        assert [note.text for note in (await store.history.load(ANN)).kept_notes] == ["before", "after"]

@@ -14,5 +14,5 @@ for module in (test_store, test_conversations, test_memory):
 
 
 async def test_they_do_run_there(store, home):
-    assert await store.notes._database.transact(lambda connection: connection.dialect.name) == "postgresql"
+    assert await store.named_values._database.transact(lambda connection: connection.dialect.name) == "postgresql"
     assert not list(home.glob("*.db"))

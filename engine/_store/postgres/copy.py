@@ -9,7 +9,7 @@ from sqlalchemy import URL, Connection, NullPool, Row, String, Table, create_eng
 
 from emotone.engine._errors import StoreError
 from emotone.engine._store.database import HOUSEKEEPING, Database
-from emotone.engine._store.tables import metadata, notes
+from emotone.engine._store.tables import metadata, named_values
 
 _BATCH = 1000
 _DIFFERS = "differs from its original, so nothing was copied. Stop all that uses either database, and copy again."
@@ -21,7 +21,7 @@ async def copy_into(target: Database, source: Path) -> dict[str, int]:
     def copy(postgres: Connection) -> dict[str, int]:
         if any(postgres.execute(select(table).limit(1)).first() for table in _tables_of_data()):
             raise StoreError("The database in store.url is in use already. Name an empty one. Nothing was changed.")
-        postgres.execute(delete(notes))
+        postgres.execute(delete(named_values))
         with create_engine(URL.create("sqlite", database=str(source)), poolclass=NullPool).connect() as sqlite:
             sqlite.exec_driver_sql("BEGIN")  # One snapshot for all tables.
             for table in metadata.sorted_tables:
@@ -32,8 +32,8 @@ async def copy_into(target: Database, source: Path) -> dict[str, int]:
 
 
 def _tables_of_data() -> list[Table]:
-    """A store that was only opened, as by `emotone doctor`, has notes and nothing else."""
-    return [table for table in metadata.sorted_tables if table is not notes]
+    """A store that was only opened, as by `emotone doctor`, has named values and nothing else."""
+    return [table for table in metadata.sorted_tables if table is not named_values]
 
 
 def _copy_table(table: Table, sqlite: Connection, postgres: Connection) -> None:

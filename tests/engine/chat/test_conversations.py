@@ -126,10 +126,10 @@ async def test_a_redelivery_is_quiet_and_a_replay_after_a_crash_stores_nothing(m
 
 
 async def test_a_quote_is_context_for_one_message_only(engine, responder):
-    quoted = (await engine.reply(ANN_IN_PUBLIC, "mine")).text
-    await engine.reply(BOB_IN_PUBLIC, "why?", quoted=quoted)
-    assert responder.seen == [quoted, "why?"]
-    await engine.reply(BOB_IN_PUBLIC, "more", quoted="content: why?")
+    quoted_reply = (await engine.reply(ANN_IN_PUBLIC, "mine")).text
+    await engine.reply(BOB_IN_PUBLIC, "why?", quoted_reply=quoted_reply)
+    assert responder.seen == [quoted_reply, "why?"]
+    await engine.reply(BOB_IN_PUBLIC, "more", quoted_reply="content: why?")
     assert responder.seen == ["why?", "content: why?", "more"]
 
 

@@ -23,7 +23,7 @@ def restore_format_2(home):
 
 async def check_format_2_content(store, clock, responder):
     """All of it is still there, and new rows fit in beside it."""
-    assert await store.notes.get("kept") == "yes"
+    assert await store.named_values.get("kept") == "yes"
     assert not await store.personal.keeps_history(BOB)
     assert [await store.inbox.add(ANN, event, "new") for event in "123"] == [False, False, True]
     assert await store.inbox.pending("test") == [("2", "waiting"), ("3", "new")]

@@ -31,11 +31,13 @@ DAY = 86_400
 
 async def reopen(home):
     async with open_test_store(home) as store:
-        return await store.notes.get("kept")
+        return await store.named_values.get("kept")
 
 
 async def test_the_migrations_build_the_declared_schema(store, home):
-    changes = await store.notes._database.transact(lambda c: compare_metadata(MigrationContext.configure(c), metadata))
+    changes = await store.named_values._database.transact(
+        lambda c: compare_metadata(MigrationContext.configure(c), metadata)
+    )
     assert changes == []
     assert query(home, "SELECT * FROM alembic_version") == [(str(FORMAT),)]
 
@@ -108,7 +110,7 @@ async def test_history_expires(make_engine, responder, clock, home):
 
 async def test_sqlite_with_a_full_disk_gives_an_apology_but_a_crisis_is_still_answered(engine, store, caplog):
     await engine.reply(ANN, "hi")
-    await store.notes._database.transact(lambda c: c.exec_driver_sql("PRAGMA max_page_count = 1").all())
+    await store.named_values._database.transact(lambda c: c.exec_driver_sql("PRAGMA max_page_count = 1").all())
     assert await engine.reply(ANN, "x" * 6000) == notices.FAILED
     assert "disk is full" in caplog.text
     assert (await engine.reply(ANN, CRISIS)).kind == "crisis"
@@ -118,7 +120,7 @@ async def test_sqlite_with_a_full_disk_gives_an_apology_but_a_crisis_is_still_an
 async def test_a_missing_or_wrong_key_destroys_nothing(home, key, problem):
     key_file = home / "emotone.key"
     async with open_test_store(home) as store:
-        await store.notes.set("kept", "yes")
+        await store.named_values.set("kept", "yes")
     right, before = key_file.read_bytes(), on_disk(home)
     key_file.write_bytes(key) if key else key_file.unlink()
     with pytest.raises(StoreError, match=problem):
@@ -155,13 +157,13 @@ async def test_the_inbox_keeps_order_and_knows_a_finished_event(store):
 
 
 async def test_a_turn_that_is_written_twice_is_stored_once(store):
-    memory = await store.history.recall(ANN, create=True)
+    snapshot = await store.history.load(ANN, create=True)
     reading = StoredReading(
         user_emotion=None, reply_emotion=None, act=None, target=None, chooser="model", softened=False, fallback=False
     )
     for reply, events in (("first", ("1", "2")), ("another process's", ("2",)), ("next", ("3",))):
-        await store.history.remember(ANN, memory, Words(message="hi", reply=reply, events=events), reading)
-    assert [exchange.words.reply for exchange in (await store.history.recall(ANN)).exchanges] == ["first", "next"]
+        await store.history.add_exchange(ANN, snapshot, Words(message="hi", reply=reply, events=events), reading)
+    assert [exchange.words.reply for exchange in (await store.history.load(ANN)).exchanges] == ["first", "next"]
 
 
 async def test_sqlite_of_the_first_release_opens_with_all_that_it_holds(home, clock, responder):
@@ -235,7 +237,7 @@ async def test_a_flipped_bit_costs_one_row_which_is_named(engine, store, respond
         await engine.reply(user, text)
     await store.inbox.add(ANN, "1", "waiting")
     await store.check()
-    await store.notes._database.transact(flip)
+    await store.named_values._database.transact(flip)
 
     named = f"of {column.table.name} is damaged"
     async with open_test_store(home, clock) as reopened, Engine(responder, reopened, Policy(), clock) as engine:
@@ -295,10 +297,14 @@ async def test_sqlite_clears_away_what_a_dead_process_left(home):
 
 async def test_format_2_gains_kept_notes_and_loses_nothing(home, clock):
     async with open_test_store(home, clock) as store:
-        await store.notes.set("kept", "yes")
+        await store.named_values.set("kept", "yes")
         await store.history.set_choice(ANN, "auto")
     query(home, "DROP TABLE kept_notes", "UPDATE alembic_version SET version_num = '2'")
     async with open_test_store(home, clock) as store:
         await store.history.keep_note(ANN, "new")
-        memory = await store.history.recall(ANN)
-        assert (memory.choice, memory.kept_notes[0].text, await store.notes.get("kept")) == ("auto", "new", "yes")
+        snapshot = await store.history.load(ANN)
+        assert (snapshot.choice, snapshot.kept_notes[0].text, await store.named_values.get("kept")) == (
+            "auto",
+            "new",
+            "yes",
+        )
