@@ -45,11 +45,18 @@ class Words(BaseModel, frozen=True, hide_input_in_errors=True):
     """The message got this kind of care. Then `message` is only a marker, which says what it was about."""
     sources: tuple[str, ...] = ()
     """Where the lore that the reply was given came from."""
+    had_quotation: bool = False
+    """The message came with someone else's words, which are not stored."""
+
+    @property
+    def said(self) -> str:
+        """The user's own words. A care marker is not theirs, so nothing is recalled or looked up by it."""
+        return "" if self.care else self.message
 
     @property
     def retry_key(self) -> str | None:
         """Tells this message from the conversation's others, and is short enough for a button to carry."""
-        return str(zlib.crc32(self.events[0].encode())) if self.events and self.message else None
+        return str(zlib.crc32(self.events[0].encode())) if self.events else None
 
 
 class StoredReading(BaseModel, frozen=True):

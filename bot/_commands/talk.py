@@ -6,6 +6,13 @@ from emotone.bot._outlet import AGAIN, Answer, action_for, present
 from emotone.engine import DEFAULT_INTENSITY, NEUTRAL, Chooser, Exchange, Target, notices
 
 _ACTS = {"question": "when you asked that", "directive": "when you asked for that", "commissive": "when you offered"}
+_WORRIES = {
+    "suicide": "you might be in danger",
+    "doubtful": "you might be thinking of hurting yourself, though I wasn't sure",
+    "someone_else": "someone you know might be in danger",
+    "abuse": "someone might be being hurt or threatened",
+    "emergency": "there might be a medical emergency",
+}
 _WISHES: dict[Chooser, str] = {
     "message": "You asked for {} that time",
     "user": "You chose {} with /emotion",
@@ -74,9 +81,10 @@ async def why(call: Call) -> Answer:
         return Answer("I have no reply to explain here. Send me a message first, with your history on in /privacy.")
     if isinstance(last, Exchange):
         return Answer(_explain(last))
-    if last.answer.kind == "crisis":
+    if last.answer.kind == "crisis" and last.answer.care:
         return Answer(
-            "Earlier it sounded as if someone might be in danger, so I sent a fixed answer, and am being gentle."
+            f"It sounded as if {_WORRIES[last.answer.care]}, so I sent a fixed answer, and am being gentle. "
+            "I haven't kept your words."
         )
     return Answer(f"I wrote no reply of my own to your last message. It got this fixed answer: {last.answer.text}")
 

@@ -18,6 +18,9 @@ _NAMES = {
     "rejected": "Replies that you had redone",
     "events": "Message ids",
     "known_words": "Words that Emotone's graph knew",
+    "care": "Your words were not kept, only that marker. Kind of care",
+    "had_quotation": "It came with someone else's words, which were not kept",
+    "sources": "Looked up in",
 }
 _WORD_LISTS = ("events", "known_words")
 _VALUES = {
@@ -36,6 +39,8 @@ def transcript(export: Mapping[str, Any], zone: tzinfo) -> str:
         for exchange in conversation["exchanges"]:
             said = {key: exchange.get(key) for key in ("message", "reply")}
             details = {key: value for key, value in exchange.items() if value and key not in ("at", *said)}
+            if not exchange.get("reply_emotion"):  # A fixed answer has no emotion, so nobody chose one.
+                details.pop("chooser", None)
             lines += ["", _time(exchange["at"], zone), *_fields(said, zone)]
             lines += (f"  | {line}" for line in _fields(details, zone))
     return "\n".join(lines) + "\n"

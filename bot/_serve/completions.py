@@ -93,7 +93,7 @@ class CompletionRequest:
         return "".join(f"data: {data}\n\n" for data in (*(json.dumps(frame | each) for each in choices), "[DONE]"))
 
     def _frame(self, name: str, reply: Reply) -> dict[str, Any]:
-        reading = {each: getattr(reply, each) for each in ("kind", "user_emotion", "reply_emotion", "act")}
+        reading = {each: getattr(reply, each) for each in ("kind", "care", "user_emotion", "reply_emotion", "act")}
         return {
             "id": f"chatcmpl-{uuid4().hex}",
             "object": name,

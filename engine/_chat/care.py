@@ -117,6 +117,8 @@ class Care:
             self._helped[alarm.kind][conversation] = True
         self._keep_in_mind(conversation, alarm.kind)
         is_known = bool(standing and standing.invited)
+        if standing and standing.denial:
+            ticket.keep = False  # The place sees no answer, so its admins must not find one in their counts of use.
         recording = asyncio.create_task(self._record(ticket, alarm.kind, spot, is_known=is_known, is_first=is_first))
         if spot:
             spot.tasks.append(recording)

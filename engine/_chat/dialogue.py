@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from cachetools import TTLCache
+from cachetools import TLRUCache, TTLCache
 
 from emotone.engine._chat import notices
-from emotone.engine._chat.care import Care
+from emotone.engine._chat.care import GENTLE_SECONDS, Care
 from emotone.engine._chat.events import stored_exchange
 from emotone.engine._chat.lore import Lore
 from emotone.engine._chat.policy import Policy
@@ -25,8 +26,9 @@ from emotone.engine._store import Store
 
 _REJECTED_KEPT = 8
 _ONLY_A_QUOTATION = "(I showed you a message from someone else.)"
-_UNANSWERED_KEPT = 10_000
-_UNANSWERED_SECONDS = 86_400
+_LAST_MESSAGES_HELD = 10_000
+_HELD_SECONDS = 86_400
+"""For how long /retry can use what the store does not keep of a conversation's last message."""
 
 
 def standing_target(choice: Choice, place: PlaceSettings) -> tuple[Target | None, Chooser]:
@@ -55,6 +57,19 @@ class Unanswered:
     ticket: Ticket | None = None
     """Its words, if they may be kept."""
 
+    @property
+    def held_until(self) -> float:
+        """A crisis is held no longer than Care holds it, as the user may have the history off."""
+        return self.at + (GENTLE_SECONDS if self.answer.kind == "crisis" else _HELD_SECONDS)
+
+
+class _Quotes(NamedTuple):
+    """What came with a message and is never stored, as another person's /forget could not reach it there."""
+
+    quoted_reply: str | None = None
+    quotation: str = ""
+    replying_to: str = ""
+
 
 class Dialogue:
     def __init__(
@@ -70,7 +85,10 @@ class Dialogue:
         self._clock = clock
         self._lore = Lore(policy.graph)
         self._reminders = Reminders(clock)
-        self._unanswered = TTLCache[Conversation, Unanswered](_UNANSWERED_KEPT, _UNANSWERED_SECONDS, clock)
+        self._unanswered = TLRUCache[Conversation, Unanswered](
+            _LAST_MESSAGES_HELD, lambda _, last, now: last.held_until, clock
+        )
+        self._last_quotes = TTLCache[Conversation, tuple[Words, _Quotes]](_LAST_MESSAGES_HELD, _HELD_SECONDS, clock)
 
     async def take_turn(self, ticket: Ticket, place: PlaceSettings) -> Reply:
         if ticket.answered:
@@ -111,20 +129,21 @@ class Dialogue:
         known: list[Exchange | Unanswered | None] = [self._unanswered.get(conversation)]
         for last in snapshot.exchanges[-1:]:
             known.append(Unanswered(last.at, Reply("crisis", "", care=last.words.care)) if last.words.care else last)
-        if snapshot.concern:
-            known.append(Unanswered(snapshot.concern.disclosed_at, Reply("crisis", "")))
         return max(filter(None, known), key=lambda each: each.at, default=None)
 
     def reset(self, conversation: Conversation) -> None:
         self._unanswered.pop(conversation, None)
+        self._last_quotes.pop(conversation, None)
         self._care.reset(conversation)
 
     def forget(self, user: Conversation) -> None:
         self._reminders.forget(user)
         forget_person(self._unanswered, user)
+        forget_person(self._last_quotes, user)
 
     def expire(self) -> None:
         self._unanswered.expire()
+        self._last_quotes.expire()
 
     async def _retry(self, ticket: Ticket, place: PlaceSettings, snapshot: Snapshot) -> Reply:
         last = self.last(ticket.conversation, snapshot)
@@ -133,22 +152,19 @@ class Dialogue:
         if last is None:
             return notices.NOTHING_TO_RETRY
         if isinstance(last, Unanswered):
-            if last.answer.kind == "crisis":
-                return await self._care.answer(ticket, Alarm(last.answer.care or "suicide", sure=True))
+            if last.answer.kind == "crisis" and last.answer.care:
+                return await self._care.answer(ticket, Alarm(last.answer.care, sure=True))
             if last.ticket is None:
                 return notices.NOT_KEPT
-            ticket.text, ticket.quoted_reply, ticket.quotation = (
-                last.ticket.text,
-                last.ticket.quoted_reply,
-                last.ticket.quotation,
-            )
-            ticket.event, ticket.replying_to = last.ticket.event, last.ticket.replying_to
+            ticket.text, ticket.event = last.ticket.text, last.ticket.event
+            ticket.quoted_reply, ticket.quotation, ticket.replying_to = _quotes_of(last.ticket)
             ticket.inherit_target(last.ticket.target, place)
             return await self._with_first_use(
                 ticket, snapshot, await self._respond(ticket, place, snapshot, _words_of([ticket]))
             )
-        if not last.words.message:
-            return notices.NOT_KEPT
+        ticket.quoted_reply, ticket.quotation, ticket.replying_to = self._held_quotes(ticket.conversation, last.words)
+        if last.words.had_quotation and not ticket.quotation:
+            return notices.QUOTATION_NOT_KEPT
         ticket.inherit_target(last.reading.target if last.reading.chooser == "message" else None, place)
         words = last.words.model_copy(update={"rejected": (*last.words.rejected, last.words.reply)[-_REJECTED_KEPT:]})
         before = replace(snapshot, exchanges=snapshot.exchanges[:-1], stored=snapshot.stored - 1)
@@ -162,7 +178,7 @@ class Dialogue:
         if ticket.target:
             target, chooser = ticket.target, "message"
         ticket.keep = ticket.keep and snapshot.profile.keep_history
-        previous = snapshot.exchanges[-1].words.message if snapshot.exchanges else ""
+        previous = snapshot.exchanges[-1].words.said if snapshot.exchanges else ""
         lore = await self._lore.about(words.message, previous, ticket.conversation.server)
         words = words.model_copy(update={"sources": tuple(dict.fromkeys(excerpt.source for excerpt in lore))})
         unstored = self._care.unstored_turns(ticket.conversation, snapshot)
@@ -201,9 +217,20 @@ class Dialogue:
         )
         self._store.peers.catch_up()
         if ticket.keep:
+            self._hold_quotes(ticket, words)
             await self._history.add_exchange(ticket.conversation, snapshot, words, reading, replaces)
         reminder = self._reminders.due(ticket.conversation, snapshot, response.language)
         return replace(_as_reply(words, reading, place, kept=ticket.keep), reminder=reminder)
+
+    def _hold_quotes(self, ticket: Ticket, words: Words) -> None:
+        self._last_quotes.pop(ticket.conversation, None)
+        if any(quotes := _quotes_of(ticket)):
+            self._last_quotes[ticket.conversation] = words, quotes
+
+    def _held_quotes(self, conversation: Conversation, words: Words) -> _Quotes:
+        """Empty after a restart, or if another process answered these words."""
+        held_for, quotes = self._last_quotes.get(conversation, (None, _Quotes()))
+        return quotes if held_for == words else _Quotes()
 
     async def _ask(self, ticket: Ticket, request: Request) -> Response:
         try:
@@ -221,7 +248,12 @@ class Dialogue:
 
 def _words_of(burst: Sequence[Ticket]) -> Words:
     message = "\n".join(fragment.text for fragment in burst if fragment.text)
-    return Words(message=message, reply="", events=tuple(fragment.event for fragment in burst if fragment.event))
+    events = tuple(fragment.event for fragment in burst if fragment.event)
+    return Words(message=message, reply="", events=events, had_quotation=bool(burst[0].quotation))
+
+
+def _quotes_of(ticket: Ticket) -> _Quotes:
+    return _Quotes(ticket.quoted_reply, ticket.quotation, ticket.replying_to)
 
 
 def _turns(
@@ -231,7 +263,6 @@ def _turns(
     for exchange in exchanges:
         turns += [Turn("user", exchange.words.message or _ONLY_A_QUOTATION), Turn("bot", exchange.words.reply)]
     turns += unstored
-    # A quote is never stored: it may echo someone else, whose /forget could not reach it here.
     if quoted_reply and not (turns and turns[-1].text == quoted_reply):
         turns.append(Turn("bot", quoted_reply))
     return (*turns, Turn("user", message))

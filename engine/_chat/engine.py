@@ -336,7 +336,7 @@ class Engine:
 
     async def move_server(self, platform: str, old: str, new: str) -> None:
         """Carry a group's settings and conversations over to its new id. Repeating it does no harm."""
-        await self._store.places.move(platform, old, new)
+        await self._erasure.uncache_everywhere(await self._store.places.move(platform, old, new))
         await Lore(self._policy.graph).move(old, new)
         access = self._policy.access.get(platform)
         if access and old in access.allowed_servers and new not in access.allowed_servers:

@@ -81,6 +81,12 @@ class Erasure:
             self._uncaching.add(task)
             task.add_done_callback(self._uncaching.discard)
 
+    async def uncache_everywhere(self, conversation_ids: Collection[int]) -> None:
+        ids = tuple(conversation_ids)
+        await self._uncache(ids)
+        for start in range(0, len(ids), _IDS_PER_BULLETIN):
+            await self._store.peers.tell(Bulletin(kind="uncache", ids=ids[start : start + _IDS_PER_BULLETIN]))
+
     async def drain(self) -> None:
         await asyncio.gather(*self._uncaching)
 
@@ -90,10 +96,7 @@ class Erasure:
 
     async def _clear_traces(self, conversation_ids: Collection[int]) -> None:
         """Clear erased conversations from every process's cache, and from the database's log."""
-        ids = tuple(conversation_ids)
-        await self._uncache(ids)
-        for start in range(0, len(ids), _IDS_PER_BULLETIN):
-            await self._store.peers.tell(Bulletin(kind="uncache", ids=ids[start : start + _IDS_PER_BULLETIN]))
+        await self.uncache_everywhere(conversation_ids)
         await self._store.scrub()
 
     async def _uncache(self, conversation_ids: Iterable[int]) -> None:

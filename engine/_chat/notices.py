@@ -22,6 +22,9 @@ FAILED = Reply("error", "Sorry, something went wrong on my side. Please try agai
 
 NOTHING_TO_RETRY = Reply("notice", "I have no reply here to try again. Send me a message first.")
 NOT_KEPT = Reply("notice", "I didn't keep your last message, so I can't try it again. Please send it once more.")
+QUOTATION_NOT_KEPT = Reply(
+    "notice", "I don't keep other people's words, so I can't try that again. Please show me their message once more."
+)
 NOT_THE_LAST = Reply("notice", "I can only redo my answer to the last thing that you said here.")
 ALREADY_ANSWERED = Reply("notice", "I've answered that already.", quiet=True)
 DROPPED = Reply("notice", "I dropped that message, as you asked me to forget it.", quiet=True)

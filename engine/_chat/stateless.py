@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from emotone.engine._chat import notices
-from emotone.engine._chat.care import Care
+from emotone.engine._chat.care import MARKERS, Care
 from emotone.engine._chat.dialogue import reply_of
 from emotone.engine._chat.lore import Lore
 from emotone.engine._chat.policy import Policy
@@ -65,7 +65,7 @@ class Stateless:
         async with asyncio.timeout_at(ticket.deadline):
             earlier = await self._care.review(ticket.conversation, history)
             previous = next((turn.text for turn in reversed(earlier.turns) if turn.role == "user"), "")
-            lore = await self._lore.about(ticket.text or "", previous, None)
+            lore = await self._lore.about(ticket.text or "", "" if previous in MARKERS.values() else previous, None)
             request = replace(
                 earlier,
                 turns=(*earlier.turns, Turn("user", ticket.text or "")),

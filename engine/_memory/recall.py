@@ -60,8 +60,9 @@ class _Indexed:
             reply_before = ""
             for exchange in exchanges:
                 if exchange.id > self.last_id:
-                    yield from entries_of_message(exchange.id, exchange.words.message, reply_before)
-                reply_before = exchange.words.reply
+                    yield from entries_of_message(exchange.id, exchange.words.said, reply_before)
+                # Otherwise a short answer to a care question would be found by that question's words.
+                reply_before = "" if exchange.words.care else exchange.words.reply
 
         return _Indexed(self.index.extended(entries()), count, last_id)
 
@@ -95,7 +96,7 @@ class Recall:
         zone = time_zone_named(await self._personal.time_zone(conversation) if said else None)
         for source in sorted(said):
             if exchange := exchanges.get(source.id):
-                passage = passages(exchange.words.message)[source.part]
+                passage = passages(exchange.words.said)[source.part]
                 note = f"{_when(exchange.at, self._clock(), zone)} they said: {passage}"
                 recalled.append(Recollection(exchange.at, note, exchange.words.message))
         return sorted(recalled, key=lambda recollection: recollection.at)

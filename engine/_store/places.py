@@ -42,11 +42,12 @@ class Places(Part):
         )
         return Usage(*await self._database.read(lambda connection: connection.execute(query).one()))
 
-    async def move(self, platform: str, old: str, new: str) -> None:
-        """Move a server's data to a new id, merging it with any that has arrived under that id already."""
+    async def move(self, platform: str, old: str, new: str) -> list[int]:
+        """Move a server's data to a new id. Return the ids of the conversations there that merged into older ones."""
         source, destination = {"platform": platform, "server": old}, {"platform": platform, "server": new}
 
-        def write(connection: Connection) -> None:
+        def write(connection: Connection) -> list[int]:
+            merged = []
             for row in connection.execute(select(places).filter_by(**source)).all():
                 connection.execute(delete(places).filter_by(**destination, channel=row.channel, thread=row.thread))
             for row in connection.execute(select(conversations).filter_by(**source)).all():
@@ -55,11 +56,12 @@ class Places(Part):
                     for table in (exchanges, kept_notes):
                         connection.execute(update(table).filter_by(conversation=twin_id).values(conversation=row.id))
                     connection.execute(delete(conversations).filter_by(id=twin_id))
+                    merged.append(twin_id)
             for table in (places, conversations):
                 connection.execute(update(table).filter_by(**source).values(server=new))
+            return merged
 
-        if old != new:
-            await self._database.transact(write, f"{platform} server {new}")
+        return [] if old == new else await self._database.transact(write, f"{platform} server {new}")
 
     def _read(self, connection: Connection, scope: Conversation) -> PlaceSettings:
         row = connection.execute(select(places).filter_by(**place_columns(scope))).first()

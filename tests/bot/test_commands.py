@@ -12,6 +12,8 @@ from PIL import Image
 from emotone.bot._commands import COMMANDS
 from emotone.bot._commands.declaration import CommandError
 from emotone.bot._commands.parsing import parse_arguments
+from emotone.bot._outlet import Message
+from emotone.engine._chat.care import MARKERS
 from emotone.engine._emotions import EMOTIONS
 from emotone.engine._protocol import Alarm, Response
 from tests.bot.outlet import DM, GROUP, NEIGHBOUR, RecordingOutlet, say
@@ -241,6 +243,30 @@ async def test_why_and_retry_after_a_disclosure_leave_the_reply_before_alone(mak
         assert "in danger" in (await say(each, DM, "/why")).text
         retried = await say(each, DM, "/retry")
         assert (retried.edited, "988" in retried.text) == ([], True)
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason"),
+    list(zip(MARKERS, ["you might be in", "wasn't sure", "someone you know", "threatened", "medical"], strict=True)),
+)
+async def test_commands_and_buttons_after_a_care_answer(make_desk, desk, responder, kind, reason):
+    before = RecordingOutlet()
+    await desk.message(Message(GROUP, "1", "one"), before)
+    responder.script = [Response("crisis", "", care=kind)]
+    assert (await say(desk, GROUP, "the very words")).sent[0].buttons == ()
+    for each in (desk, await make_desk()):
+        assert reason in (await say(each, GROUP, "/why")).whispered[0].text
+        for button in before.sent[0].buttons[:2]:
+            assert "last thing" in await each.press(GROUP, button.action, RecordingOutlet())
+        retried = await say(each, GROUP, "/retry")
+        assert (retried.edited, retried.sent[0].reply.care) == ([], kind)
+    assert [emotion for _, emotion in await desk.engine.mood(GROUP)] == ["hopeful"]
+    assert "2 replies to 1 person" in (await say(desk, NEIGHBOUR, "/usage", admin=True)).text
+    page = (await say(desk, DM, "/export")).sent[0].readable_file.content.decode()
+    marker = page[page.index(MARKERS[kind]) :]
+    assert ("not kept" in marker, "chosen by" in marker, "very words" in page) == (True, False, False)
+    await say(desk, GROUP, "/reset")
+    assert "no reply here" in (await say(desk, GROUP, "/retry")).text
 
 
 async def test_a_message_right_behind_an_erasure_is_kept_and_one_before_it_is_not(desk):

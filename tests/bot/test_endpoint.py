@@ -13,7 +13,9 @@ import pytest
 from emotone.bot._config.loading import ConfigError, build_config
 from emotone.bot._serve import endpoint
 from emotone.bot._serve.completions import MOST_MESSAGES, ApiError, read_request
-from emotone.engine import LABELS, PRESETS, Target
+from emotone.engine import LABELS, PRESETS, Target, count_referrals
+from emotone.engine._protocol import Response
+from emotone.engine._store.tables import metadata
 from tests.support.database import query
 from tests.support.processes import EMOTONE, finish
 from tests.support.responder import CRISIS, HUMAN
@@ -130,15 +132,22 @@ async def test_the_owners_persona_holds_unless_a_system_message_brings_one(start
     assert [request.persona for request in responder.requests] == [PRESETS["pirate"], "Write Mira's next reply."]
 
 
-async def test_nothing_is_stored_cached_or_logged(client, responder, home, caplog):
+async def test_only_the_count_of_referrals_is_stored_and_nothing_is_cached_or_logged(
+    start, client, responder, home, caplog
+):
+    def rows():
+        return {row for table in metadata.tables for row in query(home, f"SELECT * FROM {table}")}
+
     caplog.set_level(logging.DEBUG, "emotone")
-    responder.script = ["fine", ValueError("my diary")]
-    await ask(client, "my diary", user="ann")
-    await ask(client, f"my diary: {CRISIS}", user="ann")
+    before = rows()
+    responder.script = ["fine", Response("crisis", "", care="abuse"), ValueError("my diary")]
+    assert [(await ask(client, "my diary", user="ann")).emotone["care"] for _ in range(2)] == [None, "abuse"]
+    assert (await ask(client, f"my diary: {CRISIS}", user="ann")).emotone["care"] == "suicide"
     with pytest.raises(openai.InternalServerError):
         await ask(client, "my diary", user="ann")
-    assert [(each.cache_key, each.gentle, len(each.turns)) for each in responder.requests] == [(None, False, 1)] * 2
-    assert [query(home, f"SELECT * FROM {table}") for table in ("users", "conversations", "exchanges")] == [[]] * 3
+    assert [(each.cache_key, each.gentle, len(each.turns)) for each in responder.requests] == [(None, False, 1)] * 3
+    [(name, _)] = rows() - before
+    assert await count_referrals(start.desk.engine._store, int(name.removeprefix("referrals in "))) == 2
     assert "diary" not in caplog.text
 
 

@@ -22,6 +22,7 @@ from emotone.engine._remote.wire import RemoteJob, RemoteOutcome, Wire
 from emotone.train._graph.passages import Passage
 from emotone.train._graph.store import open_graph
 from tests.bot.test_endpoint import ask, connect, text_of
+from tests.engine.chat import test_memory
 from tests.engine.people import ANN, BOB, start
 from tests.support.responder import CRISIS
 from tests.support.waiting import eventually, until
@@ -72,6 +73,24 @@ async def test_a_persona_and_lore_reach_a_worker_from_postgres(postgres, start_w
     await desk.engine.reply(ANN, "when is the quiz?")
     [request] = responder.requests
     assert (request.persona, request.notes) == ("You are Mabel, a nurse.", ("The quiz is on Friday.",))
+
+
+@pytest.mark.parametrize("erase", ["reset", "forget"])
+async def test_what_was_erased_reaches_no_worker_again(postgres, start_worker, make_desk, responder, erase):
+    await start_worker()
+    here, there = (await make_desk()).engine, (await make_desk()).engine
+    await here.set_persona(ANN, "You are Mabel, a nurse.")
+    await here.remember(ANN, test_memory.NUTS)
+    question = f"{test_memory.WHERE} {test_memory.ALLERGY}"
+    for text in (test_memory.SISTER, CRISIS, question):
+        await there.reply(ANN, text)
+    assert (len(responder.requests[-1].notes), responder.requests[-1].gentle) == (2, True)
+    await getattr(here, erase)(ANN)
+    await until(lambda: not there._dialogue.recall._indexes)
+    await there.reply(ANN, question)
+    request, stays = responder.requests[-1], erase == "reset"
+    assert (responder.seen, request.notes) == ([question], (test_memory.KEPT,) * stays)
+    assert (request.gentle, bool(request.persona)) == (stays, stays)
 
 
 def test_an_older_or_newer_side_is_understood_and_a_stranger_is_not():

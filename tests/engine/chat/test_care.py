@@ -60,12 +60,15 @@ async def test_the_following_turns_are_gentle_even_after_a_restart_and_a_reset(m
     assert [request.gentle for request in responder.requests] == [True] * GENTLE_TURNS + [False]
 
 
-async def test_with_the_history_off_care_is_kept_in_memory_alone(engine, responder):
+async def test_with_the_history_off_care_is_kept_in_memory_alone(engine, responder, clock):
     await engine.keep_history(ANN, False)
     await engine.reply(ANN, CRISIS)
     await engine.reply(ANN, "hi")
     assert responder.requests[-1].gentle
+    await engine.reply(ANN, CRISIS)
     assert (await engine.export(ANN))["conversations"] == []
+    clock.now += GENTLE_SECONDS
+    assert await engine.last_message(ANN) is None
 
 
 async def test_a_first_message_that_is_a_crisis_is_told_what_is_stored(engine):
@@ -120,6 +123,7 @@ async def test_where_the_bot_may_not_talk_a_disclosure_to_it_is_answered_once_a_
     clock.now += 61
     replies.append(await engine.reply(ANN_IN_PUBLIC, CRISIS))
     assert [(TEXTS.resources in reply.text, reply.quiet) for reply in replies] == [(1, 0), (1, 1), (1, 0)]
+    assert await engine.usage(BOB_IN_PUBLIC, 1) == (0, 0, 0), "or the admins would learn of it"
 
 
 async def test_a_stranger_gets_the_resources_and_is_not_stored(make_engine, home):

@@ -143,6 +143,26 @@ async def test_someone_else_s_words_reach_the_model_once_and_are_never_stored(ma
     assert (await engine.reply(ANN, "look", quotation=CRISIS)).kind == "crisis"
 
 
+@pytest.mark.parametrize("text", ["say something nice to him", ""])
+async def test_a_retry_sees_the_quotes_again_or_says_that_they_are_gone(engine, make_engine, responder, clock, text):
+    quotes = {"quoted_reply": "Cheer up!", "quotation": "I failed my exam", "replying_to": "Omar"}
+    key = (await engine.reply(ANN_IN_PUBLIC, text, event="1", **quotes)).retry_key
+    first = responder.requests[-1]
+    for _ in range(2):
+        assert key and (await engine.retry(ANN_IN_PUBLIC, key=key)).replaces
+        assert replace(responder.requests[-1], avoid=()) == first
+    assert await (await make_engine()).retry(ANN_IN_PUBLIC) == notices.QUOTATION_NOT_KEPT
+    clock.now += 86_400
+    assert await engine.retry(ANN_IN_PUBLIC) == notices.QUOTATION_NOT_KEPT
+
+
+async def test_quotes_are_not_lent_to_a_message_that_another_process_answered(engine, make_engine, responder):
+    await engine.reply(ANN, "look", quotation="I failed my exam")
+    await (await make_engine()).reply(ANN, "anyway")
+    await engine.retry(ANN)
+    assert responder.heard == ("anyway", "")
+
+
 async def test_an_emotion_may_be_given_by_position(engine):
     assert (await engine.reply(ANN, "hi", "sad")).text == "sad: hi"
     assert (await engine.retry(ANN, "proud")).text == "proud: hi"

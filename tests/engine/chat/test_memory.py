@@ -6,8 +6,11 @@ from datetime import UTC
 
 import pytest
 
+from emotone.engine._chat import notices
+from emotone.engine._chat.care import MARKERS
 from emotone.engine._errors import NoteError
 from emotone.engine._memory import recall
+from emotone.engine._protocol import Response
 from emotone.engine._store import history
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC
 from tests.support.database import on_disk, query
@@ -75,6 +78,18 @@ async def test_a_retried_message_does_not_recall_itself(engine, responder):
     assert responder.requests[-1].notes == responder.requests[-2].notes == (f"Earlier they said: {SISTER}",)
 
 
+async def test_nothing_of_a_care_exchange_is_recalled(engine, make_engine, notes_for, responder):
+    for kind in MARKERS:
+        responder.script = [Response("crisis", "", care=kind)]
+        await engine.reply(ANN, "the very words")
+        await engine.reply(ANN, "not really")
+    questions = ("did I mention suicide?", "what did I say about abuse?", "what was my medical emergency?")
+    for asked in (engine, await make_engine()):
+        for question in (*questions, "did I say that I may end my life?"):
+            notes = " ".join(await notes_for(ANN, question, asked))
+            assert not any(text in notes for text in (*MARKERS.values(), "not really", "very words"))
+
+
 async def test_nothing_crosses_between_users_or_out_of_a_direct_chat(engine, notes_for, home):
     await engine.reply(ANN, SISTER)
     await engine.remember(ANN, NUTS)
@@ -108,20 +123,39 @@ async def test_an_erasure_that_this_process_never_heard_of_still_ends_recall(eng
     assert await notes_for(ANN, ALLERGY) == (f"Earlier they said: {NUTS}",)
 
 
-@pytest.mark.parametrize("way", ["forget", "privacy off", "expiry"])
-async def test_erasing_covers_recall_and_notes(engine, notes_for, clock, home, way):
-    await engine.reply(ANN, SISTER)
+@pytest.mark.parametrize("way", ["reset", "forget", "privacy off", "expiry"])
+async def test_each_erasure_takes_what_the_privacy_page_says(engine, notes_for, responder, clock, home, way):
+    await engine.set_persona(ANN, "You are Mabel, a nurse.")
+    await engine.set_time_zone(ANN, "Asia/Tokyo")
     await engine.remember(ANN, NUTS)
+    await engine.reply(ANN, SISTER, quotation="my cat died")
     assert await notes_for(ANN, WHERE)
-    [(sealed,)] = query(home, "SELECT text FROM kept_notes")
+    await engine.reply(ANN, "and this?", quotation="my dog died")
+    responder.script = [Response("crisis", "", care="abuse")]
+    await engine.reply(ANN, "the very words")
+    columns = {
+        "words": "SELECT words FROM exchanges",
+        "notes": "SELECT text FROM kept_notes",
+        "persona": "SELECT choice FROM conversations",
+        "time zone": "SELECT value FROM notes WHERE name LIKE 'time zone%'",
+        "crisis": "SELECT concern FROM conversations",
+    }
+    sealed = {name: [value for (value,) in query(home, statement)] for name, statement in columns.items()}
     if way == "expiry":
         clock.now += 31 * DAY
         await engine._erasure.expire()
     else:
-        await (engine.forget(ANN) if way == "forget" else engine.keep_history(ANN, False))
-    assert sealed not in on_disk(home)
-    assert not engine._dialogue.recall._indexes
-    assert await notes_for(ANN, WHERE) == await notes_for(ANN, ALLERGY) == ()
+        await (engine.keep_history(ANN, False) if way == "privacy off" else getattr(engine, way)(ANN))
+
+    stays, disk = way == "reset", on_disk(home)
+    left = {name for name, values in sealed.items() if any(value in disk for value in values)}
+    assert left == (columns.keys() - {"words"} if stays else set())
+    assert not (engine._dialogue.recall._indexes or engine._dialogue._last_quotes)
+    assert await engine.retry(ANN) == notices.NOTHING_TO_RETRY
+    assert (await notes_for(ANN, WHERE), responder.seen) == ((), [WHERE])
+    assert await notes_for(ANN, ALLERGY) == (KEPT,) * stays
+    request = responder.requests[-1]
+    assert (request.gentle, bool(request.persona), bool(await engine.time_zone(ANN))) == (stays,) * 3
 
 
 async def test_a_deleted_note_leaves_the_disk_and_the_cache(engine, notes_for, responder, home):
@@ -154,7 +188,9 @@ async def test_notes_follow_a_group_to_its_new_id(engine):
     moved = replace(ANN_IN_PUBLIC, server="2")
     await engine.remember(ANN_IN_PUBLIC, "before")
     await engine.remember(moved, "after")
+    await engine.reply(moved, SISTER)
     await engine.move_server("test", "1", "2")
+    assert not engine._dialogue.recall._indexes, "no /forget would know the id that the merger ended"
     assert [note.text for note in await engine.kept_notes(moved)] == ["before", "after"]
 
 
