@@ -1,4 +1,4 @@
-"""The shipped word vectors and relation extractor on their test sets. DATA holds the corpora that docs/graph.md lists.
+"""The shipped word vectors and relation extractor on their test sets. DATA is as in docs/training.md.
 
 python benchmarks/graph.py DATA
 """

@@ -10,7 +10,7 @@ from emotone.engine._records import Choice
 
 MAX_COOLDOWN_SECONDS = 3600
 OFF_BY_DEFAULT = frozenset({"disgusted"})
-"""In servers: the emotions whose replies hurt most often. docs/models.md has the ratings."""
+"""In servers: the emotions that can seem aimed at the user."""
 
 
 class PlaceSettings(BaseModel, frozen=True):

@@ -2,6 +2,8 @@
 
 That product is fast because a whole row shares one scale, which a transformer's few huge channels would ruin. So both
 factors are first turned by the same Hadamard matrix: it spreads those channels out, and leaves the product as it was.
+
+onnxruntime's MatMulNBits needs no such turn, but is 1.2 to 1.7 times slower at four or more sequences.
 """
 
 import functools

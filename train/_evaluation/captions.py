@@ -1,4 +1,4 @@
-"""The words around the figures. docs/evaluation.md has each method in full."""
+"""The words around the figures. docs/evaluation.md describes each method."""
 
 TABLES = {
     "likelihood": (
