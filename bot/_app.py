@@ -65,7 +65,7 @@ def open_configured_store(config: Config) -> AbstractAsyncContextManager[Store]:
 
 def open_model(config: Config) -> AbstractAsyncContextManager[LocalResponder]:
     from emotone.engine import open_responder  # Loads onnxruntime.
-    from emotone.export._shipped import ShippedModels
+    from emotone.export import ShippedModels
 
     return open_responder(config.model.name, ShippedModels(config.bundles), config.inference)
 

@@ -5,6 +5,7 @@ For users: `Engine`, `Conversation`, `Reply`, `MessageReading`, `EMOTIONS`, `Emo
 The other names are all that `emotone.bot` may use of the engine. They can change in any release.
 """
 
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -61,6 +62,19 @@ __all__ = [  # noqa: RUF022
     "NoteError", "StoreError", "TrainingError", "describe", "log_failure", "logger",
 ]  # fmt: skip
 
+
+def lazy_names(package: str, names_by_module: Mapping[str, Sequence[str]]) -> Callable[[str], object]:
+    """A package's `__getattr__`, which imports each name's module on its first use."""
+
+    def find(name: str) -> object:
+        for module, names in names_by_module.items():
+            if name in names:
+                return getattr(import_module(f"{package}.{module}"), name)
+        raise AttributeError(f"module {package!r} has no attribute {name!r}")
+
+    return find
+
+
 # These load SQLAlchemy, onnxruntime or nats-py, so each is imported on its first use.
 if TYPE_CHECKING:
     from emotone.engine._chat.care import count_referrals
@@ -75,7 +89,7 @@ if TYPE_CHECKING:
     from emotone.engine._store.cipher import ensure_key
     from emotone.engine._store.store import DATABASE_NAME, Store, check_store, open_store
 else:
-    _LAZY = {
+    __getattr__ = lazy_names(__name__, {
         "_chat.care": ["count_referrals"],
         "_chat.engine": ["Engine"],
         "_chat.stateless": ["MessageReading", "Transcript"],
@@ -87,10 +101,4 @@ else:
         "_respond.responder": ["open_responder"],
         "_store.cipher": ["ensure_key"],
         "_store.store": ["DATABASE_NAME", "Store", "check_store", "open_store"],
-    }
-
-    def __getattr__(name):
-        for module, names in _LAZY.items():
-            if name in names:
-                return getattr(import_module(f"{__name__}.{module}"), name)
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    })  # fmt: skip

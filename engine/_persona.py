@@ -52,7 +52,8 @@ class Persona:
         word = text.casefold().rstrip(".!")
         if word in ("", "off", "none", "default"):
             return cls()
-        if word not in PRESETS and " " not in word:
+        # One word is a mistyped preset, unless its script has no spaces.
+        if word not in PRESETS and " " not in word and word.isascii():
             raise PersonaError(
                 "Describe a persona in a sentence, such as: You are Mabel, a blunt retired nurse. "
                 f"Or use off, or a preset: {', '.join(PRESETS)}."

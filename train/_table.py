@@ -1,6 +1,7 @@
 """Reads a table as people type it and spreadsheets save it: any usual separator, a title, empty rows, any case."""
 
 import csv
+import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,9 @@ _SEPARATORS = ",;\t|"
 _MOST_TITLE_LINES = 50
 _MOST_HEADER_LINES = 20
 _MOST_HEADER_CHARACTERS = 6000
+_CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f]")
+_FENCED = re.compile(r"(\s*)```\w*(.*)```\s*", re.DOTALL)
+"""What is copied out of a chat or a Markdown page."""
 
 
 class RowError(Exception):
@@ -40,7 +44,7 @@ def opened(path: Path, remedy: str, errors: str = "strict") -> Iterator[str]:
         line = len(error.object[: error.start + 1].splitlines())
         raise TrainingError(f"{path}, line {line}: this is not UTF-8. {_SAVE_AGAIN}") from None
     try:
-        yield text
+        yield fenced[1] + fenced[2] if (fenced := _FENCED.fullmatch(text)) else text
     except RowError as error:
         raise TrainingError(f"{path}, line {error.line}: {error}") from None
 
@@ -96,3 +100,8 @@ def column_name(cell: str) -> str:
 
 def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\u200b", "").split())
+
+
+def without_controls(text: str) -> str:
+    """A terminal's colours and other control characters come along from logs and exports."""
+    return _CONTROLS.sub("", text)

@@ -13,7 +13,7 @@ from emotone.bot._app import open_workers
 from emotone.bot._config.loading import TOKEN_VARIABLES
 from emotone.bot._config.sections import Config, reveal
 from emotone.engine import DATABASE_NAME, EmotoneError, StoreError, check_store, describe
-from emotone.export._shipped import ShippedModels
+from emotone.export import ShippedModels
 
 _MIN_FREE_BYTES = 50_000_000
 _STORE_STATES = {

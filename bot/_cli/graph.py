@@ -8,12 +8,11 @@ from platformdirs import user_cache_path
 from rich.console import Console
 
 from emotone.engine import EmotoneError, TrainingError
-from emotone.export._shipped import RUNS, open_extractor
+from emotone.export import RUNS, open_extractor
 
 if TYPE_CHECKING:
     from emotone.bot._config.sections import Config
-    from emotone.train._graph.growth import Harvest
-    from emotone.train._graph.store import GraphStore, Source
+    from emotone.train import GraphStore, Harvest, Source
 
 app = typer.Typer(help="Grow and inspect the knowledge graph.", no_args_is_help=True)
 
@@ -39,7 +38,7 @@ def grow(
 ) -> None:
     """Learn some texts, for the bot to answer from: everywhere, or with --server in that one alone."""
     from emotone.bot._config.loading import load_config
-    from emotone.train._graph.store import open_graph
+    from emotone.train import open_graph
 
     config = load_config(config_file)
     with open_graph(config.graph) as store:
@@ -51,7 +50,7 @@ def grow(
 def list_sources(server: _Server = None, config_file: _ConfigFile = None) -> None:
     """List what the graph has grown from."""
     from emotone.bot._config.loading import load_config
-    from emotone.train._graph.store import open_graph
+    from emotone.train import open_graph
 
     with open_graph(load_config(config_file).graph) as store:
         for source in _find_sources(store, [], server):
@@ -69,7 +68,7 @@ def refresh(
 ) -> None:
     """Read sources again. What a file no longer says is forgotten."""
     from emotone.bot._config.loading import load_config
-    from emotone.train._graph.store import open_graph
+    from emotone.train import open_graph
 
     config = load_config(config_file)
     with open_graph(config.graph) as store:
@@ -86,8 +85,7 @@ def remove(
     """Forget sources, with their sentences, triples and words: everywhere, or with --server in that one alone."""
     from emotone.bot._config.loading import load_config
     from emotone.engine import WORDS_FILE
-    from emotone.train._graph.new_words import publish_words
-    from emotone.train._graph.store import open_graph
+    from emotone.train import open_graph, publish_words
 
     folder = load_config(config_file).graph
     with open_graph(folder) as store:
@@ -107,8 +105,7 @@ def show(
     """Draw a word's neighbourhood, with the source of each triple."""
     from emotone.bot._config.loading import load_config
     from emotone.engine import WORDS_FILE
-    from emotone.train._graph.neighbourhood import neighbourhood
-    from emotone.train._graph.store import open_graph
+    from emotone.train import neighbourhood, open_graph
 
     folder = load_config(config_file).graph
     with open_graph(folder) as store:
@@ -127,9 +124,7 @@ def _learn(
 ) -> None:
     """Each source comes with its server, which is empty for everywhere."""
     from emotone.engine import WORDS_FILE, Knowledge
-    from emotone.train._graph.documents import Skipped, read_documents
-    from emotone.train._graph.growth import Grower
-    from emotone.train._graph.new_words import place_words, publish_words
+    from emotone.train import Grower, Skipped, place_words, publish_words, read_documents
 
     trained_file, private = RUNS["graph"] / WORDS_FILE, _private_files(config, config_file)
     trained, read_any = Knowledge(trained_file), False
@@ -155,8 +150,7 @@ def _learn(
 
 def _find_sources(store: "GraphStore", names: list[str], server: int | None) -> list["Source"]:
     """Those with one of these names, or in one of these folders. Without names, all."""
-    from emotone.train._graph.documents import source_name
-    from emotone.train._graph.neighbourhood import printable
+    from emotone.train import printable, source_name
 
     held = [source for source in store.sources() if server is None or source.server == _scope(server)]
     where = "" if server is None else f" for server {server}"
@@ -180,8 +174,7 @@ def _reach(source: "Source") -> str:
 
 
 def _start_from_conceptnet(store: "GraphStore", data: Path | None) -> None:
-    from emotone.train._corpora.sources import Corpora
-    from emotone.train._graph.conceptnet import read_triples
+    from emotone.train import Corpora, read_triples
 
     problem = "It could not be downloaded earlier today. Name a copy with --data."
     if data or (not store.has_conceptnet() and store.claim_todays_download()):
@@ -221,6 +214,6 @@ def _rest(count: int) -> str:
 
 
 def _say(line: str, *, err: bool = False) -> None:
-    from emotone.train._graph.neighbourhood import printable
+    from emotone.train import printable
 
     typer.echo(printable(line), err=err)

@@ -9,10 +9,10 @@ import typer
 from platformdirs import user_cache_path
 
 from emotone.engine import TrainingError
-from emotone.export._shipped import RUNS
+from emotone.export import RUNS
 
 if TYPE_CHECKING:
-    from emotone.train._recipe import VoiceRecipe
+    from emotone.train import VoiceRecipe
 
 _NOT_SERVED = ("graph", "extractor", "detector", "classifier")
 
@@ -32,8 +32,7 @@ def train(
 ) -> None:
     """Train a recipe."""
     require_training_extra()
-    from emotone.train._corpora.sources import Corpora
-    from emotone.train._recipe import VoiceRecipe, load_recipe
+    from emotone.train import Corpora, VoiceRecipe, load_recipe
 
     chosen = load_recipe(recipe)
     if minutes is not None:
@@ -41,9 +40,9 @@ def train(
     if isinstance(chosen, VoiceRecipe):
         chosen = _prepare_voice(chosen, data, config_file)
 
-    from emotone.train import _train
+    from emotone.train import train as train_recipe
 
-    state = _train.train(
+    state = train_recipe(
         chosen, out, Corpora(data, user_cache_path("emotone") / "corpora"), shipped=RUNS, resume=resume
     )
     typer.echo(f"Trained for {state.step} steps, to a validation loss of {state.best['loss']:.3f}.")
@@ -58,17 +57,16 @@ def train(
 def _prepare_voice(recipe: "VoiceRecipe", data: Path | None, config_file: Path | None) -> "VoiceRecipe":
     """Check the file and choose the model now, before PyTorch's slow import."""
     from emotone.bot._config.loading import load_config
-    from emotone.train._generator import own_voice
-    from emotone.train._generator.own_dialogues import read_dialogues
+    from emotone.train import choose_start, describe, read_dialogues
 
-    for line in own_voice.describe(read_dialogues(data)):
+    for line in describe(read_dialogues(data)):
         typer.echo(line)
     if recipe.start_from:
         typer.echo(f"This adapts {recipe.start_from}, as the recipe says.")
     elif recipe.backbone:
         typer.echo(f"This trains a new adapter for {recipe.backbone}, which has yet to learn the steering too.")
     else:
-        start, reason = own_voice.choose_start(load_config(config_file).model.name, RUNS)
+        start, reason = choose_start(load_config(config_file).model.name, RUNS)
         typer.echo(reason)
         return recipe.model_copy(update={"start_from": start})
     return recipe
@@ -81,7 +79,7 @@ def export(
 ) -> None:
     """Write a trained run as a bundle that the bot can serve."""
     require_training_extra()
-    from emotone.export._export import export_run
+    from emotone.export import export_run
 
     export_run(run, out, reference=reference)
     typer.echo(f"Next: emotone chat --model {out}")

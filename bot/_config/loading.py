@@ -143,7 +143,7 @@ def _explain(problem: ErrorDetails) -> str:
         return f"{key}: no such key. {_suggest(key)}"
     if problem["type"] == "model_type":
         return f"{key}: this is a section. Write [{key}], with its keys below it."
-    return f"{key}: {problem['msg'].removeprefix('Value error, ').replace('Input should', 'should')}."
+    return f"{key}: {problem['msg'].removeprefix('Value error, ').replace('Input should', 'should').rstrip('.')}."
 
 
 def _suggest(wrong: str) -> str:

@@ -65,6 +65,10 @@ async def test_presets_are_offered_and_a_press_sets_one(desk):
     ]
 
 
+def test_a_sentence_in_a_script_without_spaces_is_no_mistyped_preset():
+    assert Persona.parse("你是一个海盗").text == "你是一个海盗"
+
+
 def test_the_owners_persona_has_the_same_limit(home):
     with pytest.raises(ConfigError, match=r"persona\.text: .*at most 300"):
         build_config({"persona": {"text": "a " * 200}}, "the test")

@@ -1,3 +1,4 @@
+import importlib
 import json
 from pathlib import Path
 
@@ -199,3 +200,9 @@ def test_a_long_chat_is_spread_over_batches(tiny_recipe, corpora):
     batches = GeneratorTask(tiny_recipe, materials, Curriculum([[chat]], [])).batches()
     assert sum(len(piece.replies) for batch in batches for piece in batch) == len(tiny.MESSAGES)
     assert max(sum(len(piece.history) for piece in batch) for batch in batches) <= 2 * InferenceOptions.context_tokens
+
+
+@pytest.mark.parametrize("package", ["emotone.train", "emotone.export"])
+def test_every_name_that_the_bot_may_use_exists(package):
+    module = importlib.import_module(package)
+    assert [name for name in module.__all__ if not hasattr(module, name)] == []

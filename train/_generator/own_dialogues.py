@@ -1,6 +1,7 @@
 """An owner's dialogues, from CSV or JSONL. docs/your-voice.md gives both formats."""
 
 import hashlib
+import json
 import re
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -16,9 +17,11 @@ from emotone.train._generator.own_table import exchange_of, find_column, find_co
 from emotone.train._table import RowError, column_name, opened
 
 _LINE_END = re.compile(r"\r\n?|\n")
+_BETWEEN_OBJECTS = re.compile(r"[\s\ufeff,\[\]]*")
+"""Line ends, the brackets and commas of one outer list, and the marks of files that were joined."""
 _ROLES = {"human": "user", "bot": "assistant", "model": "assistant", "gpt": "assistant", "developer": "system"}
 _GIVE = "Give --data a CSV or JSONL file of your dialogues: a few hundred will do."
-_NOT_AN_OBJECT = 'this is not a JSON object. Put one {"messages": [...]} on each line, with no outer list.'
+_NOT_AN_OBJECT = 'this is not a JSON object. Put one {"messages": [...]} on each line.'
 
 
 def read_dialogues(path: Path | None) -> list[Chat]:
@@ -26,8 +29,8 @@ def read_dialogues(path: Path | None) -> list[Chat]:
     if path is None:
         raise TrainingError(f"The voice recipe needs dialogues. {_GIVE}")
     with opened(path, _GIVE) as text:
-        is_json = path.suffix.lower() in (".jsonl", ".json", ".ndjson") or text.lstrip().startswith("{")
-        chats = list(_read_lines(text) if is_json else read_table(text))
+        is_json = path.suffix.lower() in (".jsonl", ".json", ".ndjson") or text.lstrip("[ \t\r\n").startswith("{")
+        chats = list(_read_json(text) if is_json else read_table(text))
     if not chats:
         raise TrainingError(f"{path} holds no dialogues. {_GIVE}")
     return chats
@@ -91,21 +94,22 @@ class _Row(BaseModel):
     emotion: str | None = None
 
 
-def _read_lines(text: str) -> Iterator[Chat]:
-    for number, line in enumerate(_LINE_END.split(text), 1):
-        if not (line := line.strip().lstrip("\ufeff")):  # Files that were joined keep their marks.
-            continue
-        if line.startswith("["):
-            raise RowError(number, _NOT_AN_OBJECT)
+def _read_json(text: str) -> Iterator[Chat]:
+    """One object a line, or a list of them, however it is laid out."""
+    decoder, number, start, end = json.JSONDecoder(), 1, 0, 0
+    while (gap := _BETWEEN_OBJECTS.match(text, end)) and gap.end() < len(text):
+        number, start = number + len(_LINE_END.findall(text, start, gap.end())), gap.end()
         try:
-            yield _chat(number, _lower_keys(from_json(line)))
+            _, end = decoder.raw_decode(text, start)
+            # Read again by pydantic, which refuses half of a surrogate pair.
+            yield _chat(number, _lower_keys(from_json(text[start:end])))
         except ValidationError as error:
             fault = error.errors()[0]
             key = ".".join(str(part)[:30] for part in fault["loc"])
             raise RowError(number, f"{key}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}.") from None
-        except ValueError as error:
-            cause = str(error).replace("line 1 ", "")
-            remedy = "Put each dialogue whole on one line, and save the file as UTF-8."
+        except (ValueError, RecursionError) as error:
+            cause = error.msg if isinstance(error, json.JSONDecodeError) else "it is damaged, or nested too deeply"
+            remedy = "Check the quotes, commas and brackets of the dialogue that starts there."
             raise RowError(number, f"this is not JSON ({cause}). {remedy}") from None
 
 

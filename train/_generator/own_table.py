@@ -1,13 +1,12 @@
 """An owner's messages and replies as rows: which column is which, and whether a row's text stayed in its cells."""
 
 import difflib
-import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
 from emotone.engine._errors import EmotionError
 from emotone.train._corpora.voice import Chat, Exchange
-from emotone.train._table import Row, RowError, Table, tidy
+from emotone.train._table import Row, RowError, Table, tidy, without_controls
 
 _MOST_CHARACTERS = 6000
 _OTHER_NAMES = {
@@ -18,13 +17,11 @@ _OTHER_NAMES = {
 _SPEAKERS = {"user", "assistant", "bot"}
 """A column of such a name may hold what was said, or only who said it."""
 _BOOKKEEPING = {"", "id", "#", "no", "index", "date", "time", "timestamp", "note", "source", "topic", "category", "tag"}
-_NOT_TEXT = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1b\x7f]")
-"""A terminal's colours and other control characters, which come along from logs and exports."""
 _NO_EMOTION = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none")
 
 
 def exchange_of(line: int, message: str, reply: str, emotion: str | None) -> Exchange:
-    texts = {"message": tidy(_NOT_TEXT.sub("", message)), "reply": tidy(_NOT_TEXT.sub("", reply))}
+    texts = {"message": tidy(without_controls(message)), "reply": tidy(without_controls(reply))}
     for name, text in texts.items():
         if not text:
             raise RowError(line, f"the {name} is empty. Fill it in, or delete the row.")

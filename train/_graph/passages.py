@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from emotone.train._table import without_controls
+
 _LONGEST_PASSAGE = 300
 _LONGEST_HEADING = 150
 _SHORT_LINE = 50
@@ -57,7 +59,7 @@ def _blocks(text: str) -> Iterator[_Block]:
     """A wrapped line goes on in the next. One that is short, or has ended its sentence, does not."""
     kind: Literal["item", "prose"] = "prose"
     held: list[str] = []
-    lines = [" ".join(line.split()) for line in unicodedata.normalize("NFC", text).splitlines()]
+    lines = [" ".join(line.split()) for line in unicodedata.normalize("NFC", without_controls(text)).splitlines()]
     for line, following in zip([*lines, ""], [*lines[1:], "", ""], strict=False):
         line = _EMPHASIS.sub("", _LINK.sub(r"\1 (\2)", "" if _RULE.fullmatch(line) else line))
         title, item = _TITLE.match(line), _ITEM.match(line)

@@ -157,6 +157,7 @@ def test_a_page_nested_past_the_limit_is_refused(tmp_path):
         ("the door code is blue", ["the door code is blue"]),
         ("See [the map](https://a.example/m_1).", ["See the map (https://a.example/m_1)."]),
         (feeds.html_text("<h2>Prices</h2><table><tr><td>Tea<td>$2</table>"), ["Prices: Tea | $2 |"]),
+        ("\x1b[32m1. Be kind to everyone.\x1b[0m", ["Be kind to everyone."]),
     ],
 )
 def test_a_passage_makes_sense_alone(text, notes):

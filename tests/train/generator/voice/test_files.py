@@ -96,6 +96,13 @@ def test_each_json_form_gives_what_the_table_gives(read):
         assert read(f"\ufeff{lines(labelled)}\r\n\r\n{lines(unlabelled)}", "mine.txt") == EXPECTED
 
 
+def test_a_json_list_and_a_fenced_file_read_as_a_clean_one(read):
+    rows = list(csv.DictReader(StringIO(CLEAN)))
+    forms = [json.dumps(rows), json.dumps(rows, indent=2), lines(*rows).replace("\n", ",\n")]
+    for content in (*forms, f"```json\n{lines(*rows)}\n```\n", f"\n```\r\n{CLEAN}```"):
+        assert read(content, "mine.txt") == EXPECTED
+
+
 def test_a_long_chat_keeps_its_history_and_drops_what_nothing_answers(read):
     roles = ["assistant", "user", "user", "assistant", "user", "assistant", "user"]
     chat = {"messages": [said(role, str(number)) for number, role in enumerate(roles)]}
@@ -133,7 +140,10 @@ def test_a_long_chat_keeps_its_history_and_drops_what_nothing_answers(read):
         (CLEAN + f"hi,{'o' * 6001}\n", "line 4: the reply is over 6000"),
         ('{"message": "a", "reply": "b"}\n\n{"messages": [', "line 3: this is not JSON"),
         ('{"messages": ' + "[" * 9999, "line 1: this is not JSON"),
-        ('{"message": "a", "reply": "b"}\n[]', "line 2: this is not a JSON object"),
+        ('{"message": "a", "reply": "b"}\n["hi"]', "line 2: this is not a JSON object"),
+        (json.dumps([{"message": "a", "reply": "b"}, {"message": "c"}], indent=1), "line 6: it has no"),
+        (lines({"message": "a", "reply": "\ud83d"}), "line 1: this is not JSON"),
+        (f"```csv\n{CLEAN}hi,\n```", "line 5: the reply is empty"),
         (lines({"text": "hi"}), 'line 1: it has no "messages"'),
         (lines({"messages": [said("tool", "hi")]}), r"line 1: messages\.0\.role"),
         (lines({"messages": [said("user", "hi")]}), "line 1: no assistant's message"),
