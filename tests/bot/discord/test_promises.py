@@ -28,6 +28,16 @@ async def test_where_it_may_not_talk_a_disclosure_gets_only_its_resources(server
     assert await bot.has_no_more_to_say()
 
 
+async def test_a_disclosure_overtakes_its_users_queue_and_flood(server, bot, responder):
+    responder.hold()
+    for number in range(25):
+        await server.say(f"message {number}")
+    await responder.asked(1)
+    await server.say(CRISIS)
+    await until(lambda: any("988" in message["content"] for message in server.api.messages.values()))
+    responder.release()
+
+
 async def test_resources_that_discord_refused_are_given_in_full_the_next_time(server, bot):
     server.api.refuse(send := f"POST /channels/{dm(ADA)}/messages", 400)
     await server.say(CRISIS)

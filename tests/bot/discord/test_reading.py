@@ -211,6 +211,10 @@ async def test_it_knows_who_speaks_and_to_whom(server, responder, command, autho
     await server.ask(f"{MENTION} {command}say something nice to him", ADA, GENERAL, reply_to=post, **as_mags)
     assert responder.heard == ("say something nice to him", NEWS)
     assert responder.requests[-1].notes == ("They are called Mags.", f"They are replying to {name}.")
+    asked = responder.requests[-1]
+    await server.start_command("retry", ADA, GENERAL)
+    await responder.asked(2)
+    assert (responder.heard, responder.requests[-1].notes[-1]) == ((asked.turns[-1].text, NEWS), asked.notes[-1])
     await server.ask("hi")
     assert responder.requests[-1].notes == ()
 

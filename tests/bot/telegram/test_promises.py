@@ -24,6 +24,29 @@ async def test_a_disclosure_after_a_command_gets_its_resources(telegram, bot, co
     assert "988" in telegram.posts[-1].text
 
 
+@pytest.mark.parametrize("has_dm", [True, False])
+@pytest.mark.parametrize("setting", ["pause 1h", "talk off", f"block {ANN}"])
+async def test_where_it_may_not_talk_a_disclosure_gets_only_its_resources(telegram, bot, setting, has_dm):
+    if has_dm:
+        await telegram.ask("/start")
+    await telegram.ask(f"/settings {setting}", chat=GROUP, user=OWNER)
+    resources = await telegram.ask(f"@EmotoneBot {CRISIS}", chat=GROUP)
+    assert (resources.chat, "988" in resources.text) == (ANN if has_dm else GROUP, True)
+    telegram.say(f"@EmotoneBot {CRISIS}", chat=GROUP)
+    await bot.settle()
+    assert telegram.posts[-1] is resources
+
+
+async def test_a_disclosure_overtakes_its_users_queue_and_outlasts_a_server_error(telegram, bot, responder):
+    responder.hold()
+    for text in ("one", "two", "/retry"):
+        telegram.say(text)
+    await responder.asked(1)
+    telegram.fail("sendMessage", Refusal(502, "Bad Gateway"))
+    assert "988" in (await telegram.ask(CRISIS)).text
+    responder.release()
+
+
 async def test_a_disclosure_does_not_wait_for_a_locked_database(telegram, bot, home, monkeypatch):
     monkeypatch.setattr(sqlite, "_BUSY_SECONDS", 1000)
     monkeypatch.setattr(_intake, "_COMMIT_SECONDS", 0)
