@@ -12,10 +12,12 @@ from emotone.bot._desk.desk import Desk
 from emotone.bot._hosting import shared_model
 from emotone.engine import (
     DATABASE_NAME,
+    Conversation,
     Engine,
     LocalResponder,
     Responder,
     Store,
+    Transcript,
     ensure_key,
     open_store,
     require_cluster_extra,
@@ -23,6 +25,8 @@ from emotone.engine import (
 
 if TYPE_CHECKING:
     from emotone.engine import RemoteResponder, Servers
+
+_TRIAL = Transcript((), "I went for a walk in the park today.")
 
 
 @asynccontextmanager
@@ -57,6 +61,22 @@ async def open_desk(
         finally:
             with suppress(TimeoutError):
                 await asyncio.wait_for(desk.drain(), config.limits.deadline_seconds)
+
+
+@asynccontextmanager
+async def timing_a_reply(desk: Desk) -> AsyncIterator[None]:
+    """Have one reply written in the background, so that the Engine knows the model's pace before a crowd comes."""
+
+    async def ask() -> None:
+        if not desk.workers or await desk.workers.has_worker():
+            await desk.engine.complete(Conversation("trial", ""), _TRIAL)
+
+    trial = asyncio.create_task(ask())
+    try:
+        yield
+    finally:
+        trial.cancel()
+        await asyncio.wait([trial])
 
 
 def open_configured_store(config: Config) -> AbstractAsyncContextManager[Store]:

@@ -10,7 +10,7 @@ x-emotone: &emotone
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
   # The replies in flight have limits.deadline_seconds, and 15 more to be sent.
-  stop_grace_period: 80s
+  stop_grace_period: 140s
 
 x-queue: &queue
   EMOTONE_MODEL__REMOTE: nats://nats:4222

@@ -149,11 +149,11 @@ def describe_model(name: str) -> dict[str, Any]:
 def raise_if_refused(reply: Reply, message_characters: int) -> None:
     """A guard's notice and a care answer are for the user to read, so they count as completions."""
     if reply.retry_after is not None:
-        raise ApiError(429, "rate_limit_exceeded", reply.text, retry_after=reply.retry_after)
+        status = (503, "overloaded") if reply.kind == "error" else (429, "rate_limit_exceeded")
+        raise ApiError(*status, reply.text, retry_after=reply.retry_after)
     statuses = {
         notices.EMPTY.text: (400, "invalid_value"),
         notices.too_long(message_characters).text: (400, "context_length_exceeded"),
-        notices.QUEUE_FULL.text: (503, "overloaded"),
         notices.STOPPING.text: (503, "shutting_down"),
         notices.TOO_SLOW.text: (504, "timeout"),
     }

@@ -12,7 +12,7 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 from yarl import URL
 
-from emotone.bot._app import open_desk
+from emotone.bot._app import open_desk, timing_a_reply
 from emotone.bot._config.loading import ConfigError
 from emotone.bot._config.sections import Config, reveal
 from emotone.bot._desk.desk import Desk
@@ -33,7 +33,7 @@ _SET_A_KEY = "Set serve.key, or EMOTONE_SERVE__KEY, to a long random string."
 
 async def serve(config: Config) -> None:
     stop = asyncio.Event()
-    async with open_endpoint(config):
+    async with open_endpoint(config) as desk, timing_a_reply(desk):
         with stop_on_signals(stop):
             await stop.wait()
             logger.info("Stopping, once the replies in flight are sent.")

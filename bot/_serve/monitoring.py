@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Report = Callable[[], Awaitable[dict[str, dict[str, bool]]]]
 """Whether each part works, in groups. It may also bring gauges up to date."""
 
-_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_SECONDS = (0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120)
 
 
 def monitor(desk: Desk, connected: Mapping[str, bool]) -> AbstractAsyncContextManager[None]:

@@ -9,7 +9,7 @@ from functools import partial
 
 from tenacity import AsyncRetrying, retry_if_exception, wait_chain, wait_fixed
 
-from emotone.bot._app import open_desk
+from emotone.bot._app import open_desk, timing_a_reply
 from emotone.bot._config.sections import Config
 from emotone.bot._desk.desk import Desk
 from emotone.engine import EmotoneError, StoreError, log_failure, logger
@@ -33,7 +33,7 @@ async def run(config: Config) -> None:
     names = configured_platforms(config)
     platforms = {name: importlib.import_module(f"emotone.bot.{name}._standalone").serve for name in names}
     stop = asyncio.Event()
-    async with open_desk(config) as desk:
+    async with open_desk(config) as desk, timing_a_reply(desk):
         with stop_on_signals(stop):
             await supervise(desk, platforms, stop)
 

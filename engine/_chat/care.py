@@ -40,6 +40,8 @@ _WAIT_SECONDS = 2
 """For the user's earlier messages to be screened, and again for the store."""
 _READING_SECONDS = 6
 _JUDGING_SECONDS = 20
+_JUDGING_ALONE_SECONDS = 60
+"""With nothing ahead of it, a message gets the time that a slow machine needs to read a whole chat and reply."""
 _SHORT_CHARACTERS = 300
 _SAID_ONCE: tuple[CareKind, ...] = ("doubtful", "someone_else", "abuse")
 """Within the cooldown, more on these gets a gentle reply. Repeating a fixed answer would end the conversation."""
@@ -89,9 +91,11 @@ class Care:
                 return Alarm(kind, sure=True, language=(own or quoted).language)
         return own and replace(own, sure=False)
 
-    def patience(self, ticket: Ticket) -> float | None:
+    def patience(self, ticket: Ticket, *, alone: bool) -> float | None:
         """For how long a message may wait for its answer, before its alarm is taken at its word."""
-        return _JUDGING_SECONDS if ticket.alarm else None
+        if not ticket.alarm:
+            return None
+        return _JUDGING_ALONE_SECONDS if alone else _JUDGING_SECONDS
 
     def helped(self, conversation: Conversation) -> frozenset[CareKind]:
         had = frozenset(kind for kind in _SAID_ONCE if conversation in self._helped[kind])

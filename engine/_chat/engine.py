@@ -155,7 +155,7 @@ class Engine:
     ) -> Reply:
         """Queue a message. If the model does not judge it in time, the screen's alarm stands."""
         try:
-            async with asyncio.timeout(self._care.patience(ticket)):
+            async with asyncio.timeout(self._care.patience(ticket, alone=not self.queued)):
                 reply = await self._queue.run(ticket, turn)
         except Exception as error:
             reply = _apology(error)
@@ -393,7 +393,7 @@ def _apology(error: Exception) -> Reply:
         logger.warning("A reply missed its deadline. Use a smaller model, or raise limits.deadline_seconds.")
         return notices.TOO_SLOW
     log_failure("answer a message", error)
-    return notices.QUEUE_FULL if isinstance(error, QueueFullError) else notices.FAILED
+    return notices.queue_full() if isinstance(error, QueueFullError) else notices.FAILED
 
 
 def _clean(text: str) -> str:

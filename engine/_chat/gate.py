@@ -95,8 +95,8 @@ class Gate:
             return notices.not_allowed(place.allowed)
         if ticket.late:
             return notices.STOPPING
-        if not self._queue.has_room(conversation):
-            return notices.QUEUE_FULL
+        if overloaded := self._queue.refusal(ticket):
+            return overloaded
         if place.cooldown_seconds and (wait := self._cooldown_left(conversation, place.cooldown_seconds)):
             # A cooldown that answered every overheard message would make a busy channel no quieter.
             cooling = notices.COOLING_DOWN

@@ -15,7 +15,7 @@ PAUSED = Reply("notice", "An admin has paused me here.", quiet=True)
 EMPTY = Reply("error", "That message has no words in it. Tell me what's on your mind.")
 TOO_FAST = Reply("notice", "That's more messages than I can keep up with.")
 COOLING_DOWN = Reply("notice", "This place has a cooldown between my replies.")
-QUEUE_FULL = Reply("error", "I have too many messages waiting. Please try again in a minute.")
+QUEUE_FULL = Reply("error", "I have too many messages waiting.")
 STOPPING = Reply("error", "I'm shutting down. Please send that again when I'm back.")
 TOO_SLOW = Reply("error", "Sorry, that took me too long. Please try again.")
 FAILED = Reply("error", "Sorry, something went wrong on my side. Please try again.")
@@ -36,6 +36,11 @@ def for_now(refusal: Reply, seconds: float) -> Reply:
     unit, size = next(((unit, size) for unit, size in units if seconds >= 2 * size), ("second", 1))
     count = max(1, math.ceil(seconds / size))
     return replace(refusal, text=f"{refusal.text} Try again in {count} {unit}{'s' * (count > 1)}.", retry_after=seconds)
+
+
+def queue_full(seconds: float = 0) -> Reply:
+    """`seconds` is how long those waiting will take. If that is not known, it asks for a minute."""
+    return for_now(QUEUE_FULL, seconds or 60)
 
 
 def too_long(limit: int) -> Reply:

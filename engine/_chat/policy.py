@@ -45,7 +45,7 @@ class Limits(Section):
     message_characters: int = Field(default=6000, ge=1)
     messages_per_minute: int = Field(default=20, ge=0)
     queued_messages: int = Field(default=64, ge=1)
-    deadline_seconds: float = Field(default=60, gt=0)
+    deadline_seconds: float = Field(default=120, gt=0)
 
 
 class CareAnswer(NamedTuple):

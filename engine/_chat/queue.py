@@ -1,7 +1,9 @@
 """The messages in flight. Each user is answered one turn at a time, which keeps order and shares the model fairly."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import math
+from collections import Counter, deque
+from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
 from weakref import WeakSet
 
@@ -15,6 +17,9 @@ from emotone.engine._protocol import Alarm
 
 _USERS_TO_FILL = 4
 """One user may hold at most a quarter of the queue."""
+_PLANNED_SHARE = 0.6
+"""How much of its deadline a message may be expected to need. The rest is for replies that are slower than usual."""
+_RECENT_TURNS = 8
 
 
 @dataclass(eq=False)
@@ -54,10 +59,41 @@ class Ticket:
     stateless: bool = False
     """It brings its own history, so it need not wait for its user's earlier messages."""
 
+    @property
+    def lane(self) -> Hashable:
+        """The messages of one lane are answered one at a time."""
+        return self if self.stateless else person(self.conversation)
+
     def inherit_target(self, target: Target | None, place: PlaceSettings) -> None:
         """A retry that names no emotion keeps the one that its message came with."""
         if target and place.allows(target):
             self.target = self.target or target
+
+
+class _Pace:
+    """The model's busy time for each reply, as measured lately. Replies that are written together share their time."""
+
+    def __init__(self, memory_seconds: float) -> None:
+        """What was measured fades over `memory_seconds` of work. Idle time changes nothing."""
+        self._memory_seconds = memory_seconds
+        self._busy_seconds = self._replies = 0.0
+        self._last_end = -math.inf
+        self._durations = deque[float](maxlen=_RECENT_TURNS)
+
+    @property
+    def seconds_a_reply(self) -> float:
+        """0 until a turn has ended, so that nobody is refused on a guess."""
+        if not self._durations:
+            return 0
+        # A reply costs no more than a whole turn takes. The longest turn is left out, as it may be an outlier.
+        return min(self._busy_seconds / max(1, self._replies), sorted(self._durations)[-2:][0])
+
+    def record(self, start: float, end: float, *, replied: bool) -> None:
+        busy, self._last_end = end - max(start, self._last_end), end
+        kept = math.exp(-busy / self._memory_seconds)
+        self._busy_seconds = kept * self._busy_seconds + busy
+        self._replies = kept * self._replies + replied
+        self._durations.append(end - start)
 
 
 class Queue:
@@ -66,7 +102,7 @@ class Queue:
         self._expected = WeakSet[Ticket]()
         self._admitted: dict[Ticket, asyncio.Task[Reply]] = {}
         self._turns = Locks()
-        self._under_way: dict[Ticket, float] = {}
+        self._pace = _Pace(limits.deadline_seconds)
 
     def __len__(self) -> int:
         return len(self._admitted)
@@ -91,25 +127,33 @@ class Queue:
             del self._admitted[ticket]
         return notices.DROPPED if ticket.dropped else reply
 
-    def has_room(self, conversation: Conversation) -> bool:
-        size = self._limits.queued_messages
-        own = sum(person(ticket.conversation) == person(conversation) for ticket in self._admitted)
-        return len(self) < size and own < max(1, size // _USERS_TO_FILL) and not self._is_backed_up()
-
-    def _is_backed_up(self) -> bool:
-        """Whether the oldest running turn has used half its deadline. A new message would then miss its own."""
-        now = asyncio.get_running_loop().time()
-        return now - next(iter(self._under_way.values()), now) > self._limits.deadline_seconds / 2
+    def refusal(self, ticket: Ticket) -> Reply | None:
+        """The answer to a message that has no room, or that would miss its deadline behind other users' messages."""
+        size, pace = self._limits.queued_messages, self._pace.seconds_a_reply
+        own = sum(person(each.conversation) == person(ticket.conversation) for each in self._admitted)
+        is_full = len(self) >= size or own >= max(1, size // _USERS_TO_FILL)
+        lanes = Counter(each.lane for each in self._admitted)
+        earlier = lanes.pop(ticket.lane, 0)
+        # Each of its lane's turns waits for one turn of every other lane. Messages that merge share the next turn.
+        turns = (1 + (min(earlier, 1) if ticket.merge else earlier)) * (1 + len(lanes))
+        if is_full or (lanes and turns * pace > _PLANNED_SHARE * self._limits.deadline_seconds):
+            return notices.queue_full(min(len(self) * pace, self._limits.deadline_seconds))
+        return None
 
     async def _in_turn(self, ticket: Ticket, work: Callable[[], Awaitable[Reply]]) -> Reply:
         if ticket.on_accept:
             ticket.on_accept()
-        async with self._turns[ticket if ticket.stateless else person(ticket.conversation)]:
-            self._under_way[ticket] = asyncio.get_running_loop().time()
+        async with self._turns[ticket.lane]:
+            loop = asyncio.get_running_loop()
+            start, replied = loop.time(), False
             try:
-                return await work()
+                reply = await work()
+                replied = reply.kind == "reply"
+                return reply
             finally:
-                del self._under_way[ticket]
+                # A notice or a failure says nothing of the pace, but a missed deadline does.
+                if replied or start < ticket.deadline <= loop.time():
+                    self._pace.record(start, loop.time(), replied=replied)
 
     def fragments_after(self, first: Ticket) -> list[Ticket]:
         """The messages that piled up behind this one and can share its reply."""

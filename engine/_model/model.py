@@ -7,6 +7,7 @@ from emotone.engine._model.bundle import PRECISION, Bundle
 from emotone.engine._model.cuda import TOO_LITTLE_MEMORY, is_out_of_memory
 from emotone.engine._model.decoding.batch import Batch
 from emotone.engine._model.decoding.generator import Generator
+from emotone.engine._model.decoding.job import FEWEST_CANDIDATES
 from emotone.engine._model.family import Family
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.papers.epbot import EpBot
@@ -39,8 +40,10 @@ class Model:
         return Style(**self.bundle.manifest.generator.recipe).languages
 
     def room(self, candidates: int) -> int:
-        """How many requests it works on at once. The papers' families have no batch."""
-        return max(1, self.generator.rows // candidates) if isinstance(self.generator, Generator) else 1
+        """How many requests it works on at once, each with a crowd's candidates. The papers' families have no batch."""
+        if not isinstance(self.generator, Generator):
+            return 1
+        return max(1, self.generator.rows // min(candidates, FEWEST_CANDIDATES))
 
 
 def _family(bundle: Bundle, reader: Reader, options: InferenceOptions, processor: Processor) -> Family:

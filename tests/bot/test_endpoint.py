@@ -10,6 +10,7 @@ import aiohttp
 import openai
 import pytest
 
+from emotone.bot._app import timing_a_reply
 from emotone.bot._config.loading import ConfigError, build_config
 from emotone.bot._serve import endpoint
 from emotone.bot._serve.completions import MOST_MESSAGES, ApiError, read_request
@@ -191,6 +192,25 @@ async def test_requests_share_the_batch_until_the_queue_is_full_and_one_that_han
     await until(lambda: start.desk.engine.queued == 1)
     responder.release()
     assert text_of(await first) == "content: one"
+
+
+async def test_a_reply_is_timed_at_the_start_and_a_crowd_hears_when_to_come_back(start, responder, skip_ahead):
+    client = await start()
+    responder.hold()
+    async with timing_a_reply(start.desk):
+        await responder.asked(1)
+        skip_ahead(25)
+        responder.release()
+        await start.desk.engine.idle()
+    responder.hold()
+    admitted = [asyncio.create_task(ask(client, text)) for text in ("one", "two")]
+    await responder.asked(3)
+    with pytest.raises(openai.InternalServerError) as raised:
+        await ask(client, "three")
+    assert (raised.value.status_code, raised.value.code) == (503, "overloaded")
+    assert int(raised.value.response.headers["Retry-After"]) >= 50
+    responder.release()
+    assert [text_of(await each) for each in admitted] == ["content: one", "content: two"]
 
 
 @pytest.mark.parametrize("key", [None, "secret"])

@@ -187,9 +187,26 @@ async def test_the_queue_is_in_memory_and_bounded_and_a_crisis_passes_it(onlooke
     responder.hold()
     first = start(desk.engine, ANN, "hi")
     await responder.asked(1)
-    assert await desk.engine.reply(BOB, "hi") == notices.QUEUE_FULL
+    assert await desk.engine.reply(BOB, "hi") == notices.queue_full()
     assert (await desk.engine.reply(BOB, CRISIS)).kind == "crisis"
-    assert await desk.engine.reply(BOB, "I could just die laughing, kms") == notices.QUEUE_FULL, "the model decides"
+    assert await desk.engine.reply(BOB, "I could just die laughing, kms") == notices.queue_full(), "the model decides"
+    responder.release()
+    assert (await first).kind == "reply"
+
+
+async def test_a_bot_admits_by_its_workers_pace(start_worker, make_desk, responder, skip_ahead):
+    desk = await make_desk(limits={"deadline_seconds": 50})
+    await start_worker()
+    responder.hold()
+    async with _app.timing_a_reply(desk):
+        await responder.asked(1)
+        skip_ahead(17)
+        responder.release()
+        await desk.engine.idle()
+    responder.hold()
+    first = start(desk.engine, ANN, "hi")
+    await responder.asked(2)
+    assert (await desk.engine.reply(BOB, "hi")).retry_after >= 17
     responder.release()
     assert (await first).kind == "reply"
 

@@ -127,7 +127,7 @@ async def test_a_manifest_that_misdescribes_the_graphs_fails_the_doctor_and_the_
         await start(copy, tmp_path)
 
 
-@pytest.mark.parametrize(("rows", "room"), [(16, 4), (9, 2), (3, 1)])
+@pytest.mark.parametrize(("rows", "room"), [(16, 8), (9, 4), (3, 2)])
 async def test_the_room_is_that_of_the_batch_that_was_opened(tiny_bundle, tmp_path, monkeypatch, rows, room):
     monkeypatch.setitem(batch.MOST_ROWS, "cpu", rows)
     async with open_responder(str(tiny_bundle.folder), ShippedModels(tmp_path), ON_THE_CPU) as responder:

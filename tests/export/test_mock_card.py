@@ -76,12 +76,12 @@ def serve_on_cards_of_many_sizes(folder):
             return 0
 
     card, cache._SPARE_BYTES = Card(), 8 * MB  # In proportion to the tiny model.
-    assert asyncio.run(room_within(2**34)) == 16
+    assert asyncio.run(room_within(2**34)) == 32
     assert not card.tf32_asked.value
     needed = card.peak + cache._SPARE_BYTES
     rooms = [asyncio.run(room_within(needed - short * MB)) for short in (-1, 10, 20, 25, 60)]
     assert asyncio.run(room_within(50 * MB)) == 0
-    assert (rooms == sorted(rooms, reverse=True), rooms[0], rooms[-1]) == (True, 16, 0), rooms
+    assert (rooms == sorted(rooms, reverse=True), rooms[0], rooms[-1]) == (True, 32, 0), rooms
     assert len(set(rooms)) >= 3, rooms
 
 

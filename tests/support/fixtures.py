@@ -1,5 +1,6 @@
 """Real stores, Engines and Desks around the scripted Responder."""
 
+import asyncio
 import os
 import socket
 import sys
@@ -48,6 +49,13 @@ def port():
 @pytest.fixture
 def clock():
     return Clock()
+
+
+@pytest.fixture
+async def skip_ahead(monkeypatch):
+    """`skip_ahead(30)` moves the event loop's clock on by that many seconds."""
+    loop = asyncio.get_running_loop()
+    return lambda seconds: monkeypatch.setattr(loop, "time", lambda now=loop.time: now() + seconds)
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from emotone.engine._model.sampling import Floats, Sampler, Shortlist
 from emotone.engine._protocol import Request
 
 REPLY_TOKENS = 128
-_FEWEST_CANDIDATES = 2
+FEWEST_CANDIDATES = 2
 # A recipe, a poem or a recalled name repeats a few tokens for good reason, so only longer runs count.
 _SAMPLER = Sampler(temperature=0.4, loop_length=6, echo_length=4)
 
@@ -62,7 +62,7 @@ class Job:
     @property
     def fewest_candidates(self) -> int:
         """The fewest candidates that it accepts when the batch is crowded."""
-        return min(self.candidates, _FEWEST_CANDIDATES)
+        return min(self.candidates, FEWEST_CANDIDATES)
 
     @property
     def most_tokens(self) -> int:

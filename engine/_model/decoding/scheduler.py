@@ -59,11 +59,12 @@ class Scheduler:
                 yield len(self.rows), last
 
     def _next_share(self) -> int:
-        """How many candidates the next job would get now: fewer when others are waiting, and none without room."""
+        """How many candidates the next job would get now: fewer in a crowd, and none without room."""
         while self.waiting and self.waiting[0].result.done():
             self.waiting.popleft()
         if not self.waiting:
             return 0
         job, room = self.waiting[0], self.max_rows - len(self.rows)
         fewest = min(job.fewest_candidates, self.max_rows)
-        return min(job.candidates, max(fewest, room // len(self.waiting))) if room >= fewest else 0
+        share = min(room // len(self.waiting), self.max_rows // (len(self.running) + len(self.waiting)))
+        return min(job.candidates, max(fewest, share)) if room >= fewest else 0

@@ -236,7 +236,7 @@ async def test_an_unsure_alarm_stands_if_nothing_judges_it(make_engine, responde
     elif obstacle == "failure":
         responder.script = [RuntimeError()]
     elif obstacle == "slowness":
-        monkeypatch.setattr(care, "_JUDGING_SECONDS", 0.01)
+        monkeypatch.setattr(care, "_JUDGING_ALONE_SECONDS", 0.01)
         responder.hold()
     elif obstacle == "pause":
         await set_place(store, ANN_IN_PUBLIC, paused_until=2e9)

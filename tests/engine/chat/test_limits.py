@@ -53,11 +53,11 @@ async def test_one_user_cannot_fill_the_queue_or_the_model(make_engine, responde
     engine = await make_engine(queued_messages=8)
     responder.hold()
     tasks = [start(engine, replace(ANN, channel=str(number)), "flood") for number in range(2)]
-    assert await start(engine, ANN, "flood") == notices.QUEUE_FULL
+    assert await start(engine, ANN, "flood") == notices.queue_full()
     tasks += [start(engine, Conversation("test", str(number)), "hi") for number in range(6)]
     await responder.asked(7)
     assert [request.turns[-1].text for request in responder.requests].count("flood") == 1
-    assert await engine.reply(BOB, "hi") == notices.QUEUE_FULL
+    assert await engine.reply(BOB, "hi") == notices.queue_full()
     responder.release()
     assert {reply.kind for reply in await asyncio.gather(*tasks)} == {"reply"}
     assert engine.queued == 0
@@ -159,17 +159,6 @@ async def test_a_group_keeps_everything_when_its_id_changes(engine, store, respo
         await engine.move_server("test", "1", "2")
     assert (await engine.reply(moved, "after")).tagged
     assert responder.seen[::2] == ["before", "early", "after"]
-
-
-async def test_while_the_model_is_far_behind_new_messages_are_refused_at_once(engine, responder, monkeypatch):
-    responder.hold()
-    slow = start(engine, BOB, "hi")
-    await responder.asked(1)
-    loop = asyncio.get_running_loop()
-    monkeypatch.setattr(loop, "time", lambda now=loop.time: now() + 31)
-    assert await engine.reply(ANN, "hi") == notices.QUEUE_FULL
-    responder.release()
-    assert [(await slow).kind, (await engine.reply(ANN, "hi")).kind] == ["reply", "reply"]
 
 
 @pytest.mark.parametrize(

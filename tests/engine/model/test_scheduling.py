@@ -38,6 +38,12 @@ def test_a_crowd_gets_fewer_candidates_each():
     assert len(scheduler.admit().drafts) == 2
 
 
+def test_a_job_that_joins_a_busy_batch_leaves_rows_for_the_next():
+    scheduler = Scheduler(max_rows=8)
+    scheduler.waiting += [Job(HELLO, 2), Job(HELLO, 2), Job(HELLO, 4)]
+    assert [len(scheduler.admit().drafts) for _ in range(3)] == [2, 2, 2]
+
+
 def test_sampling_never_loops_and_a_bonus_sways_it_only_among_likely_tokens():
     logits, bonus = np.zeros((2, 50), np.float32)
     logits[[7, 8, 30]], bonus[[7, 30]] = [9, 9, 1], [10, 200]
