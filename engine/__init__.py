@@ -46,7 +46,8 @@ __all__ = [  # noqa: RUF022
     "EMOTIONS", "Conversation", "EmotionError", "EmotoneError", "Engine", "MessageReading", "Reply",
     # Opening a store, a model or the workers
     "DATABASE_NAME", "Store", "check_store", "count_referrals", "ensure_key", "open_store",
-    "LocalResponder", "Responder", "check_model", "open_networks", "open_responder", "WORDS_FILE", "Knowledge",
+    "LocalResponder", "Responder", "check_model", "open_networks", "open_responder", "try_model",
+    "WORDS_FILE", "Knowledge",
     "RemoteResponder", "Servers", "Worker", "join_workers", "open_remote", "require_cluster_extra",
     # What the owner sets
     "Access", "Crisis", "Device", "Ids", "InferenceOptions", "Limits", "Policy", "Section",
@@ -86,6 +87,7 @@ if TYPE_CHECKING:
     from emotone.engine._remote.responder import RemoteResponder, open_remote
     from emotone.engine._remote.worker import Worker, join_workers
     from emotone.engine._respond.responder import open_responder
+    from emotone.engine._respond.trial import try_model
     from emotone.engine._store.cipher import ensure_key
     from emotone.engine._store.store import DATABASE_NAME, Store, check_store, open_store
 else:
@@ -99,6 +101,7 @@ else:
         "_remote.responder": ["RemoteResponder", "open_remote"],
         "_remote.worker": ["Worker", "join_workers"],
         "_respond.responder": ["open_responder"],
+        "_respond.trial": ["try_model"],
         "_store.cipher": ["ensure_key"],
         "_store.store": ["DATABASE_NAME", "Store", "check_store", "open_store"],
     })  # fmt: skip

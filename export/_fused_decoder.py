@@ -46,7 +46,8 @@ class _FusedDecoder:
         graph, width = self._graph, self._llama.hidden_size
         embeddings = self._weights["backbone.embed_tokens.weight"]
         ids = graph.input("ids", np.int64, ["rows", "tokens"])
-        residual = self._cast(graph.node("Gather", [graph.constant(embeddings.astype(np.float16)), ids]))
+        table = graph.constant(embeddings.astype(np.float16))
+        residual = self._cast(graph.node("Gather", [table, ids]))
         added = self._cast(graph.input("added", np.float32, ["rows", "tokens", width]))
         update = graph.node("Sub", [added, added])
         if self._weights.has_dial:
@@ -72,7 +73,10 @@ class _FusedDecoder:
         hidden, _ = self._add_and_norm(residual, update, "backbone.norm")
         last = graph.node("Gather", [hidden, graph.constant(np.array([-1], np.int64))], axis=1)
         head = embeddings if self._llama.tie_word_embeddings else self._weights["lm_head.weight"]
-        logits = graph.node("Flatten", [self._project(last, head)])
+        if head is embeddings and self._precision == "fp16":  # A second copy would not fit on an 8 GB card.
+            logits = graph.node("Gemm", [graph.node("Flatten", [last]), table], transB=1)
+        else:
+            logits = graph.node("Flatten", [self._project(last, head)])
         results |= {
             graph.output("logits", np.float32, ["rows", len(head)]): logits,
             graph.output("hidden", np.float32, ["rows", "tokens", width]): hidden,

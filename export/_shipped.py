@@ -20,7 +20,7 @@ RUNS = {
 WORDS = RUNS["graph"] / WORDS_FILE
 DOWNLOAD_GB = {"default": 3.5, "small": 0.8, "epbot": 0.6}
 """Each shipped model, with the size of its two backbones."""
-MEMORY_GB = {"default": {"cuda": 8.3, "cpu": 5.0}, "small": {"cuda": 1.8, "cpu": 1.2}}
+MEMORY_GB = {"default": {"cuda": 7.6, "cpu": 5.0}, "small": {"cuda": 1.8, "cpu": 1.2}}
 """What must be free to serve each model that may be picked, best first.
 
 On a card that is the fp16 weights, the cache of the smallest batch, and about 0.9 GB for the reader and the work.

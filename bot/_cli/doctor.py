@@ -23,7 +23,7 @@ _STORE_STATES = {
 }
 
 
-async def diagnose(config: Config) -> bool:
+async def diagnose(config: Config, *, speed: bool = False) -> bool:
     """Print a line or two for each part, and return whether all are well."""
     checks: dict[str, Callable[[Config], Awaitable[list[str]]]] = {
         "store": _store,
@@ -32,6 +32,8 @@ async def diagnose(config: Config) -> bool:
         "discord": _discord,
         "telegram": _telegram,
     }
+    if speed:
+        checks["speed"] = _speed
     healthy = True
     for part, check in checks.items():
         try:
@@ -85,6 +87,13 @@ async def _model(config: Config) -> list[str]:
     from emotone.engine import check_model  # Loads onnxruntime, which may be what is broken.
 
     return await asyncio.to_thread(check_model, config.model.name, ShippedModels(config.bundles), config.model.options)
+
+
+async def _speed(config: Config) -> list[str]:
+    """Of this machine's own model, even if workers serve the bot."""
+    from emotone.engine import try_model
+
+    return await try_model(config.model.name, ShippedModels(config.bundles), config.inference)
 
 
 async def _discord(config: Config) -> list[str]:

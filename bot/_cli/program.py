@@ -108,14 +108,17 @@ def init(config_file: ConfigFile = None) -> None:
 
 
 @app.command()
-def doctor(config_file: ConfigFile = None) -> None:
+def doctor(
+    speed: Annotated[bool, typer.Option("--speed", help="Also load the model, check its scores and time it.")] = False,
+    config_file: ConfigFile = None,
+) -> None:
     """Check the config, the store, the model, the device and the tokens."""
     from emotone.bot._cli.doctor import diagnose
     from emotone.bot._config.loading import find_config
 
     config = _start(config_file)
     print(f"ok    config: {find_config(config_file) or 'No file, so the defaults and the environment apply.'}")
-    if not asyncio.run(diagnose(config)):
+    if not asyncio.run(diagnose(config, speed=speed)):
         raise typer.Exit(1)
 
 

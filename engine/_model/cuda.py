@@ -13,7 +13,8 @@ _LIBRARIES = {
 }
 """What onnxruntime cannot start without. cuDNN is optional."""
 TOO_LITTLE_MEMORY = (
-    'The GPU is out of memory. Close other programs on it, or set model.name = "small" or model.device = "cpu".'
+    "The GPU is out of memory. Close other programs on it, lower model.context_tokens, "
+    'or set model.name = "small" or model.device = "cpu".'
 )
 _OUT_OF_MEMORY = ("out of memory", "failed to allocate memory", "alloc_failed", "is smaller than requested bytes")
 

@@ -36,7 +36,7 @@ class Catalogue(Protocol):
 
 
 @dataclass(frozen=True)
-class _Choice:
+class ModelChoice:
     name: str
     folder: Path
     processor: Processor
@@ -65,7 +65,7 @@ async def open_networks(name: str | None, shipped: Catalogue, options: Inference
 
 def check_model(name: str | None, shipped: Catalogue, options: InferenceOptions) -> list[str]:
     """Describe the model and the device, without downloading or building anything."""
-    choice = _choose(name, shipped, options)
+    choice = choose_model(name, shipped, options)
     if not choice.folder.exists():
         unbuilt = f"It is not built yet: the first run downloads {shipped.download_gb[choice.name]} GB."
         return [choice.describe(fused=choice.name != "epbot"), *choice.reasons, unbuilt]
@@ -92,7 +92,7 @@ async def _load_beside_the_loop(name: str | None, shipped: Catalogue, options: I
 
 
 def _load(name: str | None, shipped: Catalogue, options: InferenceOptions) -> Model:
-    choice = _choose(name, shipped, options)
+    choice = choose_model(name, shipped, options)
     for reason in choice.reasons:
         logger.warning("%s", reason)
     if not choice.folder.exists():
@@ -108,7 +108,7 @@ def _load(name: str | None, shipped: Catalogue, options: InferenceOptions) -> Mo
     return model
 
 
-def _choose(named: str | None, shipped: Catalogue, options: InferenceOptions) -> _Choice:
+def choose_model(named: str | None, shipped: Catalogue, options: InferenceOptions) -> ModelChoice:
     """The best model that fits, on the fastest processor where it does. It runs on the CPU if the card is too small."""
     processors: list[Processor] = [choose_processor(options.device)]
     reasons = []
@@ -128,11 +128,11 @@ def _choose(named: str | None, shipped: Catalogue, options: InferenceOptions) ->
     elif not (folder := Path(name).expanduser()).is_dir():
         names = ", ".join(shipped.download_gb)
         raise ModelError(f"There is no model {name}. Name {names}, or a folder from `emotone export`.")
-    return _Choice(name, folder, processor, tuple(reasons), name in shipped.download_gb)
+    return ModelChoice(name, folder, processor, tuple(reasons), name in shipped.download_gb)
 
 
 @contextmanager
-def _opened(choice: _Choice) -> Iterator[Bundle]:
+def _opened(choice: ModelChoice) -> Iterator[Bundle]:
     try:
         bundle = Bundle.open(choice.folder)
         bundle.check_manifest(choice.precision)

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import asynccontextmanager
@@ -103,3 +104,10 @@ def test_the_wheel_and_its_serving_dependencies_alone_build_the_model_and_chat(e
     assert (notice["kind"], joy["kind"], joy["reply_emotion"]) == ("notice", "reply", "joyful")
     assert sympathy["reply_emotion"] in ("sad", "devastated", "caring")
     assert "Building the model" in result.stderr
+
+
+async def test_the_doctor_checks_the_model_s_scores_and_times_it(spawn, environment):
+    code, output, log = await finish(await spawn("-m", "emotone.bot", "doctor", "--speed", **environment))
+    assert code == 0, output + log
+    assert re.search(r"ok    speed: A reply takes about \d+\.\d s.*\n.* it said: \w", output), output
+    assert "in one batch and one at a time" in output

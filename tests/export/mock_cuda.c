@@ -36,6 +36,7 @@ int cudaHostAlloc(void **address, size_t size) { return cudaMallocHost(address, 
 int cudaFreeHost(void *address) { free(address); return 0; }
 int cudaMemcpy(void *to, void *from, size_t size) { memmove(to, from, size); return 0; }
 int cudaMemcpyAsync(void *to, void *from, size_t size) { return cudaMemcpy(to, from, size); }
+int cudaMemcpyFromSymbol(void *to, void *symbol, size_t size) { memset(to, 0, size); return 0; }
 
 int cudaLaunchKernel(void) { return mock_launch_error ? last_error = mock_launch_error : 0; }
 int __cudaLaunchKernel(void) { return cudaLaunchKernel(); }

@@ -85,6 +85,8 @@ def test_a_newer_format_asks_for_an_upgrade(copy):
         (None, "auto", None, 0.5, "small, on the CPU"),
         (None, "auto", None, 8, "default, on the CPU"),
         (None, "auto", 11, 2, "default, on CUDA"),
+        (None, "auto", 7.9, 8, "default, on CUDA"),  # What an 8 GB card has free, and then one with a desktop on it.
+        (None, "auto", 7.2, 8, "default, on the CPU"),
         (None, "auto", 5, 8, "default, on the CPU"),
         (None, "auto", 5, 3, "small, on CUDA"),
         (None, "auto", 1, 3, "small, on the CPU"),

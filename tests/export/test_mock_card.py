@@ -5,9 +5,10 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
-from emotone.engine import check_model, open_responder
+from emotone.engine import check_model, open_responder, try_model
 from emotone.engine._errors import ModelError
 from emotone.engine._model import cuda, runtime
 from emotone.engine._model.bundle import Bundle, DecoderShape, decoder_files
@@ -100,6 +101,21 @@ def place_the_graphs(folder):
 
 def test_no_node_of_the_decoder_or_the_cache_falls_back_to_the_cpu(on_the_mock, tiny_bundle):
     on_the_mock(place_the_graphs, tiny_bundle.folder)
+
+
+def test_tied_embeddings_are_on_the_card_once(tiny_bundle):
+    graph = onnx.load(tiny_bundle.file(decoder_files("fp16")[0]), load_external_data=False).graph
+    vocabulary = next(out.type.tensor_type.shape.dim[1].dim_value for out in graph.output if out.name == "logits")
+    assert sum(vocabulary in tensor.dims for tensor in graph.initializer) == 1
+
+
+def compare_with_the_cpu(folder):
+    with pytest.raises(ModelError, match=r'on the GPU and on the CPU.*Set model.device = "cpu"'):
+        asyncio.run(try_model(folder, ShippedModels(Path(folder)), ON_THE_CARD))
+
+
+def test_a_card_that_computes_nothing_fails_the_doctor_s_parity_check(on_the_mock, tiny_bundle):
+    on_the_mock(compare_with_the_cpu, tiny_bundle.folder)
 
 
 def lose_the_context(folder):
