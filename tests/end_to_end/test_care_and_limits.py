@@ -88,7 +88,7 @@ async def test_a_crisis_passes_the_rate_limit_and_the_chosen_emotion(platform, r
     async with running(limits={"messages_per_minute": 1}):
         await platform.ask("/emotion joyful")
         assert (await platform.ask("one")).startswith("joyful: one")
-        assert "Give me a minute" in await platform.ask("two")
+        assert "more messages than I can keep up with" in await platform.ask("two")
         assert "988" in await platform.ask(CRISIS)
         assert (await platform.ask("hi", BOB)).startswith("content: hi")
 
