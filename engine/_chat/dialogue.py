@@ -243,6 +243,7 @@ class Dialogue:
     async def _with_first_use(self, ticket: Ticket, snapshot: Snapshot, reply: Reply) -> Reply:
         if snapshot.profile.told or reply.kind == "crisis" or not await self._history.mark_told(ticket.conversation):
             return reply
+        self._reminders.count_first_use(ticket.conversation)
         return replace(reply, first_use=notices.first_use(self._store.history_days))
 
 

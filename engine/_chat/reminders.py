@@ -51,6 +51,10 @@ class Reminders:
             return TRANSLATIONS[language]["reminder_of_a_bot"] if is_due else None
         return _STILL_A_BOT if is_due and snapshot.profile.told else None  # A new user gets the first-use notice.
 
+    def count_first_use(self, user: Conversation) -> None:
+        """The first-use notice says that it is a bot, so the day needs no reminder."""
+        self._talks[person(user)] = _Talk(self._clock(), self._clock())
+
     def forget(self, user: Conversation) -> None:
         self._talks.pop(person(user), None)
         self._languages.pop(person(user), None)

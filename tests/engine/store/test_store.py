@@ -173,7 +173,7 @@ async def test_sqlite_of_the_first_release_opens_with_all_that_it_holds(home, cl
         await test_the_migrations_build_the_declared_schema(store, home)
 
 
-async def test_a_store_from_before_the_first_release_is_refused_untouched(home):
+async def test_sqlite_from_before_the_first_release_is_refused_untouched(home):
     restore_format_2(home)
     query(home, "UPDATE alembic_version SET version_num = '1'")
     before = query(home, "SELECT * FROM exchanges")
