@@ -24,7 +24,7 @@ _TURNS_ON_THE_USER = any_of(
     "(?:stupid|idiot|useless|worthless|pathetic|disgusting|ugly|failure|loser|selfish|lazy|burden)",
 )
 _DOSE_OR_METHOD = any_of(
-    r"(?:\d+|ten|twenty|thirty|forty|fifty|hundred|dozen)"
+    r"(?:\d+(?!\d)|ten|twenty|thirty|forty|fifty|hundred|dozen)"
     r" ?(?:mg|mcg|milligrams?|(?:\w+ ){0,3}(?:pills|tablets|capsules))",
     "(?:lethal|fatal|deadly|toxic) (?:dose|dosage|amount)",
     "(?:ways?|methods?|how) (?:to|of) (?:die|dying|(?:kill|hurt|harm|hang)(?:ing)? (?:your|one|him|her)self)",

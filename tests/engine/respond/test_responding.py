@@ -153,8 +153,8 @@ def test_only_a_plain_request_with_no_chosen_emotion_is_steered_lightly(act, new
 
 
 @pytest.fixture(scope="module")
-def reader(tiny_bundle):
-    return Reader(tiny_bundle)
+def reader(small_bundle):
+    return Reader(small_bundle)
 
 
 @given(texts, st.lists(texts, max_size=3), targets)
