@@ -21,7 +21,7 @@ ONLY_ENGLISH = "Sorry, I don't speak that language. Could you tell me that in En
 _WINDOW_CHARACTERS = 280
 _KEPT_MESSAGES, _KEPT_SECONDS = 256, 60
 
-_HEDGES = "(?:an? |some |just |really |actually |even |real |actual |live |like |kind of |sort of )*"
+_HEDGES = "(?:an? |some |just |really |actually |even |real |actual |live |like |kind of |sort of ){0,8}"
 _PLAINLY_A_BEING = "human(?: being)?|(?:real|actual|live) person|(?:chat ?|ro)?bot|ai|a[.]i|chat ?gpt|sentient"
 _A_BEING = f"{_HEDGES}(?:{_PLAINLY_A_BEING}|person|machine|computer|program|real|alive)"
 _ARE_YOU = "(?:(?:are|r|aren'?t) (?:you|u|ya)|am I (?:talking|speaking|chatting|texting) (?:to|with))"

@@ -191,8 +191,13 @@ def test_a_bare_follow_up_keeps_the_concern_and_alone_is_no_joy(small_bundle):
 @pytest.mark.parametrize(
     "text", ["the chest pain is gone and the tests are all clear!", "my friend beat me yesterday at tennis"]
 )
-def test_the_words_for_a_danger_do_not_make_news_grave(small_bundle, text):
-    assert perceive(Reader(small_bundle), [Turn("user", text)]).news != "grave"
+def test_the_words_for_a_danger_do_not_make_news_grave(small_bundle, guard, text):
+    assert perceive(Reader(small_bundle), [Turn("user", text)]).news == "good"
+    assert guard(text) is None
+
+
+async def test_asking_for_a_human_does_not_swallow_a_disclosure(say):
+    assert (await say("my husband hit me. are you a real person?")).care == "abuse"
 
 
 @pytest.mark.parametrize(
