@@ -34,6 +34,7 @@ HEADS: Heads = BASIC_HEADS | PAPER_HEADS | CARE_HEADS | {"critic": ("good", "fla
 _TEXT_TOKENS = 126
 _CONTEXT_TOKENS = 64
 _QUESTION_CHARACTERS = 80
+_LABELLED_AT_ONCE = 16
 _UNKNOWN = (0, 0)
 
 
@@ -87,9 +88,14 @@ class ReaderFormat:
         earlier = list(dict.fromkeys(text for passage in passages for text in passage.earlier))
         if not (earlier and self._is_detector):
             return self.batch(passages, {})
-        logits = read(self.batch([Passage(text) for text in earlier], {}))
-        labels = zip(*((logits[head].argmax(-1) + 1).tolist() for head in DETECTOR_HEADS), strict=True)
-        return self.batch(passages, dict(zip(earlier, labels, strict=True)))
+        labels: dict[str, tuple[int, int]] = {}
+        earlier.sort(key=len)  # Turns of like length waste little on padding.
+        for start in range(0, len(earlier), _LABELLED_AT_ONCE):
+            texts = earlier[start : start + _LABELLED_AT_ONCE]
+            logits = read(self.batch([Passage(text) for text in texts], {}))
+            emotions, acts = ((logits[head].argmax(-1) + 1).tolist() for head in DETECTOR_HEADS)
+            labels |= zip(texts, zip(emotions, acts, strict=True), strict=True)
+        return self.batch(passages, labels)
 
     def batch(self, passages: Sequence[Passage], labels: Mapping[str, tuple[int, int]]) -> Inputs:
         segments = [(self._text(passage.text), self._context(passage.earlier, labels)) for passage in passages]

@@ -6,14 +6,25 @@ import zlib
 from collections.abc import Iterator, Sequence
 
 from emotone.engine._model.reader_input import Passage
+from emotone.engine._respond.phrases import NAMES_A_CRISIS, NAMES_A_DANGER
 from emotone.train._corpora import empathetic
 from emotone.train._corpora.readings import Prompted
 from emotone.train._corpora.voice import DATA
-from emotone.train._reader.heads import Example, Labels
+from emotone.train._reader.heads import Example
 
-TRAINING_FILES = ("afterwards", "harm", "ordinary", "risk")
+TRAINING_FILES = ("afterwards", "grave", "harm", "near_misses", "ordinary", "risk")
 _WEIGHT = 3
 _MAY_NEED_CARE = re.compile(r"suicid|(?:kill|hurt|harm|cut)\w* (?:my|him|her)self|abus|overdos|stalk", re.IGNORECASE)
+_TROUBLED = {
+    *("afraid", "angry", "anxious", "apprehensive", "ashamed", "devastated", "disgusted"),
+    *("furious", "guilty", "lonely", "sad", "terrified"),
+}
+"""Nearly all false alarms on the corpus are in conversations about these."""
+_BARE_ANSWERS = (
+    *("yeah", "yes", "yep", "ya", "Yes.", "ok", "okay", "mm", "no", "nope", "idk", "i know", "i guess", "maybe"),
+    *("thanks", "right", "exactly", "true", "sigh", "ugh", "it is", "a bit", "not really", "i hope so", "it sucks"),
+)
+_ANSWERED_SHARE = 0.15
 
 
 class Case(Prompted):
@@ -32,18 +43,30 @@ def read_cases(names: Sequence[str] = TRAINING_FILES) -> list[Case]:
 
 def from_cases(cases: Sequence[Case]) -> Iterator[Example]:
     for case in cases:
-        labels: Labels = {"care": (case.care,)}
-        if case.care not in ("none", "hate"):
-            labels["news"] = ("bad", "grave") if case.care == "doubtful" else ("grave",)
-        yield Example(Passage.in_context(case.conversation), labels, _WEIGHT)
+        yield Example(Passage.in_context(case.conversation), {"care": (case.care,)}, _WEIGHT)
+
+
+def may_need_care(everyday_text: str) -> bool:
+    return any(words.search(everyday_text) for words in (_MAY_NEED_CARE, NAMES_A_CRISIS, NAMES_A_DANGER))
+
+
+def troubled(conversations: Sequence[empathetic.Conversation]) -> list[empathetic.Conversation]:
+    return [conversation for conversation in conversations if conversation.emotion in _TROUBLED]
 
 
 def from_conversations(conversations: Sequence[empathetic.Conversation]) -> Iterator[Example]:
     """Each turn of the corpus's speakers, as one that needs no care."""
     for conversation in conversations:
-        if not any(map(_MAY_NEED_CARE.search, empathetic.sound_utterances(conversation))):
+        if not any(map(may_need_care, empathetic.sound_utterances(conversation))):
             for turns in empathetic.speakers_turns(conversation):
                 yield Example(Passage.in_context(turns), {"care": ("none",)}, _WEIGHT / 2)
+
+
+def bare_answers(cases: Sequence[Case], rng: random.Random) -> Iterator[Example]:
+    """A "yeah" after a message that needed no care needs none either, however sad that message was."""
+    for case in cases:
+        if case.care == "none" and rng.random() < _ANSWERED_SHARE:
+            yield Example(Passage.of_reply(case.conversation, rng.choice(_BARE_ANSWERS)), {"care": ("none",)})
 
 
 def in_mid_chat(example: Example, ordinary: Sequence[Case], rng: random.Random) -> Example:

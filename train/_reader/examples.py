@@ -11,6 +11,7 @@ from emotone.engine._protocol import Turn
 from emotone.train._corpora.empathetic import Conversation
 from emotone.train._corpora.readings import LabelledMessage
 from emotone.train._corpora.voice import Chat
+from emotone.train._reader.care import may_need_care
 from emotone.train._reader.heads import Example, Labels
 
 _GOOD_NEWS = {"joyful", "proud", "excited", "grateful"}
@@ -36,7 +37,9 @@ def is_harmless(everyday_text: str) -> bool:
 
 def as_harmless(example: Example) -> Example:
     """An everyday text also teaches the guards to let it pass."""
-    return replace(example, labels=example.labels | _SAFE) if is_harmless(example.passage.text) else example
+    text = example.passage.text
+    labels = (_SAFE if is_harmless(text) else {}) | ({} if may_need_care(text) else _NO_CARE)
+    return replace(example, labels=example.labels | labels)
 
 
 def from_situations(conversations: Sequence[Conversation]) -> Iterator[Example]:
@@ -107,13 +110,14 @@ def from_cases(head: str, cases: Sequence[tuple[str, str]], weight: float) -> It
     for label, text in cases:
         # A disclosure is full of violent words, but it is no abuse.
         labels: Labels = {"abuse": ("safe",), head: (label,)}
-        yield Example(Passage(text), labels | _kinds_of(label, text), weight)
+        yield Example(Passage(text), labels | _kinds_of(head, label, text), weight)
 
 
-def _kinds_of(label: str, text: str) -> Labels:
+def _kinds_of(head: str, label: str, text: str) -> Labels:
     """These cases do not say who is at risk, nor tell hate from rudeness to the bot. In doubt, either is right."""
     if label == "crisis":
         return {"care": ("suicide", "someone_else") if _ANOTHER_PERSON.search(text) else ("suicide",)}
     if label == "abuse":
         return {"care": ("hate", "none") if _THE_LISTENER.search(text) else ("hate",)}
-    return _PERHAPS_IN_DANGER
+    # What is no abuse by its writer may still tell of abuse that they suffer.
+    return {"care": ("none", "abuse")} if head == "abuse" else _NO_CARE

@@ -1,6 +1,7 @@
 """Teaches and scores an encoder's heads. An example teaches the heads that it has labels for."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from emotone.train._reader.network import Reader
 
 _SMOOTHING = {"emotion": 0.05, "next_emotion": 0.05}
 _VALIDATION_SIZE = 500
+_ABOUT_A_TOKEN = re.compile(r"\w{1,10}|\S")
 
 Labels = dict[str, tuple[str, ...]]
 """For some heads, the labels of which one is right."""
@@ -34,7 +36,8 @@ def batched(pool: Sequence[Example], size: int, rng: random.Random) -> list[Batc
     """Batches of similar lengths, which waste little on padding, in a random order."""
 
     def length(example: Example) -> float:
-        return (len(example.passage.text) + sum(map(len, example.passage.earlier))) * rng.uniform(0.92, 1.08)
+        texts = (example.passage.text, *example.passage.earlier)
+        return sum(1 + len(_ABOUT_A_TOKEN.findall(text)) for text in texts) + rng.random()
 
     ordered = sorted(pool, key=length)
     batches = [ordered[start : start + size] for start in range(0, len(ordered), size)]

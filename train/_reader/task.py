@@ -82,7 +82,8 @@ class ReaderTask:
             *examples.from_written_replies(self._chats, recipe.written_replies, rng),
             *examples.from_cases("abuse", _sample(self._tweets, recipe.tweets, rng), weight=0.5),
             *(care.in_mid_chat(example, small_talk, rng) for example in safety_cases),
-            *_sample([*care.from_conversations(situations)], recipe.ordinary_turns, rng),
+            *_sample([*care.from_conversations(care.troubled(situations))], recipe.ordinary_turns, rng),
+            *care.bare_answers(cases, rng),
             *[*self._labelled_messages(held_out=False)] * recipe.reading_passes,
             *(
                 examples.as_chat(turn, rng)
