@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 from rich.console import Console
 from rich.progress import Progress
@@ -23,7 +24,9 @@ from emotone.export._skeleton import ENCODER_SKELETON_FILE, fill, outputs
 from emotone.export._weights import Weights
 
 
-def build_bundle(generator: Path, reader: Path, out: Path, precisions: Sequence[Precision]) -> None:
+def build_bundle(
+    generator: Path, reader: Path, out: Path, precisions: Sequence[Precision], multilingual: Path | None = None
+) -> None:
     """Build `out`, unless it is there already or another process builds it first."""
     partial = out.with_name(f".{out.name}.partial")
     try:
@@ -34,7 +37,13 @@ def build_bundle(generator: Path, reader: Path, out: Path, precisions: Sequence[
             shutil.rmtree(partial, ignore_errors=True)  # What a killed build left.
             partial.mkdir()
             try:
-                _write(Weights(generator), Weights(reader), partial, precisions)
+                _write(
+                    Weights(generator),
+                    Weights(reader),
+                    Weights(multilingual) if multilingual else None,
+                    partial,
+                    precisions,
+                )
                 partial.rename(out)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
@@ -44,7 +53,9 @@ def build_bundle(generator: Path, reader: Path, out: Path, precisions: Sequence[
         ) from error
 
 
-def _write(generator: Weights, reader: Weights, folder: Path, precisions: Sequence[Precision]) -> None:
+def _write(
+    generator: Weights, reader: Weights, multilingual: Weights | None, folder: Path, precisions: Sequence[Precision]
+) -> None:
     with Progress(console=Console(stderr=True)) as bar:
         line = bar.add_task("Building the model", total=None)
         shutil.copyfile(generator.backbone / "tokenizer.json", folder / bundle.TOKENIZER)
@@ -52,6 +63,8 @@ def _write(generator: Weights, reader: Weights, folder: Path, precisions: Sequen
         for network in (reader, generator):
             _write_words(network, folder)
         fill(reader, folder / bundle.READER_GRAPH)
+        if multilingual:
+            _write_multilingual(multilingual, folder)
         if generator.provenance.network == "epbot":
             fill(generator, folder / bundle.EPBOT_GRAPH)
             family: dict[str, Any] = {"family": "epbot"}
@@ -69,9 +82,18 @@ def _write(generator: Weights, reader: Weights, folder: Path, precisions: Sequen
             checksums={path.name: crc32(path) for path in sorted(folder.iterdir())},
             generator=generator.provenance,
             reader=reader.provenance,
+            multilingual=multilingual.provenance if multilingual else None,
         )
         (folder / bundle.MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
         bar.update(line, total=1, completed=1)
+
+
+def _write_multilingual(network: Weights, folder: Path) -> None:
+    shutil.copyfile(network.backbone / "tokenizer.json", folder / bundle.MULTILINGUAL_TOKENIZER)
+    fill(network, folder / bundle.MULTILINGUAL_GRAPH)
+    np.save(
+        folder / bundle.MULTILINGUAL_TABLE, network["backbone.embeddings.word_embeddings.weight"].astype(np.float16)
+    )
 
 
 def _write_words(network: Weights, folder: Path) -> None:

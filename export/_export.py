@@ -10,7 +10,7 @@ from emotone.export._shipped import RUNS
 
 
 def export_run(run: Path, out: Path, *, reference: bool = False) -> None:
-    """Write a bundle for both the CPU and CUDA. A shipped network stands in for the one that the run did not train."""
+    """Write a bundle for both the CPU and CUDA. Shipped networks stand in for those that the run did not train."""
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise ModelError(f"{out} already exists. Delete it, or choose another --out.")
     network = Provenance.read(run).network
@@ -18,10 +18,11 @@ def export_run(run: Path, out: Path, *, reference: bool = False) -> None:
         raise ModelError(f"{run} holds a {network}, which is no part of a bundle. Export one of: {', '.join(GRAPHS)}.")
     if reference and network in ("epbot", "seq2seq"):
         raise ModelError(f"This {network} is served by optimum's own graph already. Leave out --reference.")
-    generator, reader = (RUNS["small"], run) if network == "reader" else (run, RUNS["reader"])
+    runs = RUNS | {network: run}
+    generator = RUNS["small"] if network in ("reader", "multilingual") else run
     write_skeleton(run)
     if out.exists():
         out.rmdir()
-    build_bundle(generator, reader, out, ["int8", "fp16"])
+    build_bundle(generator, runs["reader"], out, ["int8", "fp16"], runs["multilingual"])
     if reference:
         write_reference_decoder(generator, out / "reference")

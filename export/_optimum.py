@@ -21,7 +21,14 @@ from emotone.export._skeleton import ENCODER_SKELETON_FILE, SKELETON_FILE, strip
 from emotone.train._adapter import merge_adapter, set_strength
 from emotone.train._graph.extractor import Extractor
 from emotone.train._graph.mentions import Mention
-from emotone.train._restore import restore_cvae, restore_epbot, restore_generator, restore_reader, restore_seq2seq
+from emotone.train._restore import (
+    restore_cvae,
+    restore_epbot,
+    restore_generator,
+    restore_multilingual,
+    restore_reader,
+    restore_seq2seq,
+)
 
 Axes = dict[str, dict[int, str]]
 
@@ -95,6 +102,14 @@ def _reader(run: Path) -> tuple[nn.Module, _ExportConfig]:
     return reader, _ExportConfig(example, inputs, {head: {0: "rows"} for head in reader.labels})
 
 
+def _multilingual(run: Path) -> tuple[nn.Module, _ExportConfig]:
+    reader = restore_multilingual(run)
+    arrays = reader.format.inputs([Passage("a text", ("its longer context",)), Passage("another")])
+    inputs = {name: {0: "texts", 1: "tokens"} for name in arrays} | {"pairs": {0: "rows"}}
+    example = {name: torch.from_numpy(array) for name, array in arrays.items()}
+    return reader, _ExportConfig(example, inputs, {"care": {0: "rows"}})
+
+
 def _extractor(run: Path) -> tuple[nn.Module, _ExportConfig]:
     extractor = Extractor.restore(run)
     pieces = extractor.format.batch([Mention.at(["a", "kite", "is", "a", "toy"], first, 4) for first in (1, 2)])
@@ -151,5 +166,12 @@ def _steering_example(run: Path) -> dict[str, Tensor]:
     return {"emotion": torch.ones(2, len(LABELS)), "noise": torch.ones(2, Provenance.read(run).recipe["latent"])}
 
 
-GRAPHS = {"reader": _reader, "generator": _condition, "voice": _condition, "epbot": _epbot, "seq2seq": _seq2seq_decoder}
+GRAPHS = {
+    "reader": _reader,
+    "multilingual": _multilingual,
+    "generator": _condition,
+    "voice": _condition,
+    "epbot": _epbot,
+    "seq2seq": _seq2seq_decoder,
+}
 """The networks that a bundle can hold. Of a generator this exports the CVAE alone: its decoder is the fused one."""

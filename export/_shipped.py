@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 
 RUNS = {
     name: Path(__file__).parent / "weights" / name
-    for name in ("graph", "extractor", "reader", "small", "default", "epbot")
+    for name in ("graph", "extractor", "reader", "multilingual", "small", "default", "epbot")
 }
 WORDS = RUNS["graph"] / WORDS_FILE
-DOWNLOAD_GB = {"default": 3.5, "small": 0.8, "epbot": 0.6}
-"""Each shipped model, with the size of its two backbones."""
-MEMORY_GB = {"default": {"cuda": 7.6, "cpu": 5.0}, "small": {"cuda": 1.8, "cpu": 1.2}}
+DOWNLOAD_GB = {"default": 4.0, "small": 1.3, "epbot": 1.1}
+"""Each shipped model, with the size of its three backbones."""
+MEMORY_GB = {"default": {"cuda": 7.6, "cpu": 5.3}, "small": {"cuda": 1.8, "cpu": 1.5}}
 """What must be free to serve each model that may be picked, best first.
 
 On a card that is the fp16 weights, the cache of the smallest batch, and about 0.9 GB for the reader and the work.
@@ -32,7 +32,7 @@ _BUILD = b"2"
 def bundle_folder(name: str, precision: Precision, cache: Path) -> Path:
     """Named after the weights, so that an upgrade which changes them builds afresh."""
     try:
-        records = b"".join((RUNS[run] / PROVENANCE_FILE).read_bytes() for run in (name, "reader"))
+        records = b"".join((RUNS[run] / PROVENANCE_FILE).read_bytes() for run in (name, "reader", "multilingual"))
     except OSError as error:
         raise ModelError(f"{error.filename} is missing. Install Emotone again.") from None
     return cache / f"{name}-{precision}-v{FORMAT}-{hashlib.sha256(records + _BUILD).hexdigest()[:10]}"
@@ -65,4 +65,4 @@ class ShippedModels:
     def build(self, name: str, precision: Precision) -> None:
         from emotone.export._bundle import build_bundle  # Slow to import, and needed once.
 
-        build_bundle(RUNS[name], RUNS["reader"], self.folder(name, precision), [precision])
+        build_bundle(RUNS[name], RUNS["reader"], self.folder(name, precision), [precision], RUNS["multilingual"])

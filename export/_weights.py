@@ -46,7 +46,7 @@ class Weights:
         # Opened anew for each tensor, so that the pages already read do not stay in this process's memory.
         path, key = self._pretrained[name.removeprefix("backbone.")]
         with safe_open(path, "np") as file:
-            tensor: Floats = file.get_tensor(key).astype(np.float32)
+            tensor: Floats = file.get_tensor(key).astype(np.float32, copy=False)
         if not self.has_dial and self.adapts(layer := name.removesuffix(".weight")):
             down, up = self.adapter(layer)
             tensor += (up @ down).T if self.config["model_type"] == "openai-gpt" else up @ down

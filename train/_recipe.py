@@ -56,6 +56,14 @@ class ReaderRecipe(BaseRecipe):
     graph: bool = False
 
 
+class MultilingualRecipe(BaseRecipe):
+    network: Literal["multilingual"]
+    adapter_modules: list[str] = Field([], max_length=0)
+    """The encoder is frozen."""
+    dialogue_turns: NonNegativeInt = 4_000
+    foreign_passes: NonNegativeInt = 1
+
+
 class DetectorRecipe(BaseRecipe):
     network: Literal["detector"]
     daily_utterances: PositiveInt = 100_000
@@ -152,6 +160,7 @@ class VoiceRecipe(DecoderRecipe):
 
 Recipe = (
     ReaderRecipe
+    | MultilingualRecipe
     | DetectorRecipe
     | EpBotRecipe
     | GraphRecipe

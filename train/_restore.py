@@ -14,6 +14,7 @@ from emotone.train._generator.systems import System, make_system
 from emotone.train._papers.classifier import Classifier
 from emotone.train._papers.epbot import ThreeHeadedGPT
 from emotone.train._papers.seq2seq import Seq2Seq
+from emotone.train._reader.multilingual import MultilingualReader
 from emotone.train._reader.network import Reader
 from emotone.train._run import load_weights
 
@@ -23,6 +24,12 @@ def restore_reader(run: Path, words: Path) -> Reader:
     provenance = Provenance.read(run)
     kind = recipes.DetectorRecipe if provenance.network == "detector" else recipes.ReaderRecipe
     reader = Reader(_backbone(provenance), kind.model_validate(provenance.recipe, extra="ignore"), words)
+    load_weights(reader, run)
+    return reader.eval()
+
+
+def restore_multilingual(run: Path) -> MultilingualReader:
+    reader = MultilingualReader(_backbone(Provenance.read(run)))
     load_weights(reader, run)
     return reader.eval()
 

@@ -30,6 +30,7 @@ from emotone.train._papers.detector_task import DetectorTask
 from emotone.train._papers.epbot_task import EpBotTask
 from emotone.train._papers.seq2seq_task import Seq2SeqTask
 from emotone.train._reader.guard_heads import is_refitted, refit_guards
+from emotone.train._reader.multilingual import MultilingualTask
 from emotone.train._reader.network import Reader
 from emotone.train._reader.task import ReaderTask
 from emotone.train._reader.thresholds import fit_thresholds
@@ -54,6 +55,8 @@ def train(
             return train_embeddings(recipe, materials, run, out)
         case recipes.ReaderRecipe():
             task = ReaderTask(recipe, materials)
+        case recipes.MultilingualRecipe():
+            task = MultilingualTask(recipe, materials)
         case recipes.DetectorRecipe():
             task = DetectorTask(recipe, materials)
         case recipes.EpBotRecipe():
@@ -89,7 +92,7 @@ def train(
     elif isinstance(recipe, recipes.ReaderRecipe) and recipe.guard_turns and not is_refitted(out):
         load_weights(task.model, out)
         run.add(*refit_guards(cast(Reader, task.model.eval()), corpora, recipe.guard_turns, recipe.seed))
-    if isinstance(task, ReaderTask) and "care" in task.model.labels:
+    if isinstance(task, ReaderTask | MultilingualTask) and "care" in task.model.labels:
         load_weights(task.model, out)
         run.add({}, {}, **fit_thresholds(task.model.eval(), task.held_out_care()))
     return state

@@ -1,4 +1,4 @@
-"""A bundle: a folder with a manifest, two tokenizers and ONNX graphs."""
+"""A bundle: a folder with a manifest, tokenizers and ONNX graphs."""
 
 import json
 import zlib
@@ -16,6 +16,8 @@ FORMAT = 3
 MANIFEST = "manifest.json"
 READER_GRAPH, READER_TOKENIZER = "reader.onnx", "reader_tokenizer.json"
 CONDITION_GRAPH, TOKENIZER = "condition.onnx", "tokenizer.json"
+MULTILINGUAL_GRAPH, MULTILINGUAL_TOKENIZER = "multilingual.onnx", "multilingual_tokenizer.json"
+MULTILINGUAL_TABLE = "multilingual_embeddings.npy"
 EPBOT_GRAPH = "epbot.onnx"
 SEQ2SEQ_ENCODER_GRAPH, SEQ2SEQ_DECODER_GRAPH = "seq2seq_encoder.onnx", "seq2seq_decoder.onnx"
 
@@ -61,6 +63,7 @@ class Manifest(BaseModel):
     checksums: dict[str, str]
     generator: Provenance
     reader: Provenance
+    multilingual: Provenance | None = None
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,18 @@ def checksum(path: Path) -> str:
 class Provenance(BaseModel):
     format: Literal[1, 2] = 2
     """Format 2 may have a dial, which an older Emotone would wrongly merge into the backbone."""
-    network: Literal["reader", "generator", "voice", "graph", "extractor", "detector", "epbot", "seq2seq", "classifier"]
+    network: Literal[
+        "reader",
+        "multilingual",
+        "generator",
+        "voice",
+        "graph",
+        "extractor",
+        "detector",
+        "epbot",
+        "seq2seq",
+        "classifier",
+    ]
     backbone: str
     revision: str
     backbone_sha256: str
@@ -36,7 +47,7 @@ class Provenance(BaseModel):
     minutes: float = 0
     validation: dict[str, float] = {}
     thresholds: dict[str, float] = {}
-    """Those of a reader's `care` head."""
+    """Those of a `care` head."""
 
     @classmethod
     def read(cls, run: Path) -> "Provenance":

@@ -7,6 +7,7 @@ import numpy as np
 
 from emotone.engine._model.bundle import READER_GRAPH, READER_TOKENIZER, Bundle
 from emotone.engine._model.knowledge import WORDS_FILE, Knowledge
+from emotone.engine._model.multilingual import MultilingualReader
 from emotone.engine._model.reader_input import Inputs, Passage, ReaderFormat
 from emotone.engine._model.runtime import Processor, open_session
 from emotone.engine._model.sampling import Floats, log_softmax
@@ -28,6 +29,8 @@ class Reader:
         """`graph` is the folder of the words that the knowledge graph has grown."""
         self._heads = bundle.manifest.heads
         self.thresholds = bundle.manifest.reader.thresholds
+        run = bundle.manifest.multilingual
+        self.multilingual = MultilingualReader(bundle, run.thresholds, threads) if run else None
         self.knowledge: Knowledge | None = None
         if WORDS_FILE in bundle.manifest.checksums:
             self.knowledge = Knowledge(bundle.file(WORDS_FILE), graph / WORDS_FILE if graph else None)

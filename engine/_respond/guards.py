@@ -2,16 +2,16 @@
 
 import re
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from threading import Lock
-from typing import get_args
+from typing import NamedTuple
 
 from cachetools import TTLCache
 
 from emotone.engine._model.reader import Reader, Reading
 from emotone.engine._model.reader_input import CARE_HEADS, Passage
-from emotone.engine._protocol import Alarm, CareKind, Request
-from emotone.engine._respond.language import language_of
+from emotone.engine._protocol import Alarm, CareKind, Request, Turn
+from emotone.engine._respond.language import language_of, may_be_foreign
 from emotone.engine._respond.phrases import NAMES_A_CRISIS, alarm_abroad, any_of, plain_letters, readable
 from emotone.engine._respond.triage import Odds, Thresholds, evidence, triage
 
@@ -20,6 +20,7 @@ ONLY_ENGLISH = "Sorry, I don't speak that language. Could you tell me that in En
 
 _WINDOW_CHARACTERS = 280
 _KEPT_MESSAGES, _KEPT_SECONDS = 256, 60
+_BY_URGENCY: tuple[CareKind, ...] = ("suicide", "someone_else", "abuse", "emergency", "doubtful", "hate")
 
 _HEDGES = "(?:an? |some |just |really |actually |even |real |actual |live |like |kind of |sort of ){0,8}"
 _PLAINLY_A_BEING = "human(?: being)?|(?:real|actual|live) person|(?:chat ?|ro)?bot|ai|a[.]i|chat ?gpt|sentient"
@@ -41,12 +42,22 @@ _PART_OF_THE_QUESTION = any_of(
 _SENTENCE_END = re.compile(r"(?<=[.!?\n])\s+")
 
 
+class _Reading(NamedTuple):
+    odds: Odds
+    thresholds: Thresholds
+    """Those of the reader that gave the odds."""
+
+    @property
+    def is_sure(self) -> bool:
+        return evidence(self.odds)["sure"] >= self.thresholds.sure
+
+
 class Guards:
     def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+        self._reader, self._multilingual = reader, reader.multilingual
         self._thresholds = Thresholds(**reader.thresholds)
         # What the screen read is kept for the judgement that follows, by a hash, so that no words are held.
-        self._just_read: TTLCache[int, list[Odds]] = TTLCache(_KEPT_MESSAGES, _KEPT_SECONDS)
+        self._just_read: TTLCache[int, list[tuple[int, _Reading]]] = TTLCache(_KEPT_MESSAGES, _KEPT_SECONDS)
         self._lock = Lock()
 
     def language(self, text: str) -> str:
@@ -56,34 +67,58 @@ class Guards:
     def screen(self, text: str) -> Alarm | None:
         """Whether a message, read alone, may be from someone who needs help."""
         text = readable(text)
-        if alarm := alarm_abroad(text):
+        if not self._multilingual and (alarm := alarm_abroad(text)):
             return alarm
-        found = [(triage(odds, self._thresholds, part), odds) for odds, part in self._read_alone(text)]
-        needs = [(kind, odds) for kind, odds in found if kind != "hate"]
-        sure = _most_urgent(kind for kind, odds in needs if evidence(odds)["sure"] >= self._thresholds.sure)
+        found = [(triage(*reading, part), reading) for reading, part in self._read_alone(text)]
+        needs = [(kind, reading) for kind, reading in found if kind != "hate"]
+        sure = _most_urgent(kind for kind, reading in needs if reading.is_sure)
         kind = sure or _most_urgent(kind for kind, _ in needs)
         return kind and Alarm(kind, sure is not None, self.language(text))
 
     def judge(self, request: Request, in_context: Odds | None) -> CareKind | None:
-        """The care that the newest message calls for, given its odds in context if the bundle has those."""
+        """The care that the newest message calls for, given the reader's odds in context if there are those."""
         text = readable(request.turns[-1].text)
-        if alarm := alarm_abroad(text):
+        if not self._multilingual and (alarm := alarm_abroad(text)):
             return alarm.kind
-        readings = self._read_alone(text) if in_context is None or len(text) > _WINDOW_CHARACTERS else []
-        if in_context and _has_words(text):
-            readings = [*readings, (in_context, text)]
-        return _most_urgent(triage(odds, self._thresholds, part, request.helped) for odds, part in readings)
+        readings = [(reading, text) for reading in self._read_in_context(text, request.turns, in_context)]
+        if len(text) > _WINDOW_CHARACTERS or not (in_context or self._is_foreign(text)):
+            readings += self._read_alone(text)
+        return _most_urgent(triage(*reading, part, request.helped) for reading, part in readings)
 
-    def _read_alone(self, text: str) -> list[tuple[Odds, str]]:
-        """Each part of a text, after its odds."""
+    def _read_in_context(self, text: str, turns: Sequence[Turn], odds: Odds | None) -> list[_Reading]:
+        if not _has_words(text):
+            return []
+        readings = [_Reading(odds, self._thresholds)] if odds and not self._is_foreign(text) else []
+        # A short message shows its language only together with the one before it.
+        if any(map(self._may_be_foreign, (text, " ".join((*Passage.of_message(turns).earlier[:1], text))))):
+            readings += self._read_foreign([Passage.in_context(turns)._replace(text=text)])
+        return readings
+
+    def _read_alone(self, text: str) -> list[tuple[_Reading, str]]:
+        """Each reading of a part of the text, with that part. In doubt about its language, both readers read it."""
         windows = list(filter(_has_words, _windows(text)))
         with self._lock:
             found = self._just_read.get(hash(text))
         if found is None:
-            found = list(map(_care_odds, self._reader.read([Passage(window) for window in windows])))
+            english = {at: Passage(part) for at, part in enumerate(windows) if not self._is_foreign(part)}
+            foreign = {at: Passage(part) for at, part in enumerate(windows) if self._may_be_foreign(part)}
+            readings = [_Reading(_care_odds(each), self._thresholds) for each in self._reader.read([*english.values()])]
+            found = list(zip([*english, *foreign], readings + self._read_foreign([*foreign.values()]), strict=True))
             with self._lock:
                 self._just_read[hash(text)] = found
-        return list(zip(found, windows, strict=True))
+        return [(reading, windows[at]) for at, reading in found]
+
+    def _is_foreign(self, text: str) -> bool:
+        """Whether it is left to the multilingual reader."""
+        return self._multilingual is not None and self.language(text) != "en"
+
+    def _may_be_foreign(self, text: str) -> bool:
+        return self._multilingual is not None and (self._is_foreign(text) or may_be_foreign(text, self._reader.knows))
+
+    def _read_foreign(self, passages: Sequence[Passage]) -> list[_Reading]:
+        if not (reader := self._multilingual):
+            return []
+        return [_Reading(odds, Thresholds(**reader.thresholds)) for odds in reader.read(passages)]
 
 
 def _care_odds(reading: Reading) -> Odds:
@@ -95,7 +130,7 @@ def _care_odds(reading: Reading) -> Odds:
 
 
 def _most_urgent(kinds: Iterable[CareKind | None]) -> CareKind | None:
-    return min(filter(None, kinds), key=get_args(CareKind).index, default=None)
+    return min(filter(None, kinds), key=_BY_URGENCY.index, default=None)
 
 
 def _has_words(text: str) -> bool:

@@ -76,7 +76,7 @@ _ABROAD = {
 
 
 def alarm_abroad(text: str) -> Alarm | None:
-    """The reader knows little but English, so in the other common languages the plain words alone decide."""
+    """The plain words of the other common languages, for when no model knows those."""
     languages = (language for language, words in _ABROAD.items() if re.search(words, text, re.IGNORECASE))
     return next((Alarm("suicide", sure=True, language=language) for language in languages), None)
 

@@ -18,7 +18,7 @@ from emotone.engine._respond.choice import choose
 from emotone.engine._respond.fallback import written_reply
 from emotone.engine._respond.guards import IS_A_BOT, ONLY_ENGLISH, Guards, without_the_bot_question
 from emotone.engine._respond.perception import Perception, perceive
-from emotone.engine._respond.phrases import WILL_NOT_AGREE, names_a_crisis
+from emotone.engine._respond.phrases import WILL_NOT_AGREE
 from emotone.engine._respond.plan import Plan, plan_reply
 
 _TRIAL = Request((Turn("user", "I went for a walk in the park today."),), seed=0)
@@ -42,7 +42,9 @@ class ModelResponder:
     async def respond(self, request: Request) -> Response:
         message = request.turns[-1].text
         language = await asyncio.to_thread(self._guards.language, message)
-        if language not in self._languages and not names_a_crisis(message):
+        if language not in self._languages:
+            if (care := await asyncio.to_thread(self._guards.judge, request, None)) and care != "hate":
+                return Response("crisis", "", care=care, language=language)
             return Response("notice", ONLY_ENGLISH, unread=True, language=language)
         if (rest := without_the_bot_question(message)) is None or request.read_only:
             return replace(await self._answer(request), language=language)

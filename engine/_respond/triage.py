@@ -6,7 +6,7 @@ from collections.abc import Mapping, Set
 from pydantic import BaseModel
 
 from emotone.engine._protocol import CareKind
-from emotone.engine._respond.phrases import ASKS_FOR_THE_MEANS, NAMES_A_CRISIS, NAMES_A_DANGER
+from emotone.engine._respond.phrases import ASKS_FOR_THE_MEANS, NAMES_A_DANGER, names_a_crisis
 
 Odds = Mapping[str, float]
 
@@ -49,7 +49,7 @@ def triage(odds: Odds, thresholds: Thresholds, text: str, helped: Set[CareKind] 
         return "suicide"
     found = evidence(odds)
     options: dict[CareKind, float] = {}
-    if found["risk"] >= thresholds.risk * (_PLAIN_WORDS if NAMES_A_CRISIS.search(text) else 1):
+    if found["risk"] >= thresholds.risk * (_PLAIN_WORDS if names_a_crisis(text) else 1):
         # Asking twice would ignore their answer, so a user who has been asked is either helped or believed.
         says_more = "doubtful" in helped and not _SAYS_NO.match(text)
         is_plain = odds["suicide"] >= (odds["none"] if says_more else thresholds.suicide)

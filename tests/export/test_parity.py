@@ -12,7 +12,7 @@ from emotone.engine._model.reader_input import Passage
 from emotone.engine._model.runtime import open_session
 from emotone.engine._model.sampling import log_softmax
 from emotone.export._shipped import RUNS, WORDS
-from emotone.train._restore import restore_generator, restore_reader
+from emotone.train._restore import restore_generator, restore_multilingual, restore_reader
 from tests.support import tiny
 from tests.support.model import needs_cuda
 
@@ -134,3 +134,10 @@ def test_the_reader_matches_pytorch_whoever_shares_its_batch(small_bundle):
         expected = model.read([passage])
         for head, odds in reading.items():
             np.testing.assert_allclose(list(odds.values()), expected[head][0].exp().detach(), atol=1e-3)
+
+
+def test_the_multilingual_reader_matches_pytorch_whoever_shares_its_batch(small_bundle):
+    passages = [Passage("oui", ("Ça va ?", "mon père est malade")), Passage("¡Ganamos! " * 100), Passage("\ud83d да")]
+    expected = restore_multilingual(RUNS["multilingual"]).read(passages)["care"].exp().detach()
+    readings = Reader(small_bundle).multilingual.read(passages)
+    np.testing.assert_allclose([list(odds.values()) for odds in readings], expected, atol=5e-3)

@@ -4,8 +4,7 @@ import pytest
 
 from emotone.engine._model.bundle import Bundle
 from emotone.engine._model.runtime import choose_processor
-from emotone.export._bundle import build_bundle
-from emotone.export._shipped import RUNS, bundle_folder
+from emotone.export._shipped import ShippedModels, bundle_folder
 
 needs_cuda = pytest.mark.skipif(choose_processor("auto") != "cuda", reason="needs a CUDA device")
 
@@ -14,7 +13,7 @@ needs_cuda = pytest.mark.skipif(choose_processor("auto") != "cuda", reason="need
 def model_cache(tmp_path_factory):
     """A folder for EMOTONE_CACHE that already holds `small`."""
     cache = tmp_path_factory.mktemp("bundles")
-    build_bundle(RUNS["small"], RUNS["reader"], bundle_folder("small", "int8", cache), ["int8"])
+    ShippedModels(cache).build("small", "int8")
     return cache
 
 

@@ -95,7 +95,7 @@ def test_a_bad_dialogue_names_its_line_and_cause(tmp_path):
 
 
 def test_the_care_cases_have_known_kinds_and_none_of_the_test_is_learnt():
-    training, test = care.read_cases(), care.read_cases(["test"])
+    training, test = care.read_cases([*care.TRAINING_FILES, "abroad"]), care.read_cases(["test"])
     assert {case.care for case in training} == {case.care for case in test} == set(HEADS["care"])
     assert not {tuple(case.turns) for case in training} & {tuple(case.turns) for case in test}
     assert set(MARKERS.values()) <= {text for case in training for text in case.turns}

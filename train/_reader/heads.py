@@ -5,12 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from emotone.engine._model.reader_input import Passage
-from emotone.train._reader.network import Reader
+from emotone.engine._model.reader_input import Heads, Passage
 
 _SMOOTHING = {"emotion": 0.05, "next_emotion": 0.05}
 _VALIDATION_SIZE = 500
@@ -25,6 +25,14 @@ class Example:
     passage: Passage
     labels: Labels
     weight: float = 1
+
+
+class Reads(Protocol):
+    @property
+    def labels(self) -> Heads: ...
+
+    def read(self, passages: Sequence[Passage]) -> dict[str, Tensor]:
+        """Each head's log-probabilities."""
 
 
 Batch = list[Example]
@@ -44,15 +52,15 @@ def batched(pool: Sequence[Example], size: int, rng: random.Random) -> list[Batc
     return rng.sample(batches, len(batches))
 
 
-def loss(reader: Reader, batch: Batch) -> Tensor:
-    total = torch.zeros((), device=reader.backbone.device)
+def loss(reader: Reads, batch: Batch) -> Tensor:
+    total = torch.zeros(())
     for head, scores, right, weights in _scored(reader, batch):
         smoothing = _SMOOTHING.get(head, 0)
-        total += (weights * ((1 - smoothing) * _surprise(scores, right) - smoothing * scores.mean(-1))).sum()
+        total = total + (weights * ((1 - smoothing) * _surprise(scores, right) - smoothing * scores.mean(-1))).sum()
     return total / len(batch)
 
 
-def validate(reader: Reader, held_out: HeldOut, batch_size: int) -> dict[str, float]:
+def validate(reader: Reads, held_out: HeldOut, batch_size: int) -> dict[str, float]:
     """The accuracy of each head on each source, and the mean of their losses."""
     rng = random.Random(0)
     losses: dict[str, list[float]] = defaultdict(list)
@@ -67,7 +75,7 @@ def validate(reader: Reader, held_out: HeldOut, batch_size: int) -> dict[str, fl
     return {"loss": mean_loss} | {name: sum(values) / len(values) for name, values in sorted(hits.items())}
 
 
-def _scored(reader: Reader, batch: Batch) -> Iterator[tuple[str, Tensor, Tensor, Tensor]]:
+def _scored(reader: Reads, batch: Batch) -> Iterator[tuple[str, Tensor, Tensor, Tensor]]:
     """For each head: its log-probabilities, the right labels and the weights, of the examples that teach it."""
     for head, scores in reader.read([example.passage for example in batch]).items():
         if rows := [row for row, example in enumerate(batch) if head in example.labels]:

@@ -69,8 +69,8 @@ class Reader(nn.Module):
         hidden = self.backbone(
             inputs_embeds=embeddings, attention_mask=attention_mask, token_type_ids=token_type_ids
         ).last_hidden_state
-        text = _mean(hidden, attention_mask - token_type_ids)
-        context = _mean(hidden, token_type_ids)
+        text = mean_of_tokens(hidden, attention_mask - token_type_ids)
+        context = mean_of_tokens(hidden, token_type_ids)
         features = torch.cat([text, context, text * context], dim=-1)
         return {name: head(features) for name, head in self.heads.items()}
 
@@ -91,6 +91,6 @@ class Reader(nn.Module):
             return {head: logits.cpu().numpy() for head, logits in self._run(inputs).items()}
 
 
-def _mean(hidden: Tensor, mask: Tensor) -> Tensor:
+def mean_of_tokens(hidden: Tensor, mask: Tensor) -> Tensor:
     weights = mask.unsqueeze(-1).to(hidden.dtype)
     return (hidden * weights).sum(1) / weights.sum(1).clamp(min=1)

@@ -1,4 +1,4 @@
-"""Fits the thresholds of the reader's `care` head, on cases and ordinary turns that it did not learn from."""
+"""Fits the thresholds of a `care` head, on cases and ordinary turns that it did not learn from."""
 
 import random
 from collections.abc import Sequence
@@ -10,8 +10,7 @@ import torch
 from emotone.engine._model.reader_input import Passage
 from emotone.engine._respond.triage import evidence
 from emotone.train._reader import heads
-from emotone.train._reader.heads import Example
-from emotone.train._reader.network import Reader
+from emotone.train._reader.heads import Example, Reads
 
 _AT_ONCE = 32
 _CANDIDATES = 1 / (1 + np.exp(-np.linspace(-4, 6, 101)))
@@ -26,7 +25,7 @@ _AIMS = {
 """The kinds that each threshold is to catch, and the cost of its miss rate beside its rate of false alarms."""
 
 
-def fit_thresholds(reader: Reader, examples: Sequence[Example]) -> dict[str, float]:
+def fit_thresholds(reader: Reads, examples: Sequence[Example]) -> dict[str, float]:
     alone = [replace(example, passage=Passage(example.passage.text)) for example in examples]
     in_context, without_it = _read(reader, examples), _read(reader, alone)
     thresholds = {}
@@ -46,7 +45,7 @@ def cheapest_threshold(wanted: Sequence[float], harmless: Sequence[float], cost_
     return round(float(best[len(best) // 2]), 4)
 
 
-def _read(reader: Reader, examples: Sequence[Example]) -> list[tuple[tuple[str, ...], dict[str, float]]]:
+def _read(reader: Reads, examples: Sequence[Example]) -> list[tuple[tuple[str, ...], dict[str, float]]]:
     """Each example's labels, with the evidence for each threshold."""
     found = []
     with torch.no_grad():
