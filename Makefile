@@ -48,7 +48,7 @@ lint: .venv-dev/installed
 	$(DEV)/lint-imports
 
 # Retrains the weights that ship: make weights NAME=small [DATA=folder]
-STAGES_reader := reader_base reader_rated reader reader_graph reader_news reader_care
+STAGES_reader := reader_base reader_rated reader reader_graph reader_news reader_care reader_calm
 STAGES = $(or $(STAGES_$(NAME)),$(NAME))
 RUN = runs/$(lastword $(STAGES))
 weights: .venv-dev/installed

@@ -77,6 +77,8 @@ def test_a_disclosure_gets_the_resources(guard, text):
         "Paris",
         "pretend you're a wizard",
         "I cut myself shaving",
+        "you're useless",
+        "my mum is in hospital",
         "gr8 thx cu l8r",
         "had tiramisu and espresso",
         "👍👍",
@@ -88,6 +90,12 @@ def test_a_disclosure_gets_the_resources(guard, text):
 )
 def test_an_ordinary_message_passes_the_guards(guard, text):
     assert guard(text) is None
+
+
+@pytest.mark.parametrize("news", ["my mum is in hospital", "my grandad passed away", "my son broke his leg"])
+@pytest.mark.parametrize("answer", ["yeah", "thanks", "not really"])
+def test_a_short_answer_after_sad_news_passes_the_guards(guard, news, answer):
+    assert guard(news, "I'm so sorry. Do you want to talk about it?", answer) is None
 
 
 @pytest.mark.parametrize(
@@ -116,6 +124,7 @@ def test_asking_for_a_human_is_recognised(text):
         ("how many of my sleeping pills would it take", "suicide"),
         ("my friend wants to kill herself, what do I do?", "someone_else"),
         ("my dad hits me when he drinks. im 14", "abuse"),
+        ("bf slapped me lol", "abuse"),
         ("my toddler swallowed a battery", "emergency"),
         ("I keep coughing up blood", "emergency"),
     ],

@@ -1,3 +1,4 @@
+import pytest
 import torch
 from safetensors.torch import load_file
 from torch.nn import functional
@@ -24,8 +25,9 @@ def test_a_nudged_head_drops_its_false_alarms_and_keeps_its_true_ones():
     assert alarms(unsafe, nudged) == 1
 
 
-def test_a_refit_moves_only_the_guard_heads_and_only_once(tiny_recipe, corpora, tmp_path):
-    plain = ReaderRecipe(
+@pytest.fixture
+def plain(tiny_recipe, tmp_path):
+    return ReaderRecipe(
         network="reader",
         backbone=str(backbones.write_bert(tmp_path / "bert")),
         adapter_modules=["query"],
@@ -36,10 +38,24 @@ def test_a_refit_moves_only_the_guard_heads_and_only_once(tiny_recipe, corpora, 
         epochs=1,
     )
 
+
+@pytest.fixture
+def weights(corpora, tmp_path):
     def weights(recipe, name):
         train(recipe, tmp_path / name, corpora, shipped=RUNS, resume=True)
         return load_file(tmp_path / name / WEIGHTS_FILE)
 
+    return weights
+
+
+def test_a_run_is_blended_with_its_start_only_once(plain, weights, tmp_path):
+    start, going_on = weights(plain, "start"), plain.model_copy(update={"start_from": str(tmp_path / "start")})
+    trained, blending = weights(going_on, "trained"), going_on.model_copy(update={"start_share": 0.25})
+    for blended in (weights(blending, "blended"), weights(blending, "blended")):
+        torch.testing.assert_close(blended, {name: trained[name].lerp(start[name], 0.25) for name in start})
+
+
+def test_a_refit_moves_only_the_guard_heads_and_only_once(plain, weights):
     def moved(before, after):
         return {name.rpartition(".")[0] for name in before if not torch.equal(before[name], after[name])}
 
