@@ -125,8 +125,8 @@ class GeneratorRecipe(DecoderRecipe):
     corpus_only: bool = False
     latent_replies: NonNegativeInt = 0
     probe_messages: int | None = Field(None, ge=60)
-    critic: bool = True
-    """Whether the probes include one that learns from the rated replies."""
+    rated_replies: list[str] | None = None
+    """The files that the critic learns from, if not all. With none, there is no critic."""
 
 
 class Seq2SeqRecipe(SystemRecipe):

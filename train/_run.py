@@ -17,7 +17,9 @@ from emotone.train._recipe import Recipe
 
 _CHECKPOINT_FILE = "checkpoint.safetensors"
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
-_MAY_CHANGE_ON_RESUME = {"minutes", "device", "probe_messages", "critic", "request_strength", "languages"}
+_MAY_CHANGE_ON_RESUME = {
+    "minutes", "device", "probe_messages", "rated_replies", "strength", "unasked_strength", "languages",
+}  # fmt: skip
 
 
 class RunState(BaseModel):

@@ -22,8 +22,8 @@ class Steering:
     """How a reply is to be written."""
 
     target: Target | None
-    light: bool = False
-    """It is a plain request, which the backbone does best with little of the adapter."""
+    unasked: bool = False
+    """Nobody chose this emotion. The backbone then makes the most sense with little of the adapter."""
 
     @property
     def mix(self) -> dict[str, float]:

@@ -26,6 +26,7 @@ _NOTES_SHARE = 8
 _ROLES = {"system": "system", "user": "user", "bot": "assistant"}
 _END_TOKENS = ("</s>", "<|end_of_text|>", "<|endoftext|>", "<eos>")
 _DEGREES = {1: "a little ", 2: "", 3: "very ", 4: "extremely ", 5: "wildly "}
+_STRENGTH_SHARE = {1: 0.6, 2: 0.8, 3: 1, 4: 1.25, 5: 1.5}
 # SmolLM3's own template also gives the date, which would spoil the shared cache every day.
 _SMOLLM3_METADATA = (
     "## Metadata\n\nKnowledge Cutoff Date: June 2025\nReasoning Mode: /no_think\n\n## Custom Instructions\n\n"
@@ -41,10 +42,15 @@ class Style(BaseModel):
     dial: bool = False
     """The adapter acts on the reply alone, at a strength. The slot names the emotion in words, and the emotion's
     vector is added to every token of the reply."""
-    request_strength: float = Field(1, ge=0, le=1)
-    """The dial's strength on a request for which nobody chose an emotion."""
+    strength: float = Field(1, ge=0, le=1)
+    """The dial's strength for a chosen emotion at the default intensity. The adapter is trained at 1."""
+    unasked_strength: float = Field(1, ge=0, le=1)
+    """Its strength when nobody chose the reply's emotion."""
     languages: list[str] = []
     """Those that the backbone knows besides English, as ISO 639-1 codes. Any other gets a notice."""
+
+    def strength_for(self, chosen: Target | None) -> float:
+        return min(1, self.strength * _STRENGTH_SHARE[chosen.intensity]) if chosen else self.unasked_strength
 
 
 class Prompt(NamedTuple):

@@ -52,10 +52,6 @@ class Perception:
             return "bad"
         return "good" if self.news_odds["good"] > 0.5 else "neutral"
 
-    @property
-    def is_request(self) -> bool:
-        return self.act in ("question", "directive") and self.news == "neutral"
-
 
 def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = None) -> Perception:
     """By the reader, joined with the generator's own reading where it has probes."""
@@ -68,7 +64,7 @@ def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = Non
     distinct = list(dict.fromkeys(passages.values()))
     readings = dict(zip(distinct, reader.read(distinct), strict=True))
     reading = {head: readings[passage][head] for head, passage in passages.items()}
-    reading |= {head: _pooled(reading[head], odds) for head, odds in (probes or {}).items()}
+    reading |= {head: _pooled(reading[head], odds) for head, odds in (probes or {}).items() if head in reading}
     act = likeliest(reading["act"]) if "act" in reading else None
     known = reader.knowledge.rarest(turns[-1].text, _WORDS_SHOWN) if reader.knowledge else ()
     odds = reading["emotion"], reading["next_emotion"], reading["news"]

@@ -22,12 +22,10 @@ _TOO_RISKY_TO_BLAME = 0.3
 class Plan:
     target: Target
     origin: Literal["chosen", "predicted", "softened"]
-    is_request: bool = False
-    """The user asked for something, and nobody chose an emotion."""
 
     @property
     def steering(self) -> Steering:
-        return Steering(self.target, light=self.is_request)
+        return Steering(self.target, unasked=self.origin != "chosen")
 
 
 def plan_reply(request: Request, perception: Perception) -> Plan:
@@ -36,7 +34,7 @@ def plan_reply(request: Request, perception: Perception) -> Plan:
     target = request.target
     chosen = tuple(emotion for emotion in target.emotions if emotion in allowed) if target else ()
     if target is None or not chosen:
-        return Plan(_predicted(perception, fitting & allowed), "predicted", perception.is_request)
+        return Plan(_predicted(perception, fitting & allowed), "predicted")
     if fitting.issuperset(chosen):
         # On bad news, a higher intensity would make a cheerful reply ignore the news.
         most = DEFAULT_INTENSITY if _is_cheer_for_bad_news(chosen, perception) else target.intensity

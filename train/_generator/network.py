@@ -31,6 +31,7 @@ class Generator(nn.Module):
         self.format = PromptFormat(backbone / "tokenizer.json", recipe)
         self._dial, self._first_layer = recipe.dial, recipe.first_adapted_layer
         self.backbone = adapted_backbone(backbone, recipe, dtype, self._first_layer)
+        self._middle = middle_layer(self.backbone.config.num_hidden_layers)
         tied = self.backbone.config.tie_word_embeddings
         self.register_buffer("untied_head", None if tied else _read_head(backbone).to(dtype), persistent=False)
         # The slot starts out as the emotion's word, which the backbone knows. A dial's slot spells it out already.
@@ -57,19 +58,20 @@ class Generator(nn.Module):
         surprise = functional.cross_entropy(logits.float(), batch.next_ids, reduction="sum")
         return Losses(surprise, len(batch.next_ids), conditioning)
 
-    def prompt_states(self, batch: PackedBatch) -> Tensor:
-        """For each reply, the hidden state that ends its prompt."""
-        context, _ = self._read(batch)
-        return context[torch.arange(len(context)), batch.context_mask.sum(-1) - 1]
+    def message_states(self, batch: PackedBatch) -> tuple[Tensor, ...]:
+        """For each reply, the middle layer's state at each token from the newest turn to the prompt's end."""
+        layers, _ = self._read(batch)
+        states = layers[self._middle][0, batch.context_indices[batch.context_mask]]
+        return torch.split(states.float(), batch.context_mask.sum(-1).tolist())
 
-    def middle_states(self, batch: PackedBatch, emotion: Tensor) -> tuple[Tensor, ...]:
+    def reply_states(self, batch: PackedBatch, strength: float) -> tuple[Tensor, ...]:
         """For each reply, the middle layer's state at each token before its end. The latent is the prior's mean."""
-        depth = middle_layer(self.backbone.config.num_hidden_layers)
-        states, _ = self._write(batch, emotion, emotion.new_zeros(len(emotion), 1), depth)
+        at_the_mean = batch.emotions.new_zeros(len(batch.emotions), 1)
+        states, _ = self._write(batch, batch.emotions, at_the_mean, self._middle, strength if self._dial else 1)
         return torch.split(states[batch.is_word].float(), (batch.word_mask.sum(-1) - 1).tolist())
 
-    def _read(self, batch: PackedBatch) -> tuple[Tensor, DynamicCache]:
-        """For each reply, the hidden states of the turn that it answers. Also the cache of the histories."""
+    def _read(self, batch: PackedBatch) -> tuple[tuple[Tensor, ...], DynamicCache]:
+        """The histories' states after each number of layers, and their cache."""
         set_strength(self.backbone, 0 if self._dial else 1)
         with torch.set_grad_enabled(torch.is_grad_enabled() and not self._dial):
             if self._shared_cache is None:
@@ -79,19 +81,17 @@ class Generator(nn.Module):
                     causal = self._bias(ids.new_ones(ids.numel(), ids.numel()).tril().bool())
                     self.backbone(ids, causal, past_key_values=self._shared_cache)
             cache = deepcopy(self._shared_cache)
-            history: Tensor = self.backbone(
-                batch.history_ids[None], self._bias(batch.history_mask), batch.history_positions[None], cache
-            ).last_hidden_state
-        set_strength(self.backbone, 1)
-        return history[0, batch.context_indices].float(), cache
+            inputs = batch.history_ids[None], self._bias(batch.history_mask), batch.history_positions[None]
+            return self.backbone(*inputs, cache, output_hidden_states=True).hidden_states, cache
 
     def _write(
-        self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None, depth: int
+        self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None, depth: int, strength: float = 1
     ) -> tuple[Tensor, Conditioning]:
         """The states of every slot and reply, end to end, after that many layers."""
-        context, cache = self._read(batch)
+        layers, cache = self._read(batch)
+        set_strength(self.backbone, strength)
         seen = Evidence(
-            context=context,
+            context=layers[-1][0, batch.context_indices].float(),
             context_mask=batch.context_mask,
             emotion=emotion,
             reply=lambda: self.word_embeddings[batch.words].float(),
@@ -104,7 +104,7 @@ class Generator(nn.Module):
         rotations = self.backbone.get_submodule("rotary_emb")(states, batch.reply_positions[None])
         for number, layer in enumerate(list(self.backbone.get_submodule("layers").children())[:depth]):
             if number == self._first_layer:
-                states = states + self._added(batch, conditioning.slot).to(states.dtype)
+                states = states + strength * self._added(batch, conditioning.slot).to(states.dtype)
             states = layer(states, attention_mask=bias, position_embeddings=rotations, past_key_values=cache)
         return states[0], conditioning
 

@@ -15,7 +15,7 @@ from emotone.train._recipe import VoiceRecipe
 _ADAPTABLE = ("small", "default")
 _INHERITED = (
     "backbone", "revision", "adapter_rank", "adapter_modules", "first_adapted_layer", "dial", "system_prompt",
-    "persona", "system", "width", "latent", "normalise",
+    "persona", "system", "width", "latent", "normalise", "languages",
 )  # fmt: skip
 _REMEDY = "Set model.name to small or default, or name a run as start_from in the recipe."
 _LONG_REPLY_WORDS = 90

@@ -13,7 +13,7 @@ from emotone.engine._errors import ModelError
 from emotone.engine._model.bundle import CONDITION_GRAPH, TOKENIZER, Bundle, Precision
 from emotone.engine._model.cuda import is_out_of_memory
 from emotone.engine._model.decoding.cache import Cache, DeviceCache, HostCache, PrefixCache
-from emotone.engine._model.decoding.decoder import Decoder, Floats
+from emotone.engine._model.decoding.decoder import Decoder, Floats, States
 from emotone.engine._model.decoding.job import REPLY_TOKENS, Draft, Job
 from emotone.engine._model.decoding.probes import PROBES_FILE, Probes
 from emotone.engine._model.decoding.scheduler import Scheduler
@@ -30,8 +30,6 @@ _HOST_CACHE_BYTES = 1700 * 2**20
 _BESIDE_THE_CONTEXT = SYSTEM_TOKENS + SLOT_TOKENS + REPLY_TOKENS
 _REPLIES_NOT_TO_ECHO = 4
 _FEWEST_PROMPT_TOKENS = 32
-_STRENGTH = {1: 0.8, 2: 1.0, 3: 1.0, 4: 1.1, 5: 1.2}
-"""The adapter's strength at each intensity. It is trained at 1."""
 _WHOLE_SENTENCES = re.compile(r".*[^\d\s][.!?\u2026]+[\"')\u201d]*(?=\s|$)", re.DOTALL)
 
 
@@ -118,14 +116,14 @@ class Batch:
             raise ModelError(f"A reply of {job.most_tokens} tokens is too long. Raise context_tokens in the config.")
         ids, newest_turn = self.format.prompt(self.format.fitted(request, room), room)
         past = self._prefixes.restore(request.cache_key, ids[:newest_turn], first.row) if self._prefixes else 0
-        job.context = self._decoder.prefill(first.row, ids[past:], past)[newest_turn - past :]
-        first.length = len(ids)
+        states = States(*(layer[newest_turn - past :] for layer in self._decoder.prefill(first.row, ids[past:], past)))
+        job.context, first.length = states.last, len(ids)
         if self._prefixes:
             self._prefixes.keep(request.cache_key, ids, first.row)
         earlier = [turn.text for turn in request.turns if turn.role == "bot"][-_REPLIES_NOT_TO_ECHO:]
         job.said_before = self.format.encode("\n".join([*earlier, *request.avoid]))
         with suppress(InvalidStateError):  # The job was cancelled, or is read again after a restart.
-            job.reading.set_result(self._probes.read(job.context[-1]) if self._probes else None)
+            job.reading.set_result(self._probes.read(states) if self._probes else None)
 
     def _open_slots(self, job: Job, steering: Steering, context: Floats) -> None:
         """Feed the slot up to its last token, which differs by each draft's latent, and copy it to their rows."""
@@ -134,7 +132,10 @@ class Batch:
         mix = np.array([steering.mix.get(label, 0) for label in self._manifest.labels], np.float32)
         inputs = {"context": np.stack([context] * count), "emotion": np.stack([mix] * count), "noise": np.stack(noise)}
         (vectors,) = self._condition.run(None, inputs)
-        job.context, job.strength = None, self._strength(steering)
+        job.context = None
+        job.strength = self.format.style.strength_for(None if steering.unasked else steering.target)
+        if self.format.style.dial:
+            vectors *= job.strength
         job.emotion = vectors[0, 0] if self.format.style.dial else None
         opening = self.format.slot(steering.target)[:-1]
         self._decoder.prefill(first.row, opening, first.length, vectors[0, 0], job.strength)
@@ -143,11 +144,6 @@ class Batch:
             draft.length, draft.latent = length, latent
             if draft is not first:
                 self._cache.copy(first.row, draft.row, length)
-
-    def _strength(self, steering: Steering) -> float:
-        if steering.light:
-            return self.format.style.request_strength
-        return _STRENGTH[steering.target.intensity] if steering.target else 1
 
     def _advance(self) -> None:
         """Run one step. A row that awaits its steering is fed a filler token, which is overwritten later."""

@@ -1,6 +1,7 @@
 """Runs the fused decoder over rows of its cache."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,13 @@ from emotone.engine._model.decoding.cache import Cache
 from emotone.engine._model.runtime import OrtValue, open_session
 
 Floats = NDArray[np.float32]
+
+
+class States(NamedTuple):
+    """The hidden states of some tokens, in two of the layers."""
+
+    last: Floats
+    middle: Floats
 
 
 class Decoder:
@@ -23,13 +31,13 @@ class Decoder:
 
     def prefill(
         self, row: int, ids: Sequence[int], past: int, added: Floats | None = None, strength: float = 0
-    ) -> Floats:
+    ) -> States:
         """Append tokens to a row that holds `past` of them, with a vector added to the last. Return their states."""
         vectors = np.zeros((1, len(ids), self.hidden_size), np.float32)
         if added is not None:
             vectors[0, -1] = added
-        (hidden,) = self._run(["hidden"], row, np.array([ids], np.int64), vectors, [strength], [past])
-        return np.array(hidden.numpy()[0])
+        layers = self._run(["hidden", "middle"], row, np.array([ids], np.int64), vectors, [strength], [past])
+        return States(*(np.array(layer.numpy()[0]) for layer in layers))
 
     def step(
         self, ids: Sequence[int], added: Floats, strengths: Sequence[float], pasts: Sequence[int], *, middle: bool

@@ -1,4 +1,4 @@
-"""Linear heads on the generator's hidden states: three read the message, and a critic judges each candidate.
+"""Linear heads on the generator's hidden states: four read the message, and a critic judges each candidate.
 
 The generator knows far more of the world than the reader does, and it has computed those states anyway.
 """
@@ -9,12 +9,13 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
+from emotone.engine._model.decoding.decoder import States
 from emotone.engine._model.reader import Reading
 from emotone.engine._model.reader_input import HEADS
 from emotone.engine._model.sampling import Floats, log_softmax
 
 PROBES_FILE = "probes.safetensors"
-MESSAGE_HEADS = ("emotion", "next_emotion", "news")
+MESSAGE_HEADS = ("emotion", "next_emotion", "news", "care")
 CRITIC = "critic"
 ALL_HEADS = (*MESSAGE_HEADS, CRITIC)
 
@@ -25,12 +26,12 @@ def tensor_names(*heads: str) -> list[str]:
 
 
 def middle_layer(layers: int) -> int:
-    """How many layers lie under the critic. Later layers mostly predict the next token, and show nonsense less well."""
+    """How many layers lie under the probes. Later layers mostly predict the next token, and show meaning less well."""
     return max(1, layers * 2 // 3)
 
 
 def summarise(states: Sequence[Floats] | Floats) -> Floats:
-    """What the critic sees of a reply, given the middle layer's state at each of its tokens."""
+    """What a probe sees of a message or a reply, given the middle layer's state at each of its tokens."""
     directions = np.asarray(states) / np.linalg.norm(states, axis=-1, keepdims=True)
     summary: Floats = np.concatenate([directions.mean(0), directions[-1]]) * directions.shape[1] ** 0.5
     return summary
@@ -39,14 +40,19 @@ def summarise(states: Sequence[Floats] | Floats) -> Floats:
 class Probes:
     def __init__(self, path: Path) -> None:
         self._tensors = load_file(path)
-        self.has_critic = self._tensors.keys() >= set(tensor_names(CRITIC))
+        self.has_critic = self._has(CRITIC)
 
-    def read(self, state: Floats) -> Reading:
-        """`state` is the last layer's, at the prompt's last token."""
-        return {head: self._odds(head, state) for head in MESSAGE_HEADS}
+    def read(self, message: States) -> Reading:
+        """The probes of a bundle of format 2 are half as wide, and read the last layer's last state."""
+        summary, width = summarise(message.middle), self._tensors[tensor_names("news")[0]].shape[1]
+        inputs = summary if width == len(summary) else message.last[-1]
+        return {head: self._odds(head, inputs) for head in filter(self._has, MESSAGE_HEADS)}
 
     def judge(self, states: Sequence[Floats]) -> dict[str, float]:
         return self._odds(CRITIC, summarise(states))
+
+    def _has(self, head: str) -> bool:
+        return self._tensors.keys() >= set(tensor_names(head))
 
     def _odds(self, head: str, inputs: Floats) -> dict[str, float]:
         weight, bias = (self._tensors[name] for name in tensor_names(head))
