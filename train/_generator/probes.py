@@ -1,9 +1,9 @@
 """Fits the probes: a logistic regression for each head, on the hidden states of a trained generator."""
 
-import random
 from collections.abc import Callable, Sequence
-from itertools import chain, islice
-from typing import NamedTuple, TypeVar
+from itertools import groupby
+from operator import attrgetter
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -14,14 +14,12 @@ from torch.nn import functional
 
 from emotone.engine._model.decoding.probes import CRITIC, MESSAGE_HEADS, summarise, tensor_names
 from emotone.engine._model.reader_input import HEADS
-from emotone.engine._protocol import Request, Turn
-from emotone.train._corpora import empathetic, readings, voice
+from emotone.train._corpora import voice
 from emotone.train._corpora.sources import Corpora
-from emotone.train._generator.curricula import stitched
 from emotone.train._generator.network import Generator
+from emotone.train._generator.probe_data import Message, RatedReply, draw_messages, read_rated_replies
 from emotone.train._generator.task import encoded
 from emotone.train._loop import minimise, mixed_precision
-from emotone.train._reader import critic
 from emotone.train._recipe import GeneratorRecipe
 
 Item = TypeVar("Item")
@@ -32,25 +30,17 @@ _PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.015) | {CRITIC: 0.4}
 """On the squared weights, for states that are standardised and of unit length. Set by cross-validation."""
 
 
-class Message(NamedTuple):
-    turns: Sequence[Turn]
-    emotion: str | None
-    next_emotion: str | None = None
-    news: str | None = None
-
-
 def fit_probes(
     model: Generator, recipe: GeneratorRecipe, corpora: Corpora, count: int
 ) -> tuple[dict[str, Tensor], dict[str, float]]:
-    """The probes' tensors, from `count` messages and every rated reply, and each one's held-out accuracy."""
-    rng, chats = random.Random(recipe.seed), voice.read_chats(recipe.dialogues or voice.training_names())
-    messages = draw_messages(count, stitched(rng.sample(chats, len(chats)), rng), corpora, rng)
+    """The probes' tensors, from `count` messages and the rated replies, and each one's held-out accuracy."""
+    messages, replies = draw_messages(count, recipe, corpora), read_rated_replies(recipe.rated_replies)
     tensors: dict[str, Tensor] = {}
     figures: dict[str, float] = {}
 
-    def fit(head: str, states: Tensor, names: Sequence[str | None], openings: Sequence[str]) -> None:
+    def fit(head: str, states: Tensor, names: Sequence[str | None], texts: Sequence[str]) -> None:
         labels = torch.tensor([HEADS[head].index(name) if name else -1 for name in names])
-        held_out = torch.tensor(list(map(voice.is_validation, openings)))
+        held_out = torch.tensor(list(map(voice.is_validation, texts)))
         learnt, tested = (labels >= 0) & ~held_out, (labels >= 0) & held_out
         weight, bias = regress(states[learnt], labels[learnt], len(HEADS[head]), _PENALTY[head])
         tensors.update(zip(tensor_names(head), (weight, bias), strict=True))
@@ -60,11 +50,10 @@ def fit_probes(
 
     states = _states("Reading messages", read_messages, model, messages)
     for head in MESSAGE_HEADS:
-        fit(head, states, [getattr(one, head) for one in messages], [one.turns[0].text for one in messages])
-    if recipe.critic:
-        replies = critic.read_rated_replies()
+        fit(head, states, [getattr(one, head) for one in messages], [one.turns[-1].text for one in messages])
+    if replies:
         states = _states("Reading replies", read_replies, model, replies)
-        fit(CRITIC, states, [rated.rating for rated in replies], [rated.turns[0] for rated in replies])
+        fit(CRITIC, states, [rated.rating for rated in replies], [rated.turns[-1] for rated in replies])
     return tensors, figures
 
 
@@ -84,17 +73,23 @@ def regress(states: Tensor, labels: Tensor, classes: int, penalty: float) -> tup
 
 
 def read_messages(model: Generator, messages: Sequence[Message]) -> Tensor:
-    """The states that the probes will see in serving. Each message has an empty reply, which marks its place."""
-    batch = model.pack(list(encoded(model.format, ((Request(tuple(one.turns)), "") for one in messages))))
+    """What the probes will see in serving. Each message has an empty reply, which marks its place."""
+    batch = model.pack(list(encoded(model.format, ((one.request, "") for one in messages))))
     with torch.no_grad(), mixed_precision(model.head.device):
-        return model.prompt_states(batch).cpu()
+        return _summaries(model.message_states(batch))
 
 
-def read_replies(model: Generator, replies: Sequence[critic.RatedReply]) -> Tensor:
-    batch = model.pack(list(encoded(model.format, ((rated.request, rated.reply) for rated in replies))))
-    with torch.no_grad(), mixed_precision(model.head.device):
-        states = model.middle_states(batch, batch.emotions)
-    return torch.from_numpy(np.stack([summarise(reply.cpu().numpy()) for reply in states]))
+def read_replies(model: Generator, replies: Sequence[RatedReply]) -> Tensor:
+    states: list[Tensor] = []
+    for strength, group in groupby(replies, attrgetter("strength")):
+        batch = model.pack(list(encoded(model.format, ((rated.request, rated.reply) for rated in group))))
+        with torch.no_grad(), mixed_precision(model.head.device):
+            states += model.reply_states(batch, strength)
+    return _summaries(states)
+
+
+def _summaries(texts: Sequence[Tensor]) -> Tensor:
+    return torch.from_numpy(np.stack([summarise(states.cpu().numpy()) for states in texts]))
 
 
 def _states(
@@ -102,20 +97,3 @@ def _states(
 ) -> Tensor:
     starts = track(range(0, len(items), _AT_ONCE), task, console=Console(stderr=True))
     return torch.cat([read(model, items[start : start + _AT_ONCE]) for start in starts])
-
-
-def draw_messages(count: int, chats: Sequence[voice.Chat], corpora: Corpora, rng: random.Random) -> list[Message]:
-    """Half are unlike any that the generator has learnt. The rest bring long chats, hard news and rare emotions."""
-    sixth = count // 6
-    lone = [message for message in readings.read_messages() if not message.earlier]
-    situations = list(empathetic.read_conversations(corpora, "train"))
-    rng.shuffle(lone)
-    rng.shuffle(situations)
-    unseen = readings.read_chats()[: 3 * sixth]
-    exchanges = islice(chain.from_iterable(chat.walk() for chat in chats), sixth)
-    return [
-        *(Message(chat.conversation, chat.feels, chat.natural, chat.news) for chat in unseen),
-        *(Message(turns, said.feels, said.natural, said.news) for turns, said in exchanges),
-        *(Message([Turn("user", said.text)], said.feels, said.natural, said.news) for said in lone[:sixth]),
-        *(Message([Turn("user", told.situation)], told.emotion) for told in situations[:sixth]),
-    ]

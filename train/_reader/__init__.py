@@ -1,1 +1,1 @@
-"""The reader: its network, its task, and the data for its critic and its guards."""
+"""The reader: its network, its task, and the data for its guards."""

@@ -1,0 +1,94 @@
+"""What a generator's probes learn from: labelled messages, and rated replies for the critic."""
+
+import random
+from collections.abc import Sequence
+from itertools import chain, islice
+from typing import Literal, NamedTuple
+
+from emotone.engine._emotions import DEFAULT_INTENSITY, Target
+from emotone.engine._errors import TrainingError
+from emotone.engine._protocol import Request, Turn
+from emotone.train._corpora import empathetic, readings, voice
+from emotone.train._corpora.readings import Prompted
+from emotone.train._corpora.sources import Corpora
+from emotone.train._corpora.voice import DATA
+from emotone.train._reader import care
+from emotone.train._recipe import GeneratorRecipe
+
+_MOST_EARLIER_EXCHANGES = 6
+
+
+class Message(NamedTuple):
+    turns: Sequence[Turn]
+    emotion: str | None = None
+    next_emotion: str | None = None
+    news: str | None = None
+    care: str | None = None
+    persona: str = ""
+
+    @property
+    def request(self) -> Request:
+        return Request(tuple(self.turns), persona=self.persona)
+
+
+class RatedReply(Prompted):
+    """A generator's own reply, model-labelled."""
+
+    emotion: str
+    intensity: int = DEFAULT_INTENSITY
+    strength: float = 1
+    """The dial's, when the reply was written."""
+    reply: str
+    rating: Literal["good", "flat", "bad"]
+
+    @property
+    def request(self) -> Request:
+        return Request(tuple(self.conversation), Target((self.emotion,), self.intensity))
+
+
+def read_rated_replies(names: Sequence[str] | None = None) -> list[RatedReply]:
+    """Those of the named files, or of all."""
+    files = {path.stem: path for path in sorted(DATA.glob("critic/*.jsonl"))}
+    if unknown := set(names or ()) - files.keys():
+        raise TrainingError(f"rated_replies names no file {min(unknown)}. Choose from: {', '.join(files)}.")
+    lines = [line for name in (files if names is None else names) for line in files[name].read_bytes().splitlines()]
+    return [RatedReply.model_validate_json(line) for line in lines]
+
+
+def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list[Message]:
+    """Care cases, everyday messages and the corpus's situations. A smaller count gives the start of the same list."""
+    rng = random.Random(recipe.seed)
+    cases = [Message(case.conversation, care=case.care) for case in care.read_cases()]
+    everyday = [
+        Message(chat.conversation, chat.feels, chat.natural, chat.news, _no_care(chat.turns[-1], chat.news))
+        for chat in readings.read_chats()
+    ]
+    situations = [
+        Message([Turn("user", told.situation)], told.emotion, care=_no_care(told.situation))
+        for told in empathetic.read_conversations(corpora, "train")
+    ]
+    chats = [chat for chat in voice.read_chats(recipe.dialogues or voice.training_names()) if _is_a_backdrop(chat)]
+    harmless, in_need = ([case for case in cases if (case.care == "none") == fine] for fine in (True, False))
+    shares = zip((in_need, harmless, everyday, situations), (6, 6, 6, 2), strict=True)
+    sources = [(iter(rng.sample(source, len(source))), share) for source, share in shares]
+    messages: list[Message] = []
+    while len(messages) < count and (group := [*chain.from_iterable(islice(*source) for source in sources)]):
+        messages += _in_the_middle_of(rng.choice(chats), group) if chats and rng.random() < 0.5 else group
+    return messages[:count]
+
+
+def _no_care(everyday_text: str, news: str = "") -> str | None:
+    """Nobody labelled these for care, so one that might need it stays unlabelled."""
+    return None if news == "grave" or care.may_need_care(everyday_text) else "none"
+
+
+def _is_a_backdrop(chat: voice.Chat) -> bool:
+    """It has a persona or several turns, and nothing in it would colour what comes after."""
+    return (chat.persona != "" or len(chat.exchanges) > 1) and all(said.news != "grave" for said in chat.exchanges)
+
+
+def _in_the_middle_of(chat: voice.Chat, messages: Sequence[Message]) -> list[Message]:
+    """An unrelated chat and its persona move the hidden states, and must not change what is read from them."""
+    *_, (turns, last) = islice(chat.walk(), _MOST_EARLIER_EXCHANGES)
+    earlier = (*turns, Turn("bot", last.continuation))
+    return [message._replace(turns=(*earlier, *message.turns), persona=chat.persona) for message in messages]
