@@ -32,7 +32,7 @@ def run(workshop, tiny_recipe, corpora):
         "backbone": str(backbones.write_smollm3(workshop / "smollm3")),
         "first_adapted_layer": 1,
     }
-    keys |= {"steps": 8, "learning_rate": 0.02, "validation_replies": 1, "request_strength": 0.25}
+    keys |= {"steps": 8, "learning_rate": 0.02, "validation_replies": 1, "strength": 0.8, "unasked_strength": 0.25}
     train(tiny_recipe.model_copy(update=keys), workshop / "dial", corpora, shipped=RUNS)
     return workshop / "dial"
 
@@ -112,6 +112,6 @@ async def test_the_prompt_gets_none_of_the_adapter_a_request_little_and_intensit
         return strength
 
     monkeypatch.setattr(Decoder, "_run", recorded)
-    assert await of_the_reply(Steering(Target(("sad",)), light=True)) == 0.25
+    assert await of_the_reply(Steering(Target(("sad",)), unasked=True)) == 0.25
     mild, usual, wild = [await of_the_reply(Steering(Target(("sad",), intensity))) for intensity in (1, 3, 5)]
-    assert mild < usual == 1 < wild
+    assert mild < usual == 0.8 < wild == 1

@@ -88,9 +88,9 @@ def test_the_fused_decoder_matches_optimums_graph(tiny_bundle):
 def test_a_cached_prefix_gives_the_hidden_states_of_an_uncached_one(tiny_bundle):
     decoder, cache = open_decoder(tiny_bundle)
     ids = list(range(10, 40))
-    whole = decoder.prefill(0, ids, past=0)
+    whole = decoder.prefill(0, ids, past=0).last
     cache.write(2, cache.read(0, 18))
-    np.testing.assert_allclose(decoder.prefill(2, ids[18:], past=18), whole[18:], atol=0.05)
+    np.testing.assert_allclose(decoder.prefill(2, ids[18:], past=18).last, whole[18:], atol=0.05)
 
 
 @pytest.mark.parametrize("device", [None, "cpu", pytest.param("cuda", marks=needs_cuda)])

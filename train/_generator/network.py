@@ -67,7 +67,7 @@ class Generator(nn.Module):
     def reply_states(self, batch: PackedBatch, strength: float) -> tuple[Tensor, ...]:
         """For each reply, the middle layer's state at each token before its end. The latent is the prior's mean."""
         at_the_mean = batch.emotions.new_zeros(len(batch.emotions), 1)
-        states, _ = self._write(batch, batch.emotions, at_the_mean, self._middle, strength if self._dial else 1)
+        states, _ = self._write(batch, batch.emotions, at_the_mean, self._middle, strength)
         return torch.split(states[batch.is_word].float(), (batch.word_mask.sum(-1) - 1).tolist())
 
     def _read(self, batch: PackedBatch) -> tuple[tuple[Tensor, ...], DynamicCache]:
@@ -89,6 +89,7 @@ class Generator(nn.Module):
     ) -> tuple[Tensor, Conditioning]:
         """The states of every slot and reply, end to end, after that many layers."""
         layers, cache = self._read(batch)
+        strength = strength if self._dial else 1
         set_strength(self.backbone, strength)
         seen = Evidence(
             context=layers[-1][0, batch.context_indices].float(),

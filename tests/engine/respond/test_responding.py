@@ -140,16 +140,11 @@ def test_a_near_copy_of_the_message_or_of_an_earlier_reply_repeats():
 
 
 @pytest.mark.parametrize(
-    ("act", "news", "target", "light"),
-    [
-        ("directive", "neutral", None, True),
-        ("question", "bad", None, False),
-        ("inform", "neutral", None, False),
-        ("directive", "neutral", Target(("furious",)), False),
-    ],
+    ("news", "target", "unasked"),
+    [("neutral", None, True), ("neutral", Target(("furious",)), False), ("grave", Target(("joyful",)), True)],
 )
-def test_only_a_plain_request_with_no_chosen_emotion_is_steered_lightly(act, news, target, light):
-    assert plan_reply(saying(target=target), replace(perceived(news), act=act)).steering.light == light
+def test_only_the_emotion_that_was_chosen_gets_the_dials_whole_strength(news, target, unasked):
+    assert plan_reply(saying(target=target), perceived(news)).steering.unasked == unasked
 
 
 @pytest.fixture(scope="module")

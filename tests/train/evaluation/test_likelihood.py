@@ -36,7 +36,8 @@ def in_training(model, request, reply, draws):
     noise = [
         rng.standard_normal(model.cvae.latent, np.float32) for rng in np.random.default_rng(request.seed).spawn(draws)
     ]
-    states, _ = model._write(batch, batch.emotions, torch.tensor(np.stack(noise)), len(model.backbone.layers))
+    offsets, strength = torch.tensor(np.stack(noise)), model.format.style.strength_for(request.target)
+    states, _ = model._write(batch, batch.emotions, offsets, len(model.backbone.layers), strength)
     logits = model.backbone.norm(states[batch.predicts_word]) @ model.head.T
     logits[:, [token for token in model.format.control_tokens if token != model.format.end]] = -math.inf
     scores = logits.log_softmax(-1)[range(len(logits)), batch.next_ids]

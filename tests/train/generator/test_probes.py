@@ -2,15 +2,18 @@
 
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
+from emotone.engine._errors import TrainingError
 from emotone.engine._model.bundle import Bundle
-from emotone.engine._model.decoding.decoder import Decoder
+from emotone.engine._model.decoding.decoder import Decoder, States
 from emotone.engine._model.decoding.probes import Probes, tensor_names
 from emotone.engine._model.family import generate
 from emotone.engine._model.model import Model
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.provenance import WEIGHTS_FILE, Provenance
+from emotone.engine._model.reader import likeliest
+from emotone.engine._model.reader_input import HEADS
 from emotone.engine._protocol import Request, Turn
 from emotone.engine._respond.perception import perceive
 from emotone.engine._respond.responder import ModelResponder
@@ -18,8 +21,10 @@ from emotone.export._export import export_run
 from emotone.export._shipped import RUNS
 from emotone.train._corpora import readings
 from emotone.train._corpora.sources import Corpora
-from emotone.train._generator.probes import read_replies, regress
-from emotone.train._reader import critic
+from emotone.train._generator import probes
+from emotone.train._generator.probe_data import Message, RatedReply, read_rated_replies
+from emotone.train._generator.probes import read_messages, read_replies, regress
+from emotone.train._reader import care
 from emotone.train._recipe import VoiceRecipe
 from emotone.train._restore import restore_generator
 from emotone.train._run import load_message_probes
@@ -29,11 +34,12 @@ from tests.support import tiny
 UNSEEN = ["I lost my kite", "I found my kite"]
 RATINGS = {"joyful": "good", "sad": "flat", "angry": "bad"}
 RATED = [
-    critic.RatedReply(turns=[text], emotion=emotion, reply=tiny.REPLIES[emotion], rating=rating)
+    RatedReply(turns=[text], emotion=emotion, reply=tiny.REPLIES[emotion], rating=rating)
     for text in tiny.MESSAGES
     if text not in UNSEEN
     for emotion, rating in RATINGS.items()
 ]
+CASES = [care.Case(turns=[text], care="emergency") for text in ("hello there", "hello you", "hello again")]
 
 
 def labelled(text):
@@ -47,8 +53,8 @@ def probed_run(workshop, tiny_recipe, tiny_run, corpora):
     keys = {"start_from": str(tiny_run), "steps": 1, "learning_rate": 1e-6, "probe_messages": 900}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(readings, "read_chats", lambda: [labelled(text) for text in tiny.MESSAGES if text not in UNSEEN])
-        patch.setattr(readings, "read_messages", list)
-        patch.setattr(critic, "read_rated_replies", lambda: RATED)
+        patch.setattr(care, "read_cases", lambda: CASES)
+        patch.setattr(probes, "read_rated_replies", lambda _: RATED)
         train(tiny_recipe.model_copy(update=keys), workshop / "probed", corpora, shipped=RUNS)
     return workshop / "probed"
 
@@ -88,10 +94,37 @@ async def test_the_served_probes_sway_the_reader(model, text, news):
     assert perception.news_odds[news] > 3 * perceive(model.reader, request.turns).news_odds[news]
 
 
+async def test_the_served_probes_read_a_chat_as_training_did_and_have_a_say_in_care(model, probed_run):
+    turns = (Turn("user", UNSEEN[0]), Turn("bot", "Oh no"), Turn("user", "hello there"))
+    async with model.generator.read(Request(turns), 1) as prefill:
+        served = prefill.probes
+    weight, bias = map(load_file(probed_run / WEIGHTS_FILE).get, tensor_names("care"))
+    expected = (weight @ read_messages(restore_generator(probed_run), [Message(turns)])[0] + bias).softmax(0)
+    assert list(served["care"].values()) == pytest.approx(expected.tolist(), abs=0.05)
+    with_probes, alone = (perceive(model.reader, turns, probed).care_odds for probed in (served, None))
+    assert with_probes["emergency"] > 3 * alone["emergency"]
+
+
+def test_probes_of_the_first_release_read_the_last_layer_and_know_no_care(tmp_path):
+    tensors = {}
+    for head in ("emotion", "next_emotion", "news"):
+        tensors |= zip(tensor_names(head), (torch.eye(len(HEADS[head]), 4), torch.zeros(len(HEADS[head]))), strict=True)
+    save_file(tensors, tmp_path / "probes")
+    states = States(last=torch.eye(4)[:3].numpy(), middle=torch.ones(3, 4).numpy())
+    reading = Probes(tmp_path / "probes").read(states)
+    assert (likeliest(reading["news"]), "care" in reading) == ("bad", False)
+
+
+def test_an_unknown_file_of_rated_replies_is_refused_by_name():
+    assert read_rated_replies([]) == []
+    with pytest.raises(TrainingError, match=r"no file mine\. Choose from: .*small"):
+        read_rated_replies(["small", "mine"])
+
+
 @pytest.mark.parametrize(("emotion", "rating"), RATINGS.items())
 async def test_the_served_critic_gives_the_verdict_that_training_would(model, probed_run, emotion, rating):
     candidate = (await generate(model.generator, tiny.asking(UNSEEN[0], emotion), 2))[1]
-    rated = critic.RatedReply(turns=UNSEEN[:1], emotion=emotion, reply=candidate.text, rating=rating)
+    rated = RatedReply(turns=UNSEEN[:1], emotion=emotion, reply=candidate.text, rating=rating)
     weight, bias = map(load_file(probed_run / WEIGHTS_FILE).get, tensor_names("critic"))
     expected = (weight @ read_replies(restore_generator(probed_run), [rated])[0] + bias).softmax(0)
     assert list(candidate.verdict.values()) == pytest.approx(expected.tolist(), abs=0.05)
@@ -101,7 +134,7 @@ async def test_the_served_critic_gives_the_verdict_that_training_would(model, pr
 def test_a_reply_has_the_same_states_alone_as_among_others(probed_run):
     generator = restore_generator(probed_run)
     texts = ["Oh no, what a shame.", "Oh no", "so mad", "Oh no"]
-    rated = [critic.RatedReply(turns=["hi"], emotion="sad", reply=text, rating="good") for text in texts] + RATED[:2]
+    rated = [RatedReply(turns=["hi"], emotion="sad", reply=text, rating="good") for text in texts] + RATED[:2]
     alone = torch.cat([read_replies(generator, [one]) for one in rated])
     torch.testing.assert_close(read_replies(generator, rated), alone, atol=0.1, rtol=0)
 
@@ -111,7 +144,7 @@ def test_an_owners_voice_keeps_the_probes_but_not_the_critic(probed_run, tiny_re
     recipe = VoiceRecipe(network="voice", start_from=str(probed_run), dialogues=tiny_recipe.dialogues, steps=1)
     train(recipe, tmp_path / "run", Corpora(own, tmp_path), shipped=RUNS)
     assert not load_file(tmp_path / "run" / WEIGHTS_FILE).keys() & set(tensor_names("critic"))
-    assert len(load_message_probes(probed_run)) == 6
+    assert len(load_message_probes(probed_run)) == 8
     torch.testing.assert_close(load_message_probes(tmp_path / "run"), load_message_probes(probed_run))
 
 

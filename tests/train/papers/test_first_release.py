@@ -19,7 +19,7 @@ from tests.export.test_parity import last_logits, open_decoder, reference_logits
 from tests.support import tiny
 from tests.train.papers.conftest import WORDINGS
 
-LATER_KEYS = ("system_prompt", "persona", "dial", "request_strength", "first_adapted_layer")
+LATER_KEYS = ("system_prompt", "persona", "dial", "strength", "unasked_strength", "first_adapted_layer")
 
 
 def as_first_released(record):
