@@ -125,7 +125,7 @@ class GeneratorRecipe(DecoderRecipe):
     corpus_only: bool = False
     latent_replies: NonNegativeInt = 0
     probe_messages: int | None = Field(None, ge=60)
-    rated_replies: list[str] | None = None
+    critic_data: list[str] | None = None
     """The files that the critic learns from, if not all. With none, there is no critic."""
 
 

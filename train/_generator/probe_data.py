@@ -50,7 +50,7 @@ def read_rated_replies(names: Sequence[str] | None = None) -> list[RatedReply]:
     """Those of the named files, or of all."""
     files = {path.stem: path for path in sorted(DATA.glob("critic/*.jsonl"))}
     if unknown := set(names or ()) - files.keys():
-        raise TrainingError(f"rated_replies names no file {min(unknown)}. Choose from: {', '.join(files)}.")
+        raise TrainingError(f"critic_data names no file {min(unknown)}. Choose from: {', '.join(files)}.")
     lines = [line for name in (files if names is None else names) for line in files[name].read_bytes().splitlines()]
     return [RatedReply.model_validate_json(line) for line in lines]
 

@@ -34,7 +34,7 @@ def fit_probes(
     model: Generator, recipe: GeneratorRecipe, corpora: Corpora, count: int
 ) -> tuple[dict[str, Tensor], dict[str, float]]:
     """The probes' tensors, from `count` messages and the rated replies, and each one's held-out accuracy."""
-    messages, replies = draw_messages(count, recipe, corpora), read_rated_replies(recipe.rated_replies)
+    messages, replies = draw_messages(count, recipe, corpora), read_rated_replies(recipe.critic_data)
     tensors: dict[str, Tensor] = {}
     figures: dict[str, float] = {}
 
