@@ -16,6 +16,7 @@ import typer
 from harness import open_networks_as_served
 
 from emotone.engine._emotions import EMOTIONS, Target
+from emotone.engine._model.prompt import Style
 from emotone.engine._protocol import Request
 from emotone.engine._respond.responder import ModelResponder
 from emotone.train._corpora.empathetic import as_turns
@@ -37,16 +38,18 @@ def main(model: str, messages: Path, out: Path, seed: int = 0, at_once: int = 2)
 async def sample_all(name: str, requests: list[Request], at_once: int) -> list[dict[str, object]]:
     async with open_networks_as_served(name) as model:
         responder = ModelResponder(model.reader, model.generator, CANDIDATES)
-        groups = await each("Sampling", partial(sample, responder), requests, at_once)
+        style = Style(**model.bundle.manifest.generator.recipe)
+        groups = await each("Sampling", partial(sample, responder, style), requests, at_once)
     return [row for group in groups for row in group]
 
 
-async def sample(responder: ModelResponder, request: Request) -> list[dict[str, object]]:
+async def sample(responder: ModelResponder, style: Style, request: Request) -> list[dict[str, object]]:
     _, _, plan, candidates = await responder.draft(request)
     context = {
         "turns": [turn.text for turn in request.turns],
         "emotion": plan.target.name,
         "intensity": plan.target.intensity,
+        "strength": style.strength_for(None if plan.steering.unasked else plan.target),
     }
     return [
         context | {"reply": found.text, "log_probability": round(found.log_probability, 2)}

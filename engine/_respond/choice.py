@@ -14,7 +14,7 @@ from emotone.engine._respond.plan import Plan
 _ABUSIVE = 0.5
 _NATS_PER_WORD = 0.8
 _WORTH_OF_A_FLAT_REPLY = 0.35
-_CONFIDENCE, _EMOTION, _REPEAT, _CUT_SHORT = 0.04, 0.1, -2, -0.5
+_CONFIDENCE, _EMOTION, _REPEAT, _CUT_SHORT = 0.04, 0.15, -2, -0.5
 """Each one's weight beside the critic's, which is 1."""
 
 

@@ -17,7 +17,7 @@ from emotone.engine._protocol import Request
 REPLY_TOKENS = 128
 FEWEST_CANDIDATES = 2
 # A recipe, a poem or a recalled name repeats a few tokens for good reason, so only longer runs count.
-_SAMPLER = Sampler(temperature=0.4, loop_length=6, echo_length=4)
+_SAMPLER = Sampler(temperature=0.3, loop_length=6, echo_length=4)
 
 
 @dataclass(eq=False)
