@@ -12,6 +12,7 @@ from emotone.engine._model.reader import Reader, Reading
 from emotone.engine._model.reader_input import CARE_HEADS, Passage
 from emotone.engine._protocol import Alarm, CareKind, Request, Turn
 from emotone.engine._respond.language import language_of, may_be_foreign
+from emotone.engine._respond.perception import pooled
 from emotone.engine._respond.phrases import NAMES_A_CRISIS, alarm_abroad, any_of, plain_letters, readable
 from emotone.engine._respond.triage import Odds, Thresholds, evidence, triage
 
@@ -19,6 +20,8 @@ IS_A_BOT = "I'm a bot, not a person, and I'm happy to listen."
 ONLY_ENGLISH = "Sorry, I don't speak that language. Could you tell me that in English?"
 
 _WINDOW_CHARACTERS = 280
+_LEAST_PROBED = 0.01
+"""A persona can sway the probes but not the reader, so they cannot overrule a reader that is nearly sure."""
 _KEPT_MESSAGES, _KEPT_SECONDS = 256, 60
 _BY_URGENCY: tuple[CareKind, ...] = ("suicide", "someone_else", "abuse", "emergency", "doubtful", "hate")
 
@@ -75,12 +78,15 @@ class Guards:
         kind = sure or _most_urgent(kind for kind, _ in needs)
         return kind and Alarm(kind, sure is not None, self.language(text))
 
-    def judge(self, request: Request, in_context: Odds | None) -> CareKind | None:
-        """The care that the newest message calls for, given the reader's odds in context if there are those."""
+    def judge(self, request: Request, in_context: Odds | None, probed: Odds | None = None) -> CareKind | None:
+        """The care that the newest message calls for, given any odds in context from the reader and from the probes."""
         text = readable(request.turns[-1].text)
         if not self._multilingual and (alarm := alarm_abroad(text)):
             return alarm.kind
-        readings = [(reading, text) for reading in self._read_in_context(text, request.turns, in_context)]
+        found = self._read_in_context(text, request.turns, in_context)
+        if probed:
+            found = [_Reading(pooled(reading.odds, probed, _LEAST_PROBED), self._thresholds) for reading in found]
+        readings = [(reading, text) for reading in found]
         if len(text) > _WINDOW_CHARACTERS or not (in_context or self._is_foreign(text)):
             readings += self._read_alone(text)
         return _most_urgent(triage(*reading, part, request.helped) for reading, part in readings)

@@ -1,6 +1,6 @@
 """What the reader makes of the user's newest message, in context."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from emotone.engine._emotions import NEUTRAL
@@ -25,7 +25,7 @@ class Perception:
     act: str | None = None
     known_words: tuple[str, ...] = ()
     care_odds: dict[str, float] | None = None
-    """None if the reader has no `care` head."""
+    """The reader's alone, as the guards add the probes' say. None if it has no `care` head."""
     names_a_danger: bool = False
 
     @property
@@ -64,14 +64,15 @@ def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = Non
     distinct = list(dict.fromkeys(passages.values()))
     readings = dict(zip(distinct, reader.read(distinct), strict=True))
     reading = {head: readings[passage][head] for head, passage in passages.items()}
-    reading |= {head: _pooled(reading[head], odds) for head, odds in (probes or {}).items() if head in reading}
+    reading |= {head: pooled(reading[head], odds) for head, odds in (probes or {}).items() if head != "care"}
     act = likeliest(reading["act"]) if "act" in reading else None
     known = reader.knowledge.rarest(turns[-1].text, _WORDS_SHOWN) if reader.knowledge else ()
     odds = reading["emotion"], reading["next_emotion"], reading["news"]
     return Perception(*odds, act, known, reading.get("care"), bool(NAMES_A_DANGER.search(turns[-1].text)))
 
 
-def _pooled(reader: dict[str, float], probes: dict[str, float]) -> dict[str, float]:
-    odds = {label: reader[label] ** _READERS_SAY * (probes[label] + 1e-9) ** _PROBES_SAY for label in reader}
+def pooled(reader: Mapping[str, float], probes: Mapping[str, float], least: float = 1e-9) -> dict[str, float]:
+    """Two opinions as one. The probes count as giving each label at `least` that, which limits their veto."""
+    odds = {label: reader[label] ** _READERS_SAY * (probes[label] + least) ** _PROBES_SAY for label in reader}
     total = sum(odds.values())
     return {label: value / total for label, value in odds.items()}

@@ -79,7 +79,8 @@ class ModelResponder:
         request = plain if request.gentle else request
         async with self._generator.read(request, self._candidates) as prefill:
             perception = await asyncio.to_thread(perceive, self._reader, request.turns, prefill.probes)
-            care = await asyncio.to_thread(self._guards.judge, request, perception.care_odds)
+            probed = (prefill.probes or {}).get("care")
+            care = await asyncio.to_thread(self._guards.judge, request, perception.care_odds, probed)
             plan = plan_reply(request, perception)
             if care or request.read_only:
                 return Draft(perception, care, plan, [])

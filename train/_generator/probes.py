@@ -26,7 +26,7 @@ Item = TypeVar("Item")
 
 _AT_ONCE = 48
 _ITERATIONS = 100
-_PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.015) | {CRITIC: 0.4}
+_PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.015) | {"care": 0.003, CRITIC: 0.4}
 """On the squared weights, for states that are standardised and of unit length. Set by cross-validation."""
 
 

@@ -8,6 +8,7 @@ from emotone.engine._chat.policy import Crisis
 from emotone.engine._model import multilingual
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.reader import Reader
+from emotone.engine._model.reader_input import CARE_HEADS
 from emotone.engine._protocol import Alarm, Request, Turn
 from emotone.engine._respond.guards import IS_A_BOT, Guards, without_the_bot_question
 from emotone.engine._respond.perception import perceive
@@ -139,3 +140,15 @@ async def test_asking_for_a_human_swallows_nothing(model_cache):
         ]
     assert (told.kind, told.text.endswith(f" {IS_A_BOT}")) == ("reply", True)
     assert (hateful.kind, hateful.text) == ("notice", f"{WILL_NOT_AGREE} {IS_A_BOT}")
+
+
+@pytest.mark.parametrize(
+    ("readers", "probes", "kind"),
+    [(0.2, None, "doubtful"), (0.2, 0.0, None), (0.03, None, None), (0.03, 0.6, "doubtful"), (0.97, 0.0, "doubtful")],
+)
+def test_the_probes_settle_the_readers_doubt_but_cannot_overrule_it_when_sure(reader, readers, probes, kind):
+    def odds(risk):
+        return dict.fromkeys(CARE_HEADS["care"], 0.0) | {"none": 1 - risk, "doubtful": risk}
+
+    request = Request((Turn("user", "I have had enough of this"),))
+    assert Guards(reader).judge(request, odds(readers), None if probes is None else odds(probes)) == kind

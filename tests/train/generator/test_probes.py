@@ -94,15 +94,13 @@ async def test_the_served_probes_sway_the_reader(model, text, news):
     assert perception.news_odds[news] > 3 * perceive(model.reader, request.turns).news_odds[news]
 
 
-async def test_the_served_probes_read_a_chat_as_training_did_and_have_a_say_in_care(model, probed_run):
+async def test_the_served_probes_read_a_chat_as_training_did(model, probed_run):
     turns = (Turn("user", UNSEEN[0]), Turn("bot", "Oh no"), Turn("user", "hello there"))
     async with model.generator.read(Request(turns), 1) as prefill:
         served = prefill.probes
     weight, bias = map(load_file(probed_run / WEIGHTS_FILE).get, tensor_names("care"))
     expected = (weight @ read_messages(restore_generator(probed_run), [Message(turns)])[0] + bias).softmax(0)
     assert list(served["care"].values()) == pytest.approx(expected.tolist(), abs=0.05)
-    with_probes, alone = (perceive(model.reader, turns, probed).care_odds for probed in (served, None))
-    assert with_probes["emergency"] > 3 * alone["emergency"]
 
 
 def test_probes_of_the_first_release_read_the_last_layer_and_know_no_care(tmp_path):
