@@ -18,7 +18,7 @@ RUNS = {
     for name in ("graph", "extractor", "reader", "multilingual", "small", "default", "epbot")
 }
 WORDS = RUNS["graph"] / WORDS_FILE
-DOWNLOAD_GB = {"default": 4.0, "small": 1.3, "epbot": 1.1}
+DOWNLOAD_GB = {"default": 6.7, "small": 1.3, "epbot": 1.1}
 """Each shipped model, with the size of its three backbones."""
 MEMORY_GB = {"default": {"cuda": 7.6, "cpu": 5.3}, "small": {"cuda": 1.8, "cpu": 1.5}}
 """What must be free to serve each model that may be picked, best first.
