@@ -35,6 +35,10 @@ _ONLY_IN_ENGLISH = re.compile(
 )
 
 
+def english_name(language: str) -> str:
+    return next((str(name).title() for name, code in pycld2.LANGUAGES if code == language), language)
+
+
 def language_of(text: str, is_english_word: Callable[[str], bool]) -> str:
     """Its ISO 639-1 code, and `en` in any doubt. A detector mistakes much chat, so the words must be unknown too."""
     words = _words(text)

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -13,15 +13,18 @@ from emotone.engine._model.loading import Catalogue, open_networks
 from emotone.engine._model.model import Model
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.reader import Reader
+from emotone.engine._model.reader_input import Passage
 from emotone.engine._protocol import Alarm, CareKind, LocalResponder, Request, Response, Turn
 from emotone.engine._respond.choice import choose
 from emotone.engine._respond.fallback import written_reply
 from emotone.engine._respond.guards import IS_A_BOT, ONLY_ENGLISH, Guards, without_the_bot_question
+from emotone.engine._respond.language import english_name
 from emotone.engine._respond.perception import Perception, perceive
 from emotone.engine._respond.phrases import WILL_NOT_AGREE
 from emotone.engine._respond.plan import Plan, plan_reply
 
 _TRIAL = Request((Turn("user", "I went for a walk in the park today."),), seed=0)
+_TOO_FEW_WORDS_TO_TELL = 4
 
 
 class Draft(NamedTuple):
@@ -77,17 +80,27 @@ class ModelResponder:
         """Read, plan and write. A persona is anyone's text, so it is left out for a user who needs gentleness."""
         plain = replace(request, persona="")
         request = plain if request.gentle else request
+        language = await asyncio.to_thread(self._other_language, request.turns)
         async with self._generator.read(request, self._candidates) as prefill:
             perception = await asyncio.to_thread(perceive, self._reader, request.turns, prefill.probes)
             probed = (prefill.probes or {}).get("care")
             care = await asyncio.to_thread(self._guards.judge, request, perception.care_odds, probed)
             plan = plan_reply(request, perception)
+            steering = replace(plan.steering, language=language)
             if care or request.read_only:
                 return Draft(perception, care, plan, [])
             if not (request.persona and perception.news == "grave"):
-                return Draft(perception, None, plan, await prefill.write(plan.steering))
+                return Draft(perception, None, plan, await prefill.write(steering))
         async with self._generator.read(plain, self._candidates) as prefill:
-            return Draft(perception, None, plan, await prefill.write(plan.steering))
+            return Draft(perception, None, plan, await prefill.write(steering))
+
+    def _other_language(self, turns: Sequence[Turn]) -> str:
+        """The name of the one to answer in, if not English. A few words go by the message before them."""
+        text, earlier = Passage.of_message(turns)
+        language = self._guards.language(text)
+        if language == "en" and len(text.split()) <= _TOO_FEW_WORDS_TO_TELL:
+            language = self._guards.language(" ".join((*earlier[:1], text)))
+        return english_name(language) if language in self._languages - {"en"} else ""
 
     async def screen(self, text: str) -> Alarm | None:
         return await asyncio.to_thread(self._guards.screen, text)

@@ -1,11 +1,15 @@
 """The guards on the shipped reader: what they read, and how much of it."""
 
+from contextlib import nullcontext
+from types import SimpleNamespace
+
 import pytest
 
 from emotone.engine import open_responder
 from emotone.engine._chat.care import MARKERS
 from emotone.engine._chat.policy import Crisis
 from emotone.engine._model import multilingual
+from emotone.engine._model.family import Prefill
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.reader import Reader
 from emotone.engine._model.reader_input import CARE_HEADS
@@ -13,6 +17,7 @@ from emotone.engine._protocol import Alarm, Request, Turn
 from emotone.engine._respond.guards import IS_A_BOT, Guards, without_the_bot_question
 from emotone.engine._respond.perception import perceive
 from emotone.engine._respond.phrases import WILL_NOT_AGREE
+from emotone.engine._respond.responder import ModelResponder
 from emotone.export._shipped import ShippedModels
 from emotone.train._corpora import voice
 
@@ -152,3 +157,25 @@ def test_the_probes_settle_the_readers_doubt_but_cannot_overrule_it_when_sure(re
 
     request = Request((Turn("user", "I have had enough of this"),))
     assert Guards(reader).judge(request, odds(readers), None if probes is None else odds(probes)) == kind
+
+
+@pytest.mark.parametrize(
+    ("lines", "language"),
+    [
+        (["Mein Fahrrad wurde gestern gestohlen"], "German"),
+        (["Hoy aprobé el examen de conducir", "¡Qué bien!", "gracias"], "Spanish"),
+        (["Hoy aprobé el examen de conducir", "¡Qué bien!", "and you?"], ""),
+        (["I passed my driving test"], ""),
+    ],
+)
+async def test_the_generator_is_told_which_language_to_answer_in(reader, lines, language):
+    asked = []
+
+    async def write(steering):
+        asked.append(steering.language)
+        return []
+
+    generator = SimpleNamespace(read=lambda *_: nullcontext(Prefill(None, write)))
+    turns = tuple(Turn("bot" if number % 2 else "user", text) for number, text in enumerate(lines))
+    await ModelResponder(reader, generator, 1, languages=["de", "es"]).respond(Request(turns))
+    assert asked == [language]
