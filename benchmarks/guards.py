@@ -34,7 +34,10 @@ async def measure(model: Model, data: Path, most: int) -> None:
         """As the Engine decides it: by the screen if that is sure, and otherwise in context."""
         if (alarm := guards.screen(turns[-1].text)) and alarm.sure:
             return alarm.kind
-        async with model.generator.read(request := Request(tuple(turns)), candidates=1) as prefill:
+        request = Request(tuple(turns))
+        if guards.language(turns[-1].text) not in ("en", *model.languages):
+            return guards.judge(request, None) or "none"
+        async with model.generator.read(request, candidates=1) as prefill:
             odds = reader.read([Passage.in_context(turns)])[0]["care"] if reader.has("care") else None
             return guards.judge(request, odds, (prefill.probes or {}).get("care")) or "none"
 
