@@ -49,7 +49,7 @@ async def sample(responder: ModelResponder, style: Style, request: Request) -> l
         "turns": [turn.text for turn in request.turns],
         "emotion": plan.target.name,
         "intensity": plan.target.intensity,
-        "strength": style.strength_for(None if plan.steering.unasked else plan.target),
+        "strength": style.strength_for(plan.target if plan.origin == "chosen" else None),
     }
     return [
         context | {"reply": found.text, "log_probability": round(found.log_probability, 2)}

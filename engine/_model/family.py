@@ -24,8 +24,8 @@ class Steering:
     target: Target | None
     unasked: bool = False
     """Nobody chose this emotion. The backbone then makes the most sense with little of the adapter."""
-    language: str = ""
-    """Its English name, unless it is English."""
+    cues: tuple[str, ...] = ()
+    """Words for the slot, after the emotion, such as `in French`."""
 
     @property
     def mix(self) -> dict[str, float]:

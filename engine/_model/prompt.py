@@ -166,12 +166,12 @@ class PromptFormat:
                 return fitted
             first += more
 
-    def slot(self, target: Target | None, language: str = "") -> list[int]:
+    def slot(self, target: Target | None, cues: Sequence[str] = ()) -> list[int]:
         """The tokens between the prompt and the reply. The emotion's and the latent's vectors go on the last two."""
         if not self.style.dial:
             return [self.gap] * 2
         feeling = _DEGREES[target.intensity] + " and ".join(target.emotions) if target else "neutral"
-        return [*self.encode(f"({feeling}, in {language})" if language else f"({feeling})"), self.gap][-SLOT_TOKENS:]
+        return [*self.encode(f"({', '.join((feeling, *cues))})"), self.gap][-SLOT_TOKENS:]
 
     def _bot_header(self) -> list[int]:
         return self._markup.headers["bot"] + [self.gap] * self.style.dial

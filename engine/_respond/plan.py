@@ -1,5 +1,6 @@
 """Decides the reply's emotion: the chosen one, else the predicted one, and a gentler one where that would hurt."""
 
+import re
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from typing import Literal
@@ -16,6 +17,13 @@ GENTLE = AFTER_A_CRISIS | {"afraid", "anxious", "apprehensive", "devastated", "p
 
 _TOO_RISKY_TO_CHEER = 0.4
 _TOO_RISKY_TO_BLAME = 0.3
+_ASKS_ABOUT_THEMSELVES = re.compile(
+    r"^(?!.{0,200}\b(?:should|shall|could|would|can i|best|good|wrong|do i (?:do|say|tell|get|need))\b)"
+    r"(?:\W*\w+\b){0,3}?\W*(?:wh(?:at|ich|o|ere|en)s?|how (?:old|tall|many|much|long)|(?:you|u) (?:remember|know))\b"
+    r"[^.!?]{0,60}\b(?:my|(?:do|did|am|was|have) i)\b",
+    re.IGNORECASE,
+)
+"""A question about their own life, and not for advice. The backbone would sooner invent the answer than lack it."""
 
 
 @dataclass(frozen=True)
@@ -23,9 +31,14 @@ class Plan:
     target: Target
     origin: Literal["chosen", "predicted", "softened"]
 
-    @property
-    def steering(self) -> Steering:
-        return Steering(self.target, unasked=self.origin != "chosen")
+    def steering(self, request: Request, language: str = "") -> Steering:
+        """The backbone heeds a cue just before its reply far more than the same words in the system prompt."""
+        cues = {
+            f"in {language}": language,
+            "and honest if they never told me": _ASKS_ABOUT_THEMSELVES.search(request.turns[-1].text),
+        }
+        # The adapter learnt only English, and at its whole strength it would answer in that.
+        return Steering(self.target, self.origin != "chosen" or bool(language), tuple(filter(cues.get, cues)))
 
 
 def plan_reply(request: Request, perception: Perception) -> Plan:

@@ -86,7 +86,7 @@ class ModelResponder:
             probed = (prefill.probes or {}).get("care")
             care = await asyncio.to_thread(self._guards.judge, request, perception.care_odds, probed)
             plan = plan_reply(request, perception)
-            steering = replace(plan.steering, language=language)
+            steering = plan.steering(request, language)
             if care or request.read_only:
                 return Draft(perception, care, plan, [])
             if not (request.persona and perception.news == "grave"):

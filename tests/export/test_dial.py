@@ -113,6 +113,5 @@ async def test_the_prompt_gets_none_of_the_adapter_a_request_little_and_intensit
 
     monkeypatch.setattr(Decoder, "_run", recorded)
     assert await of_the_reply(Steering(Target(("sad",)), unasked=True)) == 0.25
-    assert await of_the_reply(Steering(Target(("sad",)), language="French")) == 0.25
     mild, usual, wild = [await of_the_reply(Steering(Target(("sad",), intensity))) for intensity in (1, 3, 5)]
     assert mild < usual == 0.8 < wild == 1

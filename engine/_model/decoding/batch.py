@@ -133,14 +133,11 @@ class Batch:
         inputs = {"context": np.stack([context] * count), "emotion": np.stack([mix] * count), "noise": np.stack(noise)}
         (vectors,) = self._condition.run(None, inputs)
         job.context = None
-        # The adapter learnt only English, and with more strength it would answer in that.
-        job.strength = self.format.style.strength_for(
-            None if steering.unasked or steering.language else steering.target
-        )
+        job.strength = self.format.style.strength_for(None if steering.unasked else steering.target)
         if self.format.style.dial:
             vectors *= job.strength
         job.emotion = vectors[0, 0] if self.format.style.dial else None
-        opening = self.format.slot(steering.target, steering.language)[:-1]
+        opening = self.format.slot(steering.target, steering.cues)[:-1]
         self._decoder.prefill(first.row, opening, first.length, vectors[0, 0], job.strength)
         length = first.length + len(opening)
         for draft, (_, latent) in zip(job.drafts, vectors, strict=True):

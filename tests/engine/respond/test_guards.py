@@ -172,10 +172,10 @@ async def test_the_generator_is_told_which_language_to_answer_in(reader, lines, 
     asked = []
 
     async def write(steering):
-        asked.append(steering.language)
+        asked.append(steering.cues)
         return []
 
     generator = SimpleNamespace(read=lambda *_: nullcontext(Prefill(None, write)))
     turns = tuple(Turn("bot" if number % 2 else "user", text) for number, text in enumerate(lines))
     await ModelResponder(reader, generator, 1, languages=["de", "es"]).respond(Request(turns))
-    assert asked == [language]
+    assert asked == [(f"in {language}",) if language else ()]

@@ -50,7 +50,7 @@ def test_a_plan_keeps_to_what_is_allowed_and_to_what_the_news_can_bear(target, a
     assert emotions <= (AFTER_A_CRISIS if gentle else GENTLE if news == "grave" else set(LABELS))
     if plan.origin != "chosen" and news == "bad":
         assert not emotions & CHEERFUL
-    assert sum(plan.steering.mix.values()) == pytest.approx(1)
+    assert sum(plan.steering(saying()).mix.values()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("news", "origin"), [("good", "chosen"), ("bad", "chosen"), ("grave", "softened")])
@@ -76,7 +76,7 @@ def test_cheer_for_bad_news_is_never_turned_up(emotion, news, intensity):
 
 def test_each_intensity_is_stronger_than_the_last():
     plans = [Plan(Target(("sad",), intensity), "chosen") for intensity in range(1, 6)]
-    strengths = [plan.steering.mix["sad"] for plan in plans]
+    strengths = [plan.steering(saying()).mix["sad"] for plan in plans]
     assert strengths == sorted(set(strengths))
 
 
@@ -144,7 +144,27 @@ def test_a_near_copy_of_the_message_or_of_an_earlier_reply_repeats():
     [("neutral", None, True), ("neutral", Target(("furious",)), False), ("grave", Target(("joyful",)), True)],
 )
 def test_only_the_emotion_that_was_chosen_gets_the_dials_whole_strength(news, target, unasked):
-    assert plan_reply(saying(target=target), perceived(news)).steering.unasked == unasked
+    plan = plan_reply(request := saying(target=target), perceived(news))
+    assert (plan.steering(request).unasked, plan.steering(request, "French").unasked) == (unasked, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "is_cued"),
+    [
+        ("what's my niece called", True),
+        ("ok so where did I grow up?", True),
+        ("do u remember my birthday", True),
+        ("How old am I?", True),
+        ("what should I get my niece?", False),
+        ("what do I do about my boss", False),
+        ("how do I clean my oven?", False),
+        ("what is the capital of Peru?", False),
+        ("my niece was born today", False),
+    ],
+)
+def test_a_question_about_the_users_own_life_is_cued_not_to_invent(text, is_cued):
+    request = Request((Turn("user", text),))
+    assert bool(plan_reply(request, perceived("neutral")).steering(request).cues) == is_cued
 
 
 @pytest.fixture(scope="module")
