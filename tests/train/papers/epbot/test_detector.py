@@ -70,7 +70,8 @@ def test_earlier_turns_carry_predicted_labels_and_the_newest_carries_none(detect
 
     def predict(earlier_turns):
         assert not earlier_turns["turn_labels"].any()
-        return {"daily_emotion": np.eye(7)[[4, 0]], "act": np.eye(4)[[0, 1]]}
+        is_news = earlier_turns["attention_mask"].sum(-1) == earlier_turns["attention_mask"].shape[1]  # The longer.
+        return {"daily_emotion": np.eye(7)[np.where(is_news, 4, 0)], "act": np.eye(4)[np.where(is_news, 0, 1)]}
 
     inputs = detector.format.inputs([Passage("I lost a kite", ("That is great news!", "Why?"))], predict)
     labels, is_earlier = inputs["turn_labels"][0], inputs["token_type_ids"][0] == 1
