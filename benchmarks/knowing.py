@@ -12,7 +12,7 @@ from typing import Any
 
 import typer
 from harness import open_as_served
-from memory import TURNS, messages
+from memory import TURNS, messages, plant_facts
 
 from emotone.bot._config.loading import build_config
 from emotone.engine import Conversation, Engine, open_store
@@ -65,10 +65,8 @@ async def measure(model: Responder, home: Path) -> None:
     filler, rng = messages("chatter", "small_talk", "banter", "requests"), random.Random(0)
     async with open_store(home, home / "key") as store, Engine(Nodding(), store, config.policy()) as engine:
         for number, person in enumerate(people):
-            said = [fact[0] for fact in person["facts"] + person["changed"]] + [fact[1] for fact in person["changed"]]
             chat = rng.sample(filler, TURNS)
-            for turn, text in zip(sorted(rng.sample(range(TURNS - BEYOND_THE_CONTEXT), len(said))), said, strict=True):
-                chat[turn] = text
+            plant_facts(person, chat, TURNS - BEYOND_THE_CONTEXT, rng)
             for text in chat:
                 await engine.reply(Conversation("bench", f"memory {number}"), text)
 

@@ -17,6 +17,7 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from sqlalchemy import insert
 
@@ -45,15 +46,20 @@ def index_of(chat: Sequence[str]) -> Index:
     return Index().extended(entry for turn, text in enumerate(chat) for entry in entries_of_message(turn, text, ""))
 
 
+def plant_facts(person: dict[str, Any], chat: list[str], within: int, rng: random.Random) -> None:
+    """Put a person's facts among the chat's first turns, each change after what it changes."""
+    said = [fact[0] for fact in person["facts"] + person["changed"]] + [fact[1] for fact in person["changed"]]
+    for turn, text in zip(sorted(rng.sample(range(within), len(said))), said, strict=True):
+        chat[turn] = text
+
+
 def own_chats(tuning: bool) -> Iterator[Result]:
     """Each person's facts are spread among model-written small talk and requests."""
     people = tomllib.loads(Path(__file__).with_name("memory_facts.toml").read_text("utf-8"))["people"]
     filler, rng = messages("chatter", "small_talk", "banter", "requests"), random.Random(0)
     for person in [person for person in people if (person["split"] == "tuning") == tuning] * CHATS_EACH:
-        said = [fact[0] for fact in person["facts"] + person["changed"]] + [fact[1] for fact in person["changed"]]
         chat, others = (drawn := rng.sample(filler, TURNS + 40))[:TURNS], drawn[TURNS:]
-        for turn, text in zip(sorted(rng.sample(range(TURNS), len(said))), said, strict=True):
-            chat[turn] = text
+        plant_facts(person, chat, TURNS, rng)
         index = index_of(chat)
         for kind, name in (("facts", "fact found"), ("changed", "newer of two facts found")):
             for *_, answer, question in person[kind]:

@@ -80,15 +80,14 @@ class ModelResponder:
         """Read, plan and write. A persona is anyone's text, so it is left out for a user who needs gentleness."""
         plain = replace(request, persona="")
         request = plain if request.gentle else request
-        language = await asyncio.to_thread(self._other_language, request.turns)
         async with self._generator.read(request, self._candidates) as prefill:
             perception = await asyncio.to_thread(perceive, self._reader, request.turns, prefill.probes)
             probed = (prefill.probes or {}).get("care")
             care = await asyncio.to_thread(self._guards.judge, request, perception.care_odds, probed)
             plan = plan_reply(request, perception)
-            steering = plan.steering(request, language)
             if care or request.read_only:
                 return Draft(perception, care, plan, [])
+            steering = plan.steering(request, await asyncio.to_thread(self._other_language, request.turns))
             if not (request.persona and perception.news == "grave"):
                 return Draft(perception, None, plan, await prefill.write(steering))
         async with self._generator.read(plain, self._candidates) as prefill:

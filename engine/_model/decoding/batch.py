@@ -136,7 +136,7 @@ class Batch:
         job.strength = self.format.style.strength_for(None if steering.unasked else steering.target)
         if self.format.style.dial:
             vectors *= job.strength
-        job.emotion = vectors[0, 0] if self.format.style.dial else None
+            job.emotion = vectors[0, 0]
         opening = self.format.slot(steering.target, steering.cues)[:-1]
         self._decoder.prefill(first.row, opening, first.length, vectors[0, 0], job.strength)
         length = first.length + len(opening)
