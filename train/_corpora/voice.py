@@ -46,6 +46,8 @@ class Exchange(BaseModel):
     quoted: Annotated[str, _DUMPED_IF_GIVEN] = ""
     user: Annotated[str, StringConstraints(strip_whitespace=True)]
     replies: dict[Label, Text] = Field(min_length=1)
+    intensities: Annotated[dict[Label, Annotated[int, Field(ge=1, le=5)]], _DUMPED_IF_GIVEN] = {}
+    """Those of the replies that are fainter or stronger than usual."""
     natural: Label | None = None
     continued: Annotated[Label | None, _DUMPED_IF_GIVEN] = None
     """The reply that the chat goes on from, where that is not the natural one."""
@@ -70,6 +72,8 @@ class Exchange(BaseModel):
 class Chat(BaseModel):
     topic: str = ""
     persona: Annotated[str, _DUMPED_IF_GIVEN] = ""
+    language: Annotated[str, _DUMPED_IF_GIVEN] = ""
+    """An ISO 639-1 code, if it is not in English."""
     exchanges: list[Exchange] = Field(min_length=1)
 
     @model_validator(mode="before")
@@ -89,7 +93,8 @@ class Chat(BaseModel):
         """Each reply, after the request that would ask for it. Only the natural one is as mild as an unasked reply."""
         for turns, said in self.walk():
             for label, text in said.replies.items():
-                target = Target((label,), NATURAL_INTENSITY if label == said.natural else DEFAULT_INTENSITY)
+                usual = NATURAL_INTENSITY if label == said.natural else DEFAULT_INTENSITY
+                target = Target((label,), said.intensities.get(label, usual))
                 yield Request(turns, target, persona=self.persona, notes=said.notes, quotation=said.quoted), text
 
 

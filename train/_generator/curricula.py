@@ -107,8 +107,7 @@ def stitched(chats: Sequence[Chat], rng: random.Random) -> list[Chat]:
             joined
             and len(joined[-1].exchanges) < _LONGEST_STITCHED
             and len(chat.exchanges) == 1
-            and not chat.persona
-            and not joined[-1].persona
+            and not any(each.persona or each.language for each in (chat, joined[-1]))
             and rng.random() < _STITCHED_SHARE
         ):
             *earlier, last = joined[-1].exchanges
