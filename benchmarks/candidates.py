@@ -38,8 +38,7 @@ def main(model: str, messages: Path, out: Path, seed: int = 0, at_once: int = 2)
 async def sample_all(name: str, requests: list[Request], at_once: int) -> list[dict[str, object]]:
     async with open_networks_as_served(name) as model:
         responder = ModelResponder(model.reader, model.generator, CANDIDATES)
-        style = Style(**model.bundle.manifest.generator.recipe)
-        groups = await each("Sampling", partial(sample, responder, style), requests, at_once)
+        groups = await each("Sampling", partial(sample, responder, model.bundle.style), requests, at_once)
     return [row for group in groups for row in group]
 
 

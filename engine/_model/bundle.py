@@ -10,6 +10,7 @@ import onnx
 from pydantic import BaseModel
 
 from emotone.engine._errors import ModelError
+from emotone.engine._model.prompt import Style
 from emotone.engine._model.provenance import Provenance
 
 FORMAT = 3
@@ -70,6 +71,10 @@ class Manifest(BaseModel):
 class Bundle:
     folder: Path
     manifest: Manifest
+
+    @property
+    def style(self) -> Style:
+        return Style(**self.manifest.generator.recipe)
 
     @classmethod
     def open(cls, folder: Path) -> "Bundle":

@@ -12,7 +12,6 @@ from emotone.engine._model.family import Family
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.papers.epbot import EpBot
 from emotone.engine._model.papers.seq2seq import Seq2Seq
-from emotone.engine._model.prompt import Style
 from emotone.engine._model.reader import Reader
 from emotone.engine._model.runtime import Processor
 
@@ -37,7 +36,7 @@ class Model:
 
     @property
     def languages(self) -> list[str]:
-        return Style(**self.bundle.manifest.generator.recipe).languages
+        return self.bundle.style.languages
 
     def room(self, candidates: int) -> int:
         """How many requests it works on at once, each with a crowd's candidates. The papers' families have no batch."""

@@ -20,7 +20,7 @@ from emotone.engine._model.decoding.scheduler import Scheduler
 from emotone.engine._model.decoding.shortlist import Shortlister
 from emotone.engine._model.family import Candidate, Steering
 from emotone.engine._model.options import InferenceOptions
-from emotone.engine._model.prompt import SLOT_TOKENS, SYSTEM_TOKENS, PromptFormat, Style
+from emotone.engine._model.prompt import SLOT_TOKENS, SYSTEM_TOKENS, PromptFormat
 from emotone.engine._model.runtime import Processor, open_session
 
 _log = logging.getLogger("emotone")
@@ -36,7 +36,7 @@ _WHOLE_SENTENCES = re.compile(r".*[^\d\s][.!?\u2026]+[\"')\u201d]*(?=\s|$)", re.
 class Batch:
     def __init__(self, bundle: Bundle, options: InferenceOptions, processor: Processor, precision: Precision) -> None:
         self._manifest = bundle.manifest
-        self.format = PromptFormat(bundle.file(TOKENIZER), Style(**bundle.manifest.generator.recipe))
+        self.format = PromptFormat(bundle.file(TOKENIZER), bundle.style)
         self._fewest_rows = options.candidates
         self._cache = _open_cache(bundle, options, processor, precision)
         self._decoder = Decoder(bundle, precision, self._cache, options.threads)
