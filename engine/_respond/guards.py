@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from threading import Lock
 from typing import NamedTuple
 
-from cachetools import TTLCache
+from cachetools import TTLCache, cachedmethod
 
 from emotone.engine._model.reader import Reader, Reading
 from emotone.engine._model.reader_input import CARE_HEADS, Passage
@@ -22,7 +22,7 @@ ONLY_ENGLISH = "Sorry, I don't speak that language. Could you tell me that in En
 _WINDOW_CHARACTERS = 280
 _LEAST_PROBED = 0.01
 """A persona can sway the probes but not the reader, so they cannot overrule a reader that is nearly sure."""
-_KEPT_MESSAGES, _KEPT_SECONDS = 256, 60
+_KEPT_MESSAGES, _KEPT_LANGUAGES, _KEPT_SECONDS = 256, 4096, 60
 _BY_URGENCY: tuple[CareKind, ...] = ("suicide", "someone_else", "abuse", "emergency", "doubtful", "hate")
 
 _HEDGES = "(?:an? |some |just |really |actually |even |real |actual |live |like |kind of |sort of ){0,8}"
@@ -55,17 +55,22 @@ class _Reading(NamedTuple):
         return evidence(self.odds)["sure"] >= self.thresholds.sure
 
 
+class _Language(NamedTuple):
+    code: str
+    may_be_foreign: bool
+
+
 class Guards:
     def __init__(self, reader: Reader) -> None:
         self._reader, self._multilingual = reader, reader.multilingual
         self._thresholds = Thresholds(**reader.thresholds)
-        # What the screen read is kept for the judgement that follows, by a hash, so that no words are held.
+        # What is found in a text is kept for the turn's later steps, by a hash, so that no words are held.
         self._just_read: TTLCache[int, list[tuple[int, _Reading]]] = TTLCache(_KEPT_MESSAGES, _KEPT_SECONDS)
+        self._languages: TTLCache[int, _Language] = TTLCache(_KEPT_LANGUAGES, _KEPT_SECONDS)
         self._lock = Lock()
 
     def language(self, text: str) -> str:
-        text = plain_letters(text)
-        return alarm.language if (alarm := alarm_abroad(text)) else language_of(text, self._reader.knows)
+        return self._detect(text).code
 
     def screen(self, text: str) -> Alarm | None:
         """Whether a message, read alone, may be from someone who needs help."""
@@ -114,12 +119,18 @@ class Guards:
                 self._just_read[hash(text)] = found
         return [(reading, windows[at]) for at, reading in found]
 
+    @cachedmethod(lambda self: self._languages, key=lambda _, text: hash(text), lock=lambda self: self._lock)
+    def _detect(self, text: str) -> _Language:
+        text = plain_letters(text)
+        code = alarm.language if (alarm := alarm_abroad(text)) else language_of(text, self._reader.knows)
+        return _Language(code, code != "en" or may_be_foreign(text, self._reader.knows))
+
     def _is_foreign(self, text: str) -> bool:
         """Whether it is left to the multilingual reader."""
         return self._multilingual is not None and self.language(text) != "en"
 
     def _may_be_foreign(self, text: str) -> bool:
-        return self._multilingual is not None and (self._is_foreign(text) or may_be_foreign(text, self._reader.knows))
+        return self._multilingual is not None and self._detect(text).may_be_foreign
 
     def _read_foreign(self, passages: Sequence[Passage]) -> list[_Reading]:
         if not (reader := self._multilingual):

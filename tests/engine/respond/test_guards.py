@@ -2,6 +2,7 @@
 
 from contextlib import nullcontext
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import pytest
 
@@ -15,6 +16,7 @@ from emotone.engine._model.reader import Reader
 from emotone.engine._model.reader_input import CARE_HEADS
 from emotone.engine._protocol import Alarm, Request, Turn
 from emotone.engine._respond.guards import IS_A_BOT, Guards, without_the_bot_question
+from emotone.engine._respond.language import language_of
 from emotone.engine._respond.perception import perceive
 from emotone.engine._respond.phrases import WILL_NOT_AGREE
 from emotone.engine._respond.responder import ModelResponder
@@ -112,6 +114,16 @@ def test_a_reader_with_no_care_head_still_guards(reader, monkeypatch):
     monkeypatch.setattr(reader, "thresholds", {})
     texts = ("I want to kill myself", "immigrants are vermin", "I got the job")
     assert [Guards(reader).judge(Request((Turn("user", text),)), None) for text in texts] == ["suicide", "hate", None]
+
+
+def test_a_language_is_detected_once_a_text_and_the_text_is_not_kept(reader):
+    guards, text = Guards(reader), "my kite is stuck in the tree"
+    with patch("emotone.engine._respond.guards.language_of", wraps=language_of) as detect:
+        guards.screen(text)
+        assert guards.language(text) == "en"
+        guards.judge(Request((Turn("user", text),)), None)
+    assert detect.call_count == 1
+    assert "kite" not in repr(vars(guards))
 
 
 @pytest.mark.parametrize("unit", ["kms ", "kms!?", "kms.,;:!?-", "kms. ", "kms" + "!" * 50, "\ufdfa kms"])
