@@ -29,6 +29,7 @@ def read_dialogues(path: Path | None) -> list[Chat]:
     if path is None:
         raise TrainingError(f"The voice recipe needs dialogues. {_GIVE}")
     with opened(path, _GIVE) as text:
+        # The file may have any name, such as the mine.jsonl.txt that Notepad saves.
         is_json = path.suffix.lower() in (".jsonl", ".json", ".ndjson") or text.lstrip("[ \t\r\n").startswith("{")
         chats = list(_read_json(text) if is_json else read_table(text))
     if not chats:
