@@ -5,9 +5,9 @@ comma := ,
 FOLDERS := $(shell find bot engine export train -type d -not -name __pycache__)
 EDITABLE := --config-settings editable_mode=strict --editable
 DEV := .venv-dev/bin
-RESEARCH := $(addprefix tests/train/,graph evaluation papers generator/voice)
+MODEL_TESTS := tests/export $(addprefix tests/train/,graph evaluation papers generator/voice)
 
-.PHONY: run test second-lane test-main test-research test-cluster pytest servers try-servers lint weights
+.PHONY: run test second-lane test-main test-models test-cluster pytest servers try-servers lint weights
 
 run: .venv/installed
 	@.venv/bin/emotone run
@@ -18,13 +18,13 @@ test:
 	$(MAKE) --jobs=2 --keep-going test-main second-lane
 
 second-lane:
-	MAKEFLAGS= $(MAKE) --keep-going --assume-old=.venv-dev/installed lint test-research test-cluster
+	MAKEFLAGS= $(MAKE) --keep-going --assume-old=.venv-dev/installed lint test-models test-cluster
 
 test-main: .venv-dev/installed
-	$(DEV)/pytest $(addprefix --ignore=,$(RESEARCH) tests/cluster)
+	$(DEV)/pytest $(addprefix --ignore=,$(MODEL_TESTS) tests/cluster)
 
-test-research: .venv-dev/installed
-	OMP_NUM_THREADS=1 $(DEV)/pytest $(RESEARCH)
+test-models: .venv-dev/installed
+	OMP_NUM_THREADS=1 $(DEV)/pytest $(MODEL_TESTS)
 
 test-cluster: .venv-dev/installed servers
 	$(DEV)/pytest tests/cluster
