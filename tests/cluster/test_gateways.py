@@ -16,7 +16,7 @@ from tests.cluster.servers import reserve_port
 from tests.support.database import query
 from tests.support.discord_payloads import ADA, GENERAL, SERVER
 from tests.support.telegram_server import ANN
-from tests.support.waiting import eventually, until
+from tests.support.waiting import eventually, until, until_called
 
 pytestmark = pytest.mark.usefixtures("postgres")
 
@@ -91,10 +91,10 @@ async def test_a_gateway_that_only_lost_its_session_keeps_its_users(telegram, st
     peers = first.desk.engine._store.peers
     async with peers._lock:  # Keeps it from coming back at once.
         query(home, f"SELECT pg_terminate_backend({peers._pid})")
-        await asyncio.sleep(0.3)
+        await until_called(second.desk.engine._store.peers, "members", 6)  # A sweep asks twice.
     await until(lambda: peers.sessions == 2)
     monkeypatch.setattr(shared_inbox, "GRACE_SECONDS", 0)
-    await asyncio.sleep(0.2)
+    await until_called(second.desk.engine._store.peers, "members", 6)
     assert second.desk.engine.queued == 0
     responder.release()
     await until(lambda: telegram.posts)

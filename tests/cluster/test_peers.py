@@ -10,7 +10,7 @@ from emotone.engine._store.postgres import peers
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, start
 from tests.support.database import query
 from tests.support.responder import CRISIS
-from tests.support.waiting import until
+from tests.support.waiting import until, until_called
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ async def test_a_turn_waits_for_the_other_processes(engines, responder):
     await responder.asked(1)
     replies += [start(there, ANN, "two"), start(there, BOB, "not held up")]
     await responder.asked(2)
-    await asyncio.sleep(0.2)
+    await until_called(there._store.peers, "_take", 2)
     assert [request.turns[-1].text for request in responder.requests] == ["one", "not held up"]
     responder.release()
     await asyncio.gather(*replies)

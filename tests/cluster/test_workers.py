@@ -5,6 +5,7 @@ from dataclasses import fields
 import aiohttp
 import pytest
 from cryptography.fernet import Fernet
+from nats.aio.msg import Msg
 
 from emotone.bot import _app
 from emotone.bot._cli import doctor, terminal
@@ -25,7 +26,7 @@ from tests.bot.test_endpoint import ask, connect, text_of
 from tests.engine.chat import test_memory
 from tests.engine.people import ANN, BOB, start
 from tests.support.responder import CRISIS
-from tests.support.waiting import eventually, until
+from tests.support.waiting import eventually, until, until_called
 
 pytestmark = pytest.mark.usefixtures("nats")
 
@@ -139,7 +140,7 @@ async def test_workers_take_only_what_they_have_room_for(start_worker, desk, res
     asked = asyncio.gather(*(desk.workers.respond(Request((Turn("user", text),))) for text in texts))
     await responder.asked(4)
     await depth_is(desk, 7)
-    await asyncio.sleep(3 * remote.CHECK_SECONDS)  # The bot checks on each job meanwhile, and must not double it.
+    await until_called(desk.workers.queue, "has_lost", 2 * len(texts))  # Checking on a job must not double it.
     assert [worker.busy for worker in workers] == [2, 2]
     responder.release()
     assert [response.text for response in await asked] == [f"content: {text}" for text in texts]
@@ -173,7 +174,7 @@ async def test_a_slow_reply_stays_with_its_worker_even_while_that_stops(start_wo
     await responder.asked(1)
     await start_worker()
     first.stop.set()
-    await asyncio.sleep(1.5)
+    await until_called(Msg, "in_progress", 6)  # Four of these take as long as the silence that NATS allows.
     responder.release()
     assert ((await reply).text, len(responder.requests)) == ("content: hi", 1)
 

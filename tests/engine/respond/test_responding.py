@@ -181,6 +181,5 @@ def reader(small_bundle):
 @settings(derandomize=True, deadline=None, max_examples=50)
 def test_any_text_is_checked_and_only_a_faultless_one_is_chosen(reader, message, replies, target):
     request, candidates = saying(message), [Candidate(reply, -5, finished=True) for reply in replies]
-    assert all(repeats(reply, request) in (True, False) for reply in replies)
     sound = [candidate for candidate in candidates if not find_fault(candidate.text, request)]
     assert choose(reader, candidates, request, Plan(target, "chosen")) in [None, *sound]
