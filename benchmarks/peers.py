@@ -1,185 +1,173 @@
-"""Emotone beside transformers, optimum and llama.cpp on the CPU, interleaved, and then its whole replies.
+"""Emotone beside llama.cpp and transformers on the CPU, taking turns. Run it on an idle machine.
 
 pip install gguf llama-cpp-python   # compiled for this machine
-python benchmarks/peers.py WORK small default
+python benchmarks/peers.py WORK default --prepare-only   # WORK keeps llama.cpp's weights, 5 GB for `default`
+python benchmarks/peers.py WORK default [--also OLDER_BUNDLE] [--without transformers]
 
-WORK keeps the peers' copies of the weights (9 GB for `default`), the figures and their plot. Use an idle machine.
+Every runtime has the persona and the history cached, and reads only the newest turn, with its notes. Emotone's reply is
+whole, as served. A peer runs the plain backbone, and writes the likeliest token for as long as that reply.
 """
 
 import asyncio
-import json
-import subprocess
 import sys
 import time
 import timeit
 from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
-from multiprocessing import get_context
+from contextlib import AsyncExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 import typer
 from harness import open_as_served
-from matplotlib.figure import Figure
-from runtimes import ROWS, Emotone, HuggingFace, Ids, LlamaCpp, write_gguf
+from runtimes import ROWS, Emotone, LlamaCpp, Transformers, quantise
 
 from emotone.bot._config.loading import load_config
-from emotone.engine._model.bundle import TOKENIZER, Bundle, decoder_files
+from emotone.engine._model.backbone import fetch_backbone
+from emotone.engine._model.bundle import TOKENIZER, Bundle
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.prompt import PromptFormat, Style
-from emotone.engine._model.runtime import open_session, small_graph, usable_cores
+from emotone.engine._model.provenance import Provenance
+from emotone.engine._model.runtime import usable_cores
 from emotone.engine._model.sampling import log_softmax
-from emotone.engine._protocol import Request, Turn
-from emotone.export._bundle import build_bundle
-from emotone.export._optimum import write_reference_decoder
+from emotone.engine._protocol import Request, Responder, Turn
 from emotone.export._shipped import RUNS, bundle_folder
-from emotone.export._weights import Weights
-from emotone.train._corpora.voice import read_chats
+from emotone.train._evaluation.held_out import held_out_exchanges
 
-SEQUENCES = (1, 4, ROWS)
-PROMPT_TOKENS, STEPS = 64, 16
-REPLIES = 5
-INTEGER_PRODUCT = """product (uint8[2048, 2048] states) => (int32[2048, 2048] result) {
-    size = Constant<value_ints = [2048, 2048]>()
-    weights = ConstantOfShape<value = int8[1] {1}>(size)
-    result = MatMulInteger(states, weights)
-}"""
+Peer = LlamaCpp | Transformers
 
-Figures = dict[str, dict[str, float]]
-"""By measure, then by runtime."""
+QUANTISED = ("Q8_0", "Q4_K_M")
+PERSONA = "You are Marlow, a retired ship's cook, dry and kind."
+NOTES = ("I work nights at a bakery.", "They are called Sam.")
+EXCHANGES_BEFORE, STEPS_OF_FEW_ROWS = 2, 3
+REPLIES = "One user | Its seconds a reply | Emotone's | Emotone's speed | Its tokens a reply | Emotone's"
+CROWD = "Many at once | Users | Its replies a second | Emotone's | Emotone's speed"
+STEPS = f"Bare steps | ms at 1 row | 4 rows | {ROWS} rows | Memory's limit, ms | Perplexity"
 
 
-def main(work: Path, models: list[str], rounds: int = 3, whole_replies: bool = True) -> None:
-    results = {}
-    for model in models:
-        for task in (prepare, compare):  # Each in a process of its own, since either can fill the memory.
-            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-                results[model] = pool.submit(task, model, work, rounds).result()
-        print(model, json.dumps(results[model], indent=1), flush=True)
-        if whole_replies:
-            options = ["--users=1", "--users=16", "--users=64", "--long-chats=2"]
-            subprocess.run([sys.executable, Path(__file__).with_name("speed.py"), model, *options], check=True)
-    (work / "peers.json").write_text(json.dumps(results, indent=1))
-    plot(results, work / "peers.png")
+class Comparison:
+    def __init__(self, emotone: Responder, bundle: Bundle, messages: int, steps: int) -> None:
+        self._emotone, self._messages, self._format = emotone, messages, prompt_format(bundle)
+        news = [said for said in held_out_exchanges() if said.news in ("good", "bad")]
+        before, news = news[:EXCHANGES_BEFORE], news[EXCHANGES_BEFORE:]
+        turns = [turn for said in before for turn in (Turn("user", said.user), Turn("bot", said.continuation))]
+        # All users share one history and its key, so that it is read once.
+        self._greeting = Request((*turns, Turn("user", "Hi!")), seed=0, cache_key="peers", persona=PERSONA)
+        self._requests = [replace(self._greeting, turns=(*turns, Turn("user", one.user)), notes=NOTES) for one in news]
+        ids, newest_turn = self._format.prompt(self._greeting, InferenceOptions.context_tokens)
+        self.history = ids[: ids.index(self._format.gap, newest_turn)]  # With the next header, for the texts to follow.
+        texts = [[self._format.gap, *self._format.encode(f"{said.user}\n{said.continuation}")] for said in news]
+        self._text = np.array([text[: steps + 1] for text in texts if len(text) > steps][:ROWS]).T[..., None]
+        memory = torch.ones(2**28)
+        self.bandwidth = memory.nbytes / min(timeit.repeat(memory.sum, number=1, repeat=5))
+        self.tables = defaultdict(list)
+
+    async def time_replies(self, peers: list[Peer], older: Path | None = None) -> None:
+        ours, theirs = [], defaultdict(list)
+        async with AsyncExitStack() as stack:
+            other = older and await stack.enter_async_context(open_as_served(str(older)))
+            for request in self._requests[: self._messages]:
+                seconds, lengths = await self._served(self._emotone, self._format, [request])
+                ours.append((seconds, *lengths))
+                for peer in peers:
+                    theirs[peer.name].append((self._sampled(peer, [request], lengths), *lengths))
+                if other:
+                    seconds, lengths = await self._served(other, prompt_format(Bundle.open(older)), [request])
+                    theirs[f"{older.name}, as served"].append((seconds, *lengths))
+        for name, replies in theirs.items():
+            (its, its_tokens), (own, tokens) = np.mean(replies, 0), np.mean(ours, 0)
+            self._add(REPLIES, f"{name} | {its:.2f} | {own:.2f} | {its / own:.2f}x | {its_tokens:.0f} | {tokens:.0f}")
+
+    async def time_crowd(self, peer: LlamaCpp, users: int) -> None:
+        own, lengths = await self._served(self._emotone, self._format, self._requests[:users])
+        its = self._sampled(peer, self._requests[:users], lengths)
+        self._add(CROWD, f"{peer.name} | {users} | {users / its:.2f} | {users / own:.2f} | {its / own:.2f}x")
+
+    def time_steps(self, runtimes: list[Emotone | Peer]) -> None:
+        """The rows are fed held-out texts, and the full batch's logits give the perplexity."""
+        cells, scores = defaultdict(list), {}
+        for text in (self._text[: STEPS_OF_FEW_ROWS + 1, :1], self._text[: STEPS_OF_FEW_ROWS + 1, :4], self._text):
+            for runtime in runtimes:
+                runtime.rewind(text.shape[1])
+                logits, times = [], [time.perf_counter()]
+                for tokens in text[:-1]:
+                    logits.append(runtime.feed(tokens.tolist()))
+                    times.append(time.perf_counter())
+                cells[runtime.name].append(f"{1000 * np.median(np.diff(times)):.0f}")
+                scores[runtime.name] = np.take_along_axis(log_softmax(np.stack(logits)), text[1:], -1).mean()
+        for runtime in runtimes:
+            name, limit = runtime.name, 1000 * runtime.bytes_a_step / self.bandwidth
+            self._add(STEPS, f"{name} | {' | '.join(cells[name])} | {limit:.0f} | {np.exp(-scores[name]):.2f}")
+
+    async def _served(self, model: Responder, prompts: PromptFormat, requests: list[Request]) -> tuple[float, list]:
+        """The seconds for them all, and each reply's tokens, with the one that ends it."""
+        await model.respond(replace(self._greeting, read_only=True))  # Caches the history.
+        started = time.perf_counter()
+        responses = await asyncio.gather(*map(model.respond, requests))
+        return time.perf_counter() - started, [len(prompts.encode(response.text)) + 1 for response in responses]
+
+    def _sampled(self, peer: Peer, requests: list[Request], lengths: list[int]) -> float:
+        """The seconds for them all. The longest come first, so that a row that has ended leaves the batch."""
+        prompts = [self._format.prompt(request, InferenceOptions.context_tokens).ids for request in requests]
+        rows = [prompts[row][len(self.history) :] for row in np.argsort(lengths)[::-1]]
+        peer.rewind(len(rows))
+        started = time.perf_counter()
+        for written in range(max(lengths)):
+            rows = peer.feed(rows[: sum(length > written for length in lengths)]).argmax(-1)[:, None].tolist()
+        return time.perf_counter() - started
+
+    def _add(self, heading: str, row: str) -> None:
+        self.tables[heading].append(row)
+        print(time.strftime("%X"), row, file=sys.stderr, flush=True)
 
 
-def shipped_bundle(model: str) -> Bundle:
-    folder = bundle_folder(model, "int8", load_config(None).bundles)
-    build_bundle(RUNS[model], RUNS["reader"], folder, ["int8"])
-    return Bundle.open(folder)
+def prompt_format(bundle: Bundle) -> PromptFormat:
+    return PromptFormat(bundle.file(TOKENIZER), Style(**bundle.manifest.generator.recipe))
 
 
-def copies(model: str, work: Path) -> Path:
-    return work / f"{model}-{shipped_bundle(model).manifest.generator.weights_sha256[:10]}"
+def main(
+    work: Path,
+    model: str,
+    also: Path | None = None,
+    without: list[str] = typer.Option([], help="Q8_0, Q4_K_M or transformers."),  # noqa: B008
+    messages: int = typer.Option(3, min=1),
+    users: int = typer.Option(ROWS, min=0, max=ROWS),
+    steps: int = typer.Option(12, min=1, max=24, help=f"Of {ROWS} rows. The perplexity is over their tokens."),
+    prepare_only: bool = False,
+) -> None:
+    if unknown := set(without) - {*QUANTISED, "transformers"}:
+        raise typer.BadParameter(f"There is no runtime {unknown.pop()}. See --help.")
+    torch.set_num_threads(usable_cores())
+    run, kinds = Provenance.read(RUNS[model]), [kind for kind in QUANTISED if kind not in without]
+    backbone, folder = fetch_backbone(run.backbone, run.revision), work / run.backbone_sha256[:10]
+    if missing := [kind for kind in kinds if not (folder / f"{kind}.gguf").exists()]:
+        quantise(backbone, folder, missing)
 
-
-def prepare(model: str, work: Path, _rounds: int) -> None:
-    if not (folder := copies(model, work)).joinpath("q8.gguf").exists():
-        write_reference_decoder(RUNS[model], folder)
-        write_gguf(Weights(RUNS[model]), folder / "q8.gguf")
-
-
-def compare(model: str, work: Path, rounds: int) -> Figures:
-    threads, bundle, folder = usable_cores(), shipped_bundle(model), copies(model, work)
-    torch.set_num_threads(threads)
-    prompts = PromptFormat(bundle.file(TOKENIZER), Style(**bundle.manifest.generator.recipe))
-    figures = {"limit": limits(bundle, Weights(RUNS[model]).config["vocab_size"])}
-    runtimes = {"transformers": HuggingFace.transformers(Weights(RUNS[model]))}
-    figures["seconds a reply"] = asyncio.run(whole_reply(model, runtimes["transformers"], prompts))
-    runtimes |= {
-        "optimum": HuggingFace.optimum(folder, threads),
-        "llama.cpp": LlamaCpp(folder / "q8.gguf", threads),
-        "Emotone": Emotone(bundle, threads),
-    }
-    text, samples = held_out_text(prompts), defaultdict(lambda: defaultdict(list))
-    for runtime in runtimes.values():
-        timed(runtime, text[:1, : PROMPT_TOKENS + 2])
-    for rows in SEQUENCES * rounds:
-        for name, runtime in runtimes.items():
-            prefill, decoding, perplexity = timed(runtime, text[:rows])
-            samples[f"prefill {rows}"][name].append(prefill)
-            samples[f"decoding {rows}"][name].append(decoding)
-            if rows == ROWS:
-                samples["perplexity"][name].append(perplexity)
-    for measure, by_runtime in samples.items():
-        figures[measure] = {name: round(float(np.median(values)), 2) for name, values in by_runtime.items()}
-    return figures
-
-
-def held_out_text(prompts: PromptFormat) -> Ids:
-    turns = [
-        Turn(role, text)
-        for chat in read_chats(["test"])
-        for role, text in (("user", chat.exchanges[0].user), ("bot", chat.exchanges[0].continuation))
-    ]
-    chats = [Request(tuple(turns[12 * row :][:13])) for row in range(ROWS)]
-    rows = [prompts.prompt(chat, InferenceOptions.context_tokens).ids[len(prompts.system()) :] for chat in chats]
-    return np.array([row[: PROMPT_TOKENS + STEPS + 1] for row in rows])
-
-
-def timed(runtime: Emotone | HuggingFace | LlamaCpp, text: Ids) -> tuple[float, float, float]:
-    """Tokens a second in all, of prefill and of decoding, and the perplexity of the decoded tokens."""
-    time.sleep(0.3)  # For the last runtime's threads to stop spinning.
-    started = time.perf_counter()
-    runtime.prefill(text[:, :PROMPT_TOKENS])
-    prefilled = time.perf_counter()
-    logits = [runtime.step(tokens) for tokens in text.T[PROMPT_TOKENS:-1]]
-    seconds = time.perf_counter() - prefilled
-    scores = np.take_along_axis(log_softmax(np.stack(logits)), text.T[PROMPT_TOKENS + 1 :, :, None], -1)
-    return len(text) * PROMPT_TOKENS / (prefilled - started), scores.size / seconds, float(np.exp(-scores.mean()))
-
-
-async def whole_reply(model: str, transformers: HuggingFace, prompts: PromptFormat) -> dict[str, float]:
-    """Our whole reply, against `generate` making as many candidates, each only as long as the chosen one."""
-    seconds = defaultdict(list)
-    async with open_as_served(model) as responder:
-        for chat in read_chats(["test"])[: REPLIES + 1]:
-            request, started = Request((Turn("user", chat.exchanges[0].user),), seed=0), time.perf_counter()
-            response = await responder.respond(request)
-            answered, tokens = time.perf_counter(), len(prompts.encode(response.text)) + 1
-            ids = torch.tensor([prompts.prompt(request, InferenceOptions.context_tokens).ids + prompts.slot(None)])
-            lengths = {"min_new_tokens": tokens, "max_new_tokens": tokens}
-            transformers.model.generate(
-                ids, do_sample=True, num_return_sequences=InferenceOptions.candidates, **lengths
+    async def compare() -> None:
+        async with open_as_served(model) as emotone:
+            bundle = Bundle.open(bundle_folder(model, "int8", load_config(None).bundles))
+            comparison = Comparison(emotone, bundle, messages, steps)
+            peers = {kind: LlamaCpp(folder / f"{kind}.gguf", comparison.history) for kind in kinds}
+            comparison.time_steps([Emotone(bundle, comparison.history), *peers.values()])
+            await comparison.time_replies([*peers.values()], also)
+            if users and "Q4_K_M" in peers:
+                await comparison.time_crowd(peers["Q4_K_M"], users)
+            peers.clear()  # transformers may need their memory.
+            if "transformers" not in without:
+                comparison.time_steps([transformers := Transformers(backbone, comparison.history)])
+                await comparison.time_replies([transformers])
+        print(
+            f"`{model}` on {usable_cores()} cores that read {comparison.bandwidth / 1e9:.0f} GB a second, with "
+            f"{len(comparison.history)} tokens cached. Means of {messages} replies, and {steps * ROWS} tokens scored."
+        )
+        for heading, rows in comparison.tables.items():
+            print(
+                f"\n| {heading} |", "|---" * (heading.count("|") + 1) + "|", *(f"| {row} |" for row in rows), sep="\n"
             )
-            if response.kind == "reply":
-                seconds["Emotone"].append(answered - started)
-                seconds["transformers"].append(time.perf_counter() - answered)
-    return {name: round(float(np.median(values[1:])), 2) for name, values in seconds.items()}
 
-
-def limits(bundle: Bundle, vocabulary: int) -> dict[str, float]:
-    """A step reads every weight once, and a token multiplies by each. The best of five tries gives each rate."""
-
-    def fastest(work: object) -> float:
-        return min(timeit.repeat(work, number=1, repeat=5))
-
-    size = bundle.folder.joinpath(decoder_files("int8")[1]).stat().st_size
-    embeddings = 2 * bundle.manifest.decoder.hidden * vocabulary  # Only looked up.
-    memory, multiplier = torch.ones(2**28), open_session(small_graph(INTEGER_PRODUCT))
-    codes = {"states": np.ones((2048, 2048), np.uint8)}
-    bandwidth = memory.nbytes / fastest(memory.sum)
-    products = 2048**3 / fastest(lambda: multiplier.run(None, codes))
-    return {
-        "GB a second": round(bandwidth / 1e9, 1),
-        "8-bit G multiplications a second": round(products / 1e9),
-        "steps a second": round(bandwidth / (size - embeddings), 1),
-        "tokens a second": round(products / (size - embeddings)),
-    }
-
-
-def plot(results: dict[str, Figures], file: Path) -> None:
-    figure = Figure(figsize=(4.5 * len(results), 3.2), layout="constrained")
-    for axes, (model, figures) in zip(figure.subplots(1, len(results), squeeze=False)[0], results.items(), strict=True):
-        for number, name in enumerate(figures["decoding 1"]):
-            speeds = [figures[f"decoding {rows}"][name] for rows in SEQUENCES]
-            bars = axes.bar(np.arange(len(SEQUENCES)) + 0.2 * number - 0.3, speeds, 0.2, label=name)
-            axes.bar_label(bars, fmt="%.0f", fontsize=8)
-        axes.set(title=model, xlabel="Sequences", ylabel="Tokens decoded a second")
-        axes.set_xticks(range(len(SEQUENCES)), SEQUENCES)
-        axes.legend(frameon=False)
-    figure.savefig(file, dpi=100)
+    if not prepare_only:
+        asyncio.run(compare())
 
 
 if __name__ == "__main__":

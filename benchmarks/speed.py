@@ -1,6 +1,7 @@
 """Whole replies, through the engine and its store. Run it on an idle machine.
 
-python benchmarks/speed.py small [--users 1 --users 16] [--messages 30] [--long-chats 4] [--stored 10000]
+python benchmarks/speed.py small [--users 1 --users 16] [--messages 30] [--stored 10000]
+python benchmarks/speed.py small --long-chats 1
 """
 
 import asyncio
@@ -23,7 +24,7 @@ from emotone.engine._protocol import Request, Response
 from emotone.train._corpora.voice import read_chats
 
 TURNS_PER_CHAT = 5
-LONG_CHAT = 20
+LATE_TURN, TURNS_TIMED = 40, 3
 TARGET = "surprised"
 
 
@@ -61,6 +62,19 @@ class Users:
                 waits.append(time.perf_counter() - started)
         return waits
 
+    async def early_and_late(self, number: int) -> list[list[float]]:
+        """The waits of a new chat and of a stored long one, for the same messages, once a reply has cached each."""
+        waits = []
+        while len(waits) <= TURNS_TIMED:
+            text, pair = next(self._texts), []
+            for name in ("short", "long"):
+                started = time.perf_counter()
+                if (await self._engine.reply(Conversation(name, str(number)), text)).kind == "reply":
+                    pair.append(time.perf_counter() - started)
+            if len(pair) == 2:
+                waits.append(pair)
+        return waits[1:]
+
     async def crowd(self, users: int, messages: int, emotion: str | None) -> list[float]:
         async def seat(turns: int) -> list[float]:
             lengths = [min(TURNS_PER_CHAT, turns - done) for done in range(0, turns, TURNS_PER_CHAT)]
@@ -74,20 +88,21 @@ def held_out_messages() -> list[str]:
     return [chat.exchanges[0].user for chat in read_chats(["test"])]
 
 
-async def fill_store(conversations: int) -> None:
-    """Through the engine, with no model."""
+async def fill_store(name: str, conversations: int, turns: int) -> None:
+    """Through the engine, with written replies in place of a model's."""
+    replies = {chat.exchanges[0].user: chat.exchanges[0].continuation for chat in read_chats(["test"])}
 
-    class Echo:
+    class Script:
         async def respond(self, request: Request) -> Response:
-            return Response("reply", request.turns[-1].text, user_emotion="neutral", reply_emotion="neutral")
+            return Response("reply", replies[request.turns[-1].text], user_emotion="neutral", reply_emotion="neutral")
 
         async def screen(self, text: str) -> None:
             return None
 
     config = load_config(None)
-    async with open_configured_store(config) as store, Engine(Echo(), store, config.policy(None)) as engine:
-        for number, text in zip(range(conversations), itertools.cycle(held_out_messages())):
-            if (await engine.reply(Conversation("stored", str(number)), text)).kind != "reply":
+    async with open_configured_store(config) as store, Engine(Script(), store, config.policy(None)) as engine:
+        for number, text in zip(range(conversations * turns), itertools.cycle(reversed(replies))):
+            if (await engine.reply(Conversation(name, str(number // turns)), text)).kind != "reply":
                 raise RuntimeError("A conversation was not stored.")
 
 
@@ -100,7 +115,8 @@ async def measure(crowds: list[int], messages: int, long_chats: int) -> None:
     async with open_engine() as engine:
         print(f"ready in {time.perf_counter() - started:.1f} s")
         people = Users(engine)
-        await people.crowd(1, 2, TARGET)
+        if crowds:
+            await people.crowd(1, 2, TARGET)
         for users, emotion in itertools.product(crowds, (None, TARGET)):
             inside.seconds, people.failures, started = 0, 0, time.perf_counter()
             waits = await people.crowd(users, messages, emotion)
@@ -113,17 +129,17 @@ async def measure(crowds: list[int], messages: int, long_chats: int) -> None:
                 flush=True,
             )
         if long_chats:
-            turns = np.array([await people.chat(LONG_CHAT + 1) for _ in range(long_chats)])
-            early, late = np.median(turns[:, 1:3]), np.median(turns[:, LONG_CHAT - 1 :])
-            print(f"turns 2 and 3: {early:.3f} s, turns 20 and 21: {late:.3f} s, {late / early:.2f} times")
+            early, late = np.median([await people.early_and_late(number) for number in range(long_chats)], (0, 1))
+            print(f"from turn 2: {early:.3f} s, from turn {LATE_TURN}: {late:.3f} s, {late / early:.2f} times")
 
 
 def main(model: str, users: list[int] | None = None, messages: int = 30, long_chats: int = 0, stored: int = 0) -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ.update(EMOTONE_CACHE=str(load_config(None).bundles), EMOTONE_HOME=home, EMOTONE_MODEL__NAME=model)
         os.environ.update(EMOTONE_LIMITS__MESSAGES_PER_MINUTE="0", EMOTONE_LIMITS__DEADLINE_SECONDS="600")
-        asyncio.run(fill_store(stored))
-        asyncio.run(measure(users or [1], messages, long_chats))
+        asyncio.run(fill_store("stored", stored, turns=1))
+        asyncio.run(fill_store("long", long_chats, turns=LATE_TURN - 2))
+        asyncio.run(measure(users or ([] if long_chats else [1]), messages, long_chats))
 
 
 if __name__ == "__main__":
