@@ -27,7 +27,7 @@ from emotone.bot._config.loading import load_config
 from emotone.engine._model.backbone import fetch_backbone
 from emotone.engine._model.bundle import TOKENIZER, Bundle
 from emotone.engine._model.options import InferenceOptions
-from emotone.engine._model.prompt import PromptFormat, Style
+from emotone.engine._model.prompt import PromptFormat
 from emotone.engine._model.provenance import Provenance
 from emotone.engine._model.runtime import usable_cores
 from emotone.engine._model.sampling import log_softmax
@@ -123,7 +123,7 @@ class Comparison:
 
 
 def prompt_format(bundle: Bundle) -> PromptFormat:
-    return PromptFormat(bundle.file(TOKENIZER), Style(**bundle.manifest.generator.recipe))
+    return PromptFormat(bundle.file(TOKENIZER), bundle.style)
 
 
 def main(
