@@ -1,10 +1,14 @@
 """What the benchmarks share."""
 
-from contextlib import AbstractAsyncContextManager
+import tomllib
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from pathlib import Path
+from typing import Any
 
 from emotone.bot._app import open_model
-from emotone.bot._config.loading import load_config
-from emotone.engine import open_networks
+from emotone.bot._config.loading import build_config, load_config
+from emotone.engine import Engine, open_networks, open_store
 from emotone.engine._model.model import Model
 from emotone.engine._protocol import Responder
 from emotone.export._shipped import ShippedModels
@@ -19,3 +23,15 @@ def open_as_served(model: str) -> AbstractAsyncContextManager[Responder]:
 def open_networks_as_served(model: str) -> AbstractAsyncContextManager[Model]:
     config = load_config(None)
     return open_networks(model, ShippedModels(config.bundles), config.model.options)
+
+
+@asynccontextmanager
+async def open_engine(responder: Responder, home: Path) -> AsyncIterator[Engine]:
+    """An engine with a store of its own, which refuses nobody for their pace or the model's."""
+    config = build_config({"home": home, "limits": {"messages_per_minute": 0, "deadline_seconds": 600}}, "a benchmark")
+    async with open_store(home, home / "key") as store, Engine(responder, store, config.policy(seed=0)) as engine:
+        yield engine
+
+
+def cases(name: str) -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_name(name).read_text("utf-8"))

@@ -4,10 +4,11 @@ python benchmarks/lore.py
 """
 
 import asyncio
-import tomllib
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+
+import harness
 
 from emotone.engine._chat.lore import Lore
 from emotone.engine._model.knowledge import Knowledge
@@ -43,4 +44,4 @@ def measure(cases: dict[str, Any]) -> None:
 if __name__ == "__main__":
     for file in ("lore_questions.toml", "lore_held_out.toml"):
         print(file)
-        measure(tomllib.loads(Path(__file__).with_name(file).read_text(encoding="utf-8")))
+        measure(harness.cases(file))

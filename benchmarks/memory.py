@@ -13,12 +13,12 @@ import re
 import statistics
 import tempfile
 import time
-import tomllib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from harness import cases
 from sqlalchemy import insert
 
 import emotone.train
@@ -55,7 +55,7 @@ def plant_facts(person: dict[str, Any], chat: list[str], within: int, rng: rando
 
 def own_chats(tuning: bool) -> Iterator[Result]:
     """Each person's facts are spread among model-written small talk and requests."""
-    people = tomllib.loads(Path(__file__).with_name("memory_facts.toml").read_text("utf-8"))["people"]
+    people = cases("memory_facts.toml")["people"]
     filler, rng = messages("chatter", "small_talk", "banter", "requests"), random.Random(0)
     for person in [person for person in people if (person["split"] == "tuning") == tuning] * CHATS_EACH:
         chat, others = (drawn := rng.sample(filler, TURNS + 40))[:TURNS], drawn[TURNS:]
