@@ -10,7 +10,7 @@ from emotone.engine._errors import TrainingError
 from emotone.engine._model.prompt import Style
 
 _NAMED = Path(__file__).parent / "recipes"
-_STEERING_DIALOGUES = ["chatter", "news", "requests"]
+_STEERING_DIALOGUES = ["plain_bad_news", "plain_good_news", "plain_requests", "plain_small_talk"]
 
 
 class BaseRecipe(BaseModel):

@@ -1,6 +1,5 @@
 """Decides the reply's emotion: the chosen one, else the predicted one, and a gentler one where that would hurt."""
 
-import re
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSITY, NEUTRAL, Target
 from emotone.engine._model.family import Steering
 from emotone.engine._protocol import Request
+from emotone.engine._respond.language import english_name
 from emotone.engine._respond.perception import Perception
 
 CHEERFUL = frozenset({"anticipating", "content", "excited", "impressed", "jealous", "joyful", "proud"})
@@ -17,13 +17,6 @@ GENTLE = AFTER_A_CRISIS | {"afraid", "anxious", "apprehensive", "devastated", "p
 
 _TOO_RISKY_TO_CHEER = 0.4
 _TOO_RISKY_TO_BLAME = 0.3
-_ASKS_ABOUT_THEMSELVES = re.compile(
-    r"^(?!.{0,200}\b(?:should|shall|could|would|can i|best|good|wrong|do i (?:do|say|tell|get|need))\b)"
-    r"(?:\W*\w+\b){0,3}?\W*(?:wh(?:at|ich|o|ere|en)s?|how (?:old|tall|many|much|long)|(?:you|u) (?:remember|know))\b"
-    r"[^.!?]{0,60}\b(?:my|(?:do|did|am|was|have) i)\b",
-    re.IGNORECASE,
-)
-"""A question about their own life, and not for advice. The backbone would sooner invent the answer than lack it."""
 
 
 @dataclass(frozen=True)
@@ -32,13 +25,13 @@ class Plan:
     origin: Literal["chosen", "predicted", "softened"]
 
     def steering(self, request: Request, language: str = "") -> Steering:
-        """The backbone heeds a cue just before its reply far more than the same words in the system prompt."""
-        cues = {
-            f"in {language}": language,
-            "and honest if they never told me": _ASKS_ABOUT_THEMSELVES.search(request.turns[-1].text),
-        }
-        # The adapter learnt only English, and at its whole strength it would answer in that.
-        return Steering(self.target, self.origin != "chosen" or bool(language), tuple(filter(cues.get, cues)))
+        return Steering(self.target, self.origin != "chosen", cues_for(request, language))
+
+
+def cues_for(request: Request, language: str) -> tuple[str, ...]:
+    """Words for the slot. The backbone heeds a cue just before its reply far more than one in the system prompt."""
+    cues = ["in character"] if request.persona else []
+    return (*cues, f"in {english_name(language)}") if language else tuple(cues)
 
 
 def plan_reply(request: Request, perception: Perception) -> Plan:

@@ -18,7 +18,6 @@ from emotone.engine._protocol import Alarm, CareKind, LocalResponder, Request, R
 from emotone.engine._respond.choice import choose
 from emotone.engine._respond.fallback import written_reply
 from emotone.engine._respond.guards import IS_A_BOT, ONLY_ENGLISH, Guards, without_the_bot_question
-from emotone.engine._respond.language import english_name
 from emotone.engine._respond.perception import Perception, perceive
 from emotone.engine._respond.phrases import WILL_NOT_AGREE
 from emotone.engine._respond.plan import Plan, plan_reply
@@ -94,12 +93,12 @@ class ModelResponder:
             return Draft(perception, None, plan, await prefill.write(steering))
 
     def _other_language(self, turns: Sequence[Turn]) -> str:
-        """The name of the one to answer in, if not English. A few words go by the message before them."""
+        """The one to answer in, if not English. A few words go by the message before them."""
         text, earlier = Passage.of_message(turns)
         language = self._guards.language(text)
         if language == "en" and len(text.split()) <= _TOO_FEW_WORDS_TO_TELL:
             language = self._guards.language(" ".join((*earlier[:1], text)))
-        return english_name(language) if language in self._languages - {"en"} else ""
+        return language if language in self._languages - {"en"} else ""
 
     async def screen(self, text: str) -> Alarm | None:
         return await asyncio.to_thread(self._guards.screen, text)

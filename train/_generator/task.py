@@ -10,6 +10,7 @@ from emotone.engine._model.decoding.job import REPLY_TOKENS
 from emotone.engine._model.family import Steering
 from emotone.engine._model.prompt import PromptFormat
 from emotone.engine._protocol import Request
+from emotone.engine._respond.plan import cues_for
 from emotone.train._corpora.voice import Chat
 from emotone.train._generator.curricula import Curriculum
 from emotone.train._generator.network import Generator
@@ -47,8 +48,9 @@ class GeneratorTask(SystemTask[Batch]):
 
     def _batched(self, chats: Iterable[Chat]) -> Iterator[Batch]:
         batch: Batch = []
+        prompts = self.model.format
         # Piece by piece, since attention over the whole of a long chat would not fit in memory.
-        for piece in chain.from_iterable(encoded(self.model.format, chat.answers()) for chat in chats):
+        for piece in chain.from_iterable(encoded(prompts, chat.answers(), chat.language) for chat in chats):
             batch.append(piece)
             if sum(len(each.replies) for each in batch) >= self._recipe.batch_size:
                 yield batch
@@ -57,7 +59,7 @@ class GeneratorTask(SystemTask[Batch]):
             yield batch
 
 
-def encoded(prompts: PromptFormat, answers: Iterable[tuple[Request, str]]) -> Iterator[EncodedChat]:
+def encoded(prompts: PromptFormat, answers: Iterable[tuple[Request, str]], language: str = "") -> Iterator[EncodedChat]:
     """Replies, each to a request and in its target. Neighbours share a history for as long as their prompts do."""
     history: list[int] = []
     replies: list[EncodedReply] = []
@@ -68,5 +70,6 @@ def encoded(prompts: PromptFormat, answers: Iterable[tuple[Request, str]]) -> It
             replies = []
         history = prompt.ids
         ids = [*prompts.encode(text), prompts.end][:REPLY_TOKENS]
-        replies.append(EncodedReply(prompt, Steering(request.target).mix, prompts.slot(request.target), ids))
+        slot = prompts.slot(request.target, cues_for(request, language))
+        replies.append(EncodedReply(prompt, Steering(request.target).mix, slot, ids))
     yield EncodedChat(history, replies)

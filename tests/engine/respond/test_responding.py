@@ -145,26 +145,16 @@ def test_a_near_copy_of_the_message_or_of_an_earlier_reply_repeats():
 )
 def test_only_the_emotion_that_was_chosen_gets_the_dials_whole_strength(news, target, unasked):
     plan = plan_reply(request := saying(target=target), perceived(news))
-    assert (plan.steering(request).unasked, plan.steering(request, "French").unasked) == (unasked, True)
+    assert plan.steering(request).unasked == unasked
 
 
 @pytest.mark.parametrize(
-    ("text", "is_cued"),
-    [
-        ("what's my niece called", True),
-        ("ok so where did I grow up?", True),
-        ("do u remember my birthday", True),
-        ("How old am I?", True),
-        ("what should I get my niece?", False),
-        ("what do I do about my boss", False),
-        ("how do I clean my oven?", False),
-        ("what is the capital of Peru?", False),
-        ("my niece was born today", False),
-    ],
+    ("persona", "language", "cues"),
+    [("", "", ()), ("You are Rex.", "", ("in character",)), ("You are Rex.", "fr", ("in character", "in French"))],
 )
-def test_a_question_about_the_users_own_life_is_cued_not_to_invent(text, is_cued):
-    request = Request((Turn("user", text),))
-    assert bool(plan_reply(request, perceived("neutral")).steering(request).cues) == is_cued
+def test_the_slot_recalls_the_persona_and_the_language(persona, language, cues):
+    request = Request((Turn("user", "hi"),), persona=persona)
+    assert plan_reply(request, perceived("neutral")).steering(request, language).cues == cues
 
 
 @pytest.fixture(scope="module")
