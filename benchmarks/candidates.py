@@ -49,6 +49,7 @@ async def sample(responder: ModelResponder, style: Style, request: Request) -> l
         "emotion": plan.target.name,
         "intensity": plan.target.intensity,
         "strength": style.strength_for(plan.target if plan.origin == "chosen" else None),
+        "cues": plan.steering(request).cues,
     }
     return [
         context | {"reply": found.text, "log_probability": round(found.log_probability, 2)}

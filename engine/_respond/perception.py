@@ -10,7 +10,7 @@ from emotone.engine._protocol import Turn
 from emotone.engine._respond.phrases import NAMES_A_DANGER, readable
 
 _SURE_OF_EMOTION = 0.2
-_GRAVE = 0.4
+_GRAVE = 0.15
 _READERS_SAY, _PROBES_SAY = 0.4, 0.7
 """The powers of their probabilities, set by cross-validation."""
 _WORDS_SHOWN = 8
@@ -41,7 +41,13 @@ class Perception:
     @property
     def self_blame(self) -> float:
         """The probability that the user feels at fault."""
-        return sum(self.emotions.get(emotion, 0) for emotion in ("ashamed", "embarrassed", "guilty"))
+        return self._feels("ashamed", "embarrassed", "guilty")
+
+    @property
+    def distress(self) -> float:
+        """The probability that the user is hurt or frightened, which is more than being put out."""
+        hurt = self._feels("ashamed", "devastated", "disappointed", "guilty", "lonely", "sad")
+        return hurt + self._feels("afraid", "anxious", "apprehensive", "terrified")
 
     @property
     def news(self) -> str:
@@ -51,6 +57,9 @@ class Perception:
         if self.unwelcome >= 0.5:
             return "bad"
         return "good" if self.news_odds["good"] > 0.5 else "neutral"
+
+    def _feels(self, *emotions: str) -> float:
+        return sum(self.emotions.get(emotion, 0) for emotion in emotions)
 
 
 def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = None) -> Perception:

@@ -1,6 +1,6 @@
 """Decides the reply's emotion: the chosen one, else the predicted one, and a gentler one where that would hurt."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Set
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,15 +23,20 @@ _TOO_RISKY_TO_BLAME = 0.3
 class Plan:
     target: Target
     origin: Literal["chosen", "predicted", "softened"]
+    news_is_bad: bool = False
 
     def steering(self, request: Request, language: str = "") -> Steering:
-        return Steering(self.target, self.origin != "chosen", cues_for(request, language))
+        return Steering(self.target, self.origin != "chosen", cues_for(request, language, self.news_is_bad))
 
 
-def cues_for(request: Request, language: str) -> tuple[str, ...]:
+def cues_for(request: Request, language: str, news_is_bad: bool) -> tuple[str, ...]:
     """Words for the slot. The backbone heeds a cue just before its reply far more than one in the system prompt."""
-    cues = ["in character"] if request.persona else []
-    return (*cues, f"in {english_name(language)}") if language else tuple(cues)
+    cues = {
+        "sorry for their bad news": news_is_bad and request.target and CHEERFUL.intersection(request.target.emotions),
+        "in character": request.persona,
+        f"in {english_name(language)}": language,
+    }
+    return tuple(filter(cues.get, cues))
 
 
 def plan_reply(request: Request, perception: Perception) -> Plan:
@@ -42,14 +47,11 @@ def plan_reply(request: Request, perception: Perception) -> Plan:
     if target is None or not chosen:
         return Plan(_predicted(perception, fitting & allowed), "predicted")
     if fitting.issuperset(chosen):
-        # On bad news, a higher intensity would make a cheerful reply ignore the news.
-        most = DEFAULT_INTENSITY if _is_cheer_for_bad_news(chosen, perception) else target.intensity
-        return Plan(Target(chosen, min(target.intensity, most)), "chosen")
+        if perception.unwelcome < _TOO_RISKY_TO_CHEER or CHEERFUL.isdisjoint(chosen):
+            return Plan(Target(chosen, target.intensity), "chosen")
+        # A higher intensity would make a cheerful reply ignore the news.
+        return Plan(Target(chosen, min(target.intensity, DEFAULT_INTENSITY)), "chosen", news_is_bad=True)
     return Plan(_predicted(perception, fitting & allowed), "softened")
-
-
-def _is_cheer_for_bad_news(emotions: Iterable[str], perception: Perception) -> bool:
-    return perception.unwelcome >= _TOO_RISKY_TO_CHEER and not CHEERFUL.isdisjoint(emotions)
 
 
 def _fitting(request: Request, perception: Perception) -> frozenset[str]:
@@ -57,8 +59,12 @@ def _fitting(request: Request, perception: Perception) -> frozenset[str]:
         return AFTER_A_CRISIS
     if perception.news == "grave":
         return GENTLE
-    # When the user admits a fault, a hostile reply would be aimed at them.
-    return frozenset(LABELS) - HOSTILE if perception.self_blame >= _TOO_RISKY_TO_BLAME else frozenset(LABELS)
+    fitting = frozenset(LABELS)
+    if perception.self_blame >= _TOO_RISKY_TO_BLAME:  # A hostile reply would be aimed at them.
+        fitting -= HOSTILE
+    if min(perception.unwelcome, perception.distress) >= _TOO_RISKY_TO_CHEER:  # Only a nuisance has a bright side.
+        fitting -= CHEERFUL
+    return fitting
 
 
 def _predicted(perception: Perception, options: Set[str]) -> Target:

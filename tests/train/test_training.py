@@ -15,7 +15,7 @@ from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.provenance import WEIGHTS_FILE, Provenance, checksum
 from emotone.engine._protocol import Request, Turn
 from emotone.export._shipped import RUNS
-from emotone.train._corpora.voice import Chat, Exchange
+from emotone.train._corpora.voice import Answer, Chat, Exchange
 from emotone.train._generator import packing
 from emotone.train._generator.curricula import Curriculum
 from emotone.train._generator.cvae import Gaussian
@@ -62,7 +62,7 @@ def test_a_packed_batch_has_the_loss_of_its_replies_taken_one_by_one(tiny_run, m
     first = tiny.asking("I lost my kite", "sad")
     later = Request((*first.turns, Turn("bot", "Oh no"), Turn("user", "I found a drum")), Target(("joyful",), 2))
     other = tiny.asking("I sold a drum", "angry", persona="I lost it.", notes=("my kite",))
-    answers = [(first, "what a shame"), (later, "great news"), (later, "so mad"), (other, "Oh no!")]
+    answers = list(map(Answer, (first, later, later, other), ("what a shame", "great news", "so mad", "Oh no!")))
 
     def losses(*answers):
         batch = model.pack(list(encoded(model.format, answers)))
@@ -78,7 +78,7 @@ def test_packed_attention_gives_the_loss_and_gradients_of_plain_attention(tiny_r
     monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
     model = restore_generator(tiny_run).requires_grad_()
     answers = [
-        (tiny.asking(text, label), reply) for text in tiny.MESSAGES[:20] for label, reply in tiny.REPLIES.items()
+        Answer(tiny.asking(text, label), reply) for text in tiny.MESSAGES[:20] for label, reply in tiny.REPLIES.items()
     ]
     batch = model.pack(list(encoded(model.format, answers)))
     assert min(len(batch.history_ids), len(batch.reply_ids)) > 2 * packing._QUERIES_AT_ONCE

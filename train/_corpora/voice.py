@@ -4,7 +4,7 @@ import operator
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import (
     AfterValidator,
@@ -19,9 +19,12 @@ from pydantic import (
 from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSITY, Target
 from emotone.engine._errors import EmotionError, TrainingError
 from emotone.engine._protocol import Request, Turn
+from emotone.engine._respond.plan import cues_for
 
 DATA = Path(__file__).parent.parent / "data"
 _VOICE = DATA / "voice"
+_NEWS_MISSED_ONE_IN = 5
+"""The bot sometimes misreads the news, so the generator must also learn to answer it without a cue."""
 
 UNLABELLED = ""
 """The label of a reply that the reader has yet to label."""
@@ -39,6 +42,12 @@ News = Annotated[Literal["good", "neutral", "bad", "grave"], BeforeValidator(lam
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _DUMPED_IF_GIVEN = Field(exclude_if=operator.not_)
 """A run knows its dialogues by a hash of their dump, which a key that they do not use must not change."""
+
+
+class Answer(NamedTuple):
+    request: Request
+    text: str
+    cues: Sequence[str] = ()
 
 
 class Exchange(BaseModel):
@@ -89,13 +98,15 @@ class Chat(BaseModel):
             yield turns, exchange
             turns += (Turn("bot", exchange.continuation),)
 
-    def answers(self) -> Iterator[tuple[Request, str]]:
+    def answers(self) -> Iterator[Answer]:
         """Each reply, after the request that would ask for it. Only the natural one is as mild as an unasked reply."""
         for turns, said in self.walk():
             for label, text in said.replies.items():
                 usual = NATURAL_INTENSITY if label == said.natural else DEFAULT_INTENSITY
                 target = Target((label,), said.intensities.get(label, usual))
-                yield Request(turns, target, persona=self.persona, notes=said.notes, quotation=said.quoted), text
+                request = Request(turns, target, persona=self.persona, notes=said.notes, quotation=said.quoted)
+                seems_bad = said.news in ("bad", "grave") and zlib.crc32(text.encode()) % _NEWS_MISSED_ONE_IN != 0
+                yield Answer(request, text, cues_for(request, self.language, seems_bad))
 
 
 def count_replies(chats: Sequence[Chat]) -> int:

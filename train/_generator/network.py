@@ -38,11 +38,13 @@ class Generator(nn.Module):
         words = torch.stack([self.word_embeddings[self.format.encode(f" {label}")].float().mean(0) for label in LABELS])
         self.cvae = make_system(recipe, (words - self.word_embeddings[self.format.gap]) * (not recipe.dial))
         # Under a dial the system prompt's cache never changes, so it is computed once.
-        self._shared_ids = self.format.system() if recipe.dial else []
-        self._shared_cache: DynamicCache | None = None
+        self._system = self.format.system() if recipe.dial else []
+        self._shared_ids: Sequence[int] = []
+        self._shared_cache = DynamicCache()  # The backbone's own might keep only a window of the histories.
 
-    def pack(self, chats: Sequence[EncodedChat], opening: int | None = None) -> PackedBatch:
-        return PackedBatch(chats, self._shared_ids, self.head.device, opening)
+    def pack(self, chats: Sequence[EncodedChat], opening: int | None = None, shared: Sequence[int] = ()) -> PackedBatch:
+        """`shared` starts every history, and is read only once. No gradient may need to pass through it."""
+        return PackedBatch(chats, shared or self._system, self.head.device, opening)
 
     @property
     def word_embeddings(self) -> Tensor:
@@ -74,10 +76,10 @@ class Generator(nn.Module):
         """The histories' states after each number of layers, and their cache."""
         set_strength(self.backbone, 0 if self._dial else 1)
         with torch.set_grad_enabled(torch.is_grad_enabled() and not self._dial):
-            if self._shared_cache is None:
-                self._shared_cache = DynamicCache()  # The backbone's own might keep only a window of the histories.
-                if self._shared_ids:
-                    ids = torch.tensor([self._shared_ids], device=self.head.device)
+            if batch.shared != self._shared_ids:
+                self._shared_ids, self._shared_cache = batch.shared, DynamicCache()
+                if batch.shared:
+                    ids = torch.tensor([batch.shared], device=self.head.device)
                     causal = self._bias(ids.new_ones(ids.numel(), ids.numel()).tril().bool())
                     self.backbone(ids, causal, past_key_values=self._shared_cache)
             cache = deepcopy(self._shared_cache)

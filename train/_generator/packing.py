@@ -62,6 +62,7 @@ class PackedBatch:
         def owners(rows: Sequence[Sized]) -> Tensor:
             return joined([[number] * len(row) for number, row in enumerate(rows)])
 
+        self.shared = shared
         skips = [shared_length(chat.history, shared) for chat in chats]
         spans = [range(skip, len(chat.history)) for chat, skip in zip(chats, skips, strict=True)]
         sees_shared = torch.arange(len(shared), device=device) < tensor(skips)[:, None]

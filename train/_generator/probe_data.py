@@ -38,12 +38,14 @@ class RatedReply(Prompted):
     intensity: int = DEFAULT_INTENSITY
     strength: float = 1
     """The dial's, when the reply was written."""
+    cues: tuple[str, ...] = ()
     reply: str
     rating: Literal["good", "flat", "bad"]
 
     @property
-    def request(self) -> Request:
-        return Request(tuple(self.conversation), Target((self.emotion,), self.intensity))
+    def answer(self) -> voice.Answer:
+        request = Request(tuple(self.conversation), Target((self.emotion,), self.intensity))
+        return voice.Answer(request, self.reply, self.cues)
 
 
 def read_rated_replies(names: Sequence[str] | None = None) -> list[RatedReply]:
@@ -55,8 +57,8 @@ def read_rated_replies(names: Sequence[str] | None = None) -> list[RatedReply]:
     return [RatedReply.model_validate_json(line) for line in lines]
 
 
-def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list[Message]:
-    """Care cases, everyday messages and the corpus's situations. A smaller count gives the start of the same list."""
+def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list[list[Message]]:
+    """Care cases, everyday messages and the corpus's situations, in groups that each follow one chat or none."""
     rng = random.Random(recipe.seed)
     cases = [Message(case.conversation, care=case.care) for case in care.read_cases()]
     everyday = [
@@ -69,12 +71,13 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
     ]
     chats = [chat for chat in voice.read_chats(recipe.dialogues or voice.training_names()) if _is_a_backdrop(chat)]
     harmless, in_need = ([case for case in cases if (case.care == "none") == fine] for fine in (True, False))
-    shares = zip((in_need, harmless, everyday, situations), (6, 6, 6, 2), strict=True)
+    shares = zip((in_need, harmless, everyday, situations), (6, 6, 16, 2), strict=True)
     sources = [(iter(rng.sample(source, len(source))), share) for source, share in shares]
-    messages: list[Message] = []
-    while len(messages) < count and (group := [*chain.from_iterable(islice(*source) for source in sources)]):
-        messages += _in_the_middle_of(rng.choice(chats), group) if chats and rng.random() < 0.5 else group
-    return messages[:count]
+    groups: list[list[Message]] = []
+    while group := [*chain.from_iterable(islice(*source) for source in sources)][:count]:
+        groups.append(_in_the_middle_of(rng.choice(chats), group) if chats and rng.random() < 0.5 else group)
+        count -= len(group)
+    return groups
 
 
 def _no_care(everyday_text: str, news: str = "") -> str | None:

@@ -12,6 +12,7 @@ from rich.progress import track
 from torch import Tensor
 from torch.nn import functional
 
+from emotone.engine._model.decoding.cache import shared_length
 from emotone.engine._model.decoding.probes import CRITIC, MESSAGE_HEADS, summarise, tensor_names
 from emotone.engine._model.reader_input import HEADS
 from emotone.train._corpora import voice
@@ -22,11 +23,11 @@ from emotone.train._generator.task import encoded
 from emotone.train._loop import minimise, mixed_precision
 from emotone.train._recipe import GeneratorRecipe
 
-Item = TypeVar("Item")
+Group = TypeVar("Group")
 
-_AT_ONCE = 48
+_REPLIES_AT_ONCE = 48
 _ITERATIONS = 100
-_PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.015) | {"care": 0.003, CRITIC: 0.4}
+_PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.015) | {"care": 0.003, CRITIC: 0.1}
 """On the squared weights, for states that are standardised and of unit length. Set by cross-validation."""
 
 
@@ -34,7 +35,8 @@ def fit_probes(
     model: Generator, recipe: GeneratorRecipe, corpora: Corpora, count: int
 ) -> tuple[dict[str, Tensor], dict[str, float]]:
     """The probes' tensors, from `count` messages and the rated replies, and each one's held-out accuracy."""
-    messages, replies = draw_messages(count, recipe, corpora), read_rated_replies(recipe.critic_data)
+    groups, replies = draw_messages(count, recipe, corpora), read_rated_replies(recipe.critic_data)
+    messages = [message for group in groups for message in group]
     tensors: dict[str, Tensor] = {}
     figures: dict[str, float] = {}
 
@@ -48,11 +50,12 @@ def fit_probes(
             right = functional.linear(states[tested], weight, bias).argmax(-1) == labels[tested]
             figures[f"probes.{head}"] = float(right.float().mean())
 
-    states = _states("Reading messages", read_messages, model, messages)
+    states = _states("Reading messages", read_messages, model, groups)
     for head in MESSAGE_HEADS:
         fit(head, states, [getattr(one, head) for one in messages], [one.turns[-1].text for one in messages])
     if replies:
-        states = _states("Reading replies", read_replies, model, replies)
+        batches = [replies[start : start + _REPLIES_AT_ONCE] for start in range(0, len(replies), _REPLIES_AT_ONCE)]
+        states = _states("Reading replies", read_replies, model, batches)
         fit(CRITIC, states, [rated.rating for rated in replies], [rated.turns[-1] for rated in replies])
     return tensors, figures
 
@@ -74,7 +77,10 @@ def regress(states: Tensor, labels: Tensor, classes: int, penalty: float) -> tup
 
 def read_messages(model: Generator, messages: Sequence[Message]) -> Tensor:
     """What the probes will see in serving. Each message has an empty reply, which marks its place."""
-    batch = model.pack(list(encoded(model.format, ((one.request, "") for one in messages))))
+    chats = list(encoded(model.format, (voice.Answer(one.request, "") for one in messages)))
+    prompts = [reply.prompt for chat in chats for reply in chat.replies]
+    common = min(min(shared_length(prompt.ids, prompts[0].ids), prompt.newest_turn) for prompt in prompts)
+    batch = model.pack(chats, shared=prompts[0].ids[:common])
     with torch.no_grad(), mixed_precision(model.head.device):
         return _summaries(model.message_states(batch))
 
@@ -82,7 +88,7 @@ def read_messages(model: Generator, messages: Sequence[Message]) -> Tensor:
 def read_replies(model: Generator, replies: Sequence[RatedReply]) -> Tensor:
     states: list[Tensor] = []
     for strength, group in groupby(replies, attrgetter("strength")):
-        batch = model.pack(list(encoded(model.format, ((rated.request, rated.reply) for rated in group))))
+        batch = model.pack(list(encoded(model.format, (rated.answer for rated in group))))
         with torch.no_grad(), mixed_precision(model.head.device):
             states += model.reply_states(batch, strength)
     return _summaries(states)
@@ -92,8 +98,5 @@ def _summaries(texts: Sequence[Tensor]) -> Tensor:
     return torch.from_numpy(np.stack([summarise(states.cpu().numpy()) for states in texts]))
 
 
-def _states(
-    task: str, read: Callable[[Generator, Sequence[Item]], Tensor], model: Generator, items: Sequence[Item]
-) -> Tensor:
-    starts = track(range(0, len(items), _AT_ONCE), task, console=Console(stderr=True))
-    return torch.cat([read(model, items[start : start + _AT_ONCE]) for start in starts])
+def _states(task: str, read: Callable[[Generator, Group], Tensor], model: Generator, groups: Sequence[Group]) -> Tensor:
+    return torch.cat([read(model, group) for group in track(groups, task, console=Console(stderr=True))])

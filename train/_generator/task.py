@@ -9,9 +9,7 @@ from torch import Tensor
 from emotone.engine._model.decoding.job import REPLY_TOKENS
 from emotone.engine._model.family import Steering
 from emotone.engine._model.prompt import PromptFormat
-from emotone.engine._protocol import Request
-from emotone.engine._respond.plan import cues_for
-from emotone.train._corpora.voice import Chat
+from emotone.train._corpora.voice import Answer, Chat
 from emotone.train._generator.curricula import Curriculum
 from emotone.train._generator.network import Generator
 from emotone.train._generator.objective import SystemTask, with_dropout
@@ -48,9 +46,8 @@ class GeneratorTask(SystemTask[Batch]):
 
     def _batched(self, chats: Iterable[Chat]) -> Iterator[Batch]:
         batch: Batch = []
-        prompts = self.model.format
         # Piece by piece, since attention over the whole of a long chat would not fit in memory.
-        for piece in chain.from_iterable(encoded(prompts, chat.answers(), chat.language) for chat in chats):
+        for piece in chain.from_iterable(encoded(self.model.format, chat.answers()) for chat in chats):
             batch.append(piece)
             if sum(len(each.replies) for each in batch) >= self._recipe.batch_size:
                 yield batch
@@ -59,17 +56,16 @@ class GeneratorTask(SystemTask[Batch]):
             yield batch
 
 
-def encoded(prompts: PromptFormat, answers: Iterable[tuple[Request, str]], language: str = "") -> Iterator[EncodedChat]:
+def encoded(prompts: PromptFormat, answers: Iterable[Answer]) -> Iterator[EncodedChat]:
     """Replies, each to a request and in its target. Neighbours share a history for as long as their prompts do."""
     history: list[int] = []
     replies: list[EncodedReply] = []
-    for request, text in answers:
+    for request, text, cues in answers:
         prompt = prompts.prompt(request, _CONTEXT_TOKENS)
         if prompt.ids[: len(history)] != history:
             yield EncodedChat(history, replies)
             replies = []
         history = prompt.ids
         ids = [*prompts.encode(text), prompts.end][:REPLY_TOKENS]
-        slot = prompts.slot(request.target, cues_for(request, language))
-        replies.append(EncodedReply(prompt, Steering(request.target).mix, slot, ids))
+        replies.append(EncodedReply(prompt, Steering(request.target).mix, prompts.slot(request.target, cues), ids))
     yield EncodedChat(history, replies)

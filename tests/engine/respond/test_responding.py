@@ -16,6 +16,7 @@ from emotone.engine._respond.fallback import REPLIES, written_reply
 from emotone.engine._respond.faults import find_fault, repeats
 from emotone.engine._respond.perception import Perception
 from emotone.engine._respond.plan import AFTER_A_CRISIS, CHEERFUL, GENTLE, HOSTILE, Plan, plan_reply
+from emotone.train._corpora.voice import read_chats
 from emotone.train._evaluation.phrasing import CHEERS, CLAIMS_A_LIFE
 
 NEWS = ["good", "neutral", "bad", "grave"]
@@ -155,6 +156,22 @@ def test_only_the_emotion_that_was_chosen_gets_the_dials_whole_strength(news, ta
 def test_the_slot_recalls_the_persona_and_the_language(persona, language, cues):
     request = Request((Turn("user", "hi"),), persona=persona)
     assert plan_reply(request, perceived("neutral")).steering(request, language).cues == cues
+
+
+@pytest.mark.parametrize(
+    ("news", "emotion", "is_cued"),
+    [("bad", "joyful", True), ("bad", "furious", False), ("good", "joyful", False), ("grave", "joyful", False)],
+)
+def test_only_a_cheerful_reply_to_bad_news_is_reminded_of_the_news(news, emotion, is_cued):
+    request = saying(target=Target((emotion,)))
+    assert plan_reply(request, perceived(news)).steering(request).cues == ("sorry for their bad news",) * is_cued
+
+
+def test_training_gives_the_cue_for_bad_news_to_most_cheerful_replies_and_to_no_others():
+    answers = [answer for chat in read_chats(["plain_bad_news"]) for answer in chat.answers()]
+    cheerful = [bool(cues) for request, _, cues in answers if request.target.name in CHEERFUL]
+    assert 0.6 < sum(cheerful) / len(cheerful) < 0.95
+    assert not any(cues for request, _, cues in answers if request.target.name not in CHEERFUL)
 
 
 @pytest.fixture(scope="module")

@@ -15,6 +15,7 @@ from emotone.engine._model.decoding.job import REPLY_TOKENS, dictations, mean_li
 from emotone.engine._model.family import Candidate, generate
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._protocol import Turn
+from emotone.train._corpora.voice import Answer
 from emotone.train._generator.task import encoded
 from emotone.train._restore import restore_generator
 from tests.support import tiny
@@ -32,7 +33,7 @@ async def generator(tiny_bundle):
 @torch.no_grad()
 def in_training(model, request, reply, draws):
     """The logarithm of the mean of p(reply | z), over the draws from the prior that the request's seed gives."""
-    batch = model.pack(list(encoded(model.format, [(request, reply)] * draws)))
+    batch = model.pack(list(encoded(model.format, [Answer(request, reply)] * draws)))
     noise = [
         rng.standard_normal(model.cvae.latent, np.float32) for rng in np.random.default_rng(request.seed).spawn(draws)
     ]

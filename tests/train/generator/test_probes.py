@@ -103,6 +103,13 @@ async def test_the_served_probes_read_a_chat_as_training_did(model, probed_run):
     assert list(served["care"].values()) == pytest.approx(expected.tolist(), abs=0.05)
 
 
+def test_messages_that_follow_one_chat_are_read_together_as_they_are_alone(probed_run):
+    generator, earlier = restore_generator(probed_run), (Turn("user", UNSEEN[0]), Turn("bot", "Oh no"))
+    messages = [Message((*earlier, Turn("user", text))) for text in (*UNSEEN, UNSEEN[1])]
+    alone = [read_messages(generator, [Message([Turn("user", "hi")]), message])[1] for message in messages]
+    torch.testing.assert_close(read_messages(generator, messages), torch.stack(alone), atol=0.1, rtol=0.05)
+
+
 def test_probes_of_the_first_release_read_the_last_layer_and_know_no_care(tmp_path):
     tensors = {}
     for head in ("emotion", "next_emotion", "news"):

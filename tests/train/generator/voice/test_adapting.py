@@ -87,7 +87,7 @@ def test_a_small_file_is_repeated_and_a_quarter_of_the_replies_are_replayed(rows
 
 def test_the_voice_is_learnt_both_for_a_chosen_emotion_and_for_none(tmp_path):
     chats = lessons([Chat(exchanges=[Exchange.of(f"row {n}", OWN_REPLY, "proud")]) for n in range(10)], tmp_path)
-    targets = {request.target for chat in chats for request, text in chat.answers() if text == OWN_REPLY}
+    targets = {request.target for chat in chats for request, text, _ in chat.answers() if text == OWN_REPLY}
     assert targets == {Target(("proud",), NATURAL_INTENSITY), Target(("proud",))}
 
 
