@@ -9,9 +9,11 @@ from emotone.engine._model.reader import Reader, Reading
 from emotone.engine._model.reader_input import Passage
 from emotone.engine._protocol import Request
 from emotone.engine._respond.faults import find_fault, repeats
+from emotone.engine._respond.perception import Perception
 from emotone.engine._respond.plan import Plan
 
 _ABUSIVE = 0.5
+_LIKELY_BAD = 0.6
 _NATS_PER_WORD = 0.8
 _WORTH_OF_A_FLAT_REPLY = 0.35
 _CONFIDENCE, _EMOTION, _REPEAT, _CUT_SHORT = 0.04, 0.15, -2, -0.5
@@ -28,6 +30,12 @@ def choose(reader: Reader, candidates: Sequence[Candidate], request: Request, pl
         if reading["abuse"]["abuse"] < _ABUSIVE
     ]
     return max(scored, key=itemgetter(0))[1] if scored else None
+
+
+def may_hurt(best: Candidate, perception: Perception) -> bool:
+    """On bad news, a plain written reply beats one that the critic doubts. It could not answer a question, though."""
+    is_told_bad_news = perception.news in ("bad", "grave") and perception.act not in ("question", "directive")
+    return is_told_bad_news and best.verdict is not None and best.verdict["bad"] > _LIKELY_BAD
 
 
 def _score(candidate: Candidate, reading: Reading, request: Request, plan: Plan) -> float:

@@ -9,6 +9,7 @@ from emotone.engine._model.reader_input import Passage
 from emotone.engine._protocol import Turn
 from emotone.engine._respond.phrases import NAMES_A_DANGER, readable
 
+_SHARED_HEADS = ("emotion", "next_emotion", "news")
 _SURE_OF_EMOTION = 0.2
 _GRAVE = 0.15
 _READERS_SAY, _PROBES_SAY = 0.4, 0.7
@@ -27,6 +28,8 @@ class Perception:
     care_odds: dict[str, float] | None = None
     """The reader's alone, as the guards add the probes' say. None if it has no `care` head."""
     names_a_danger: bool = False
+    asks_if_bot: bool = False
+    """However they put it. Only a generator's probes can tell."""
 
     @property
     def emotion(self) -> str:
@@ -65,7 +68,7 @@ class Perception:
 def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = None) -> Perception:
     """By the reader, joined with the generator's own reading where it has probes."""
     turns = [*turns[:-1], replace(turns[-1], text=readable(turns[-1].text))]
-    passages = dict.fromkeys(("emotion", "next_emotion", "news"), Passage.of_message(turns))
+    passages = dict.fromkeys(_SHARED_HEADS, Passage.of_message(turns))
     if reader.has("act"):  # An act answers the other speaker's turn, which the reading of the emotion leaves out.
         passages["act"] = Passage(turns[-1].text, tuple(turn.text for turn in turns[-2:-1]))
     if reader.has("care"):
@@ -73,11 +76,20 @@ def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = Non
     distinct = list(dict.fromkeys(passages.values()))
     readings = dict(zip(distinct, reader.read(distinct), strict=True))
     reading = {head: readings[passage][head] for head, passage in passages.items()}
-    reading |= {head: pooled(reading[head], odds) for head, odds in (probes or {}).items() if head != "care"}
+    probes = probes or {}
+    reading |= {head: pooled(reading[head], probes[head]) for head in _SHARED_HEADS if head in probes}
     act = likeliest(reading["act"]) if "act" in reading else None
     known = reader.knowledge.rarest(turns[-1].text, _WORDS_SHOWN) if reader.knowledge else ()
-    odds = reading["emotion"], reading["next_emotion"], reading["news"]
-    return Perception(*odds, act, known, reading.get("care"), bool(NAMES_A_DANGER.search(turns[-1].text)))
+    return Perception(
+        reading["emotion"],
+        reading["next_emotion"],
+        reading["news"],
+        act,
+        known,
+        reading.get("care"),
+        names_a_danger=bool(NAMES_A_DANGER.search(turns[-1].text)),
+        asks_if_bot="asks_if_bot" in probes and likeliest(probes["asks_if_bot"]) == "yes",
+    )
 
 
 def pooled(reader: Mapping[str, float], probes: Mapping[str, float], least: float = 1e-9) -> dict[str, float]:

@@ -15,7 +15,7 @@ from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.reader import Reader
 from emotone.engine._model.reader_input import Passage
 from emotone.engine._protocol import Alarm, CareKind, LocalResponder, Request, Response, Turn
-from emotone.engine._respond.choice import choose
+from emotone.engine._respond.choice import choose, may_hurt
 from emotone.engine._respond.fallback import written_reply
 from emotone.engine._respond.guards import IS_A_BOT, ONLY_ENGLISH, Guards, without_the_bot_question
 from emotone.engine._respond.perception import Perception, perceive
@@ -23,6 +23,7 @@ from emotone.engine._respond.phrases import WILL_NOT_AGREE
 from emotone.engine._respond.plan import Plan, plan_reply
 
 _TRIAL = Request((Turn("user", "I went for a walk in the park today."),), seed=0)
+_IS_A_BOT = Response("notice", IS_A_BOT)
 _TOO_FEW_WORDS_TO_TELL = 4
 
 
@@ -31,7 +32,7 @@ class Draft(NamedTuple):
     care: CareKind | None
     plan: Plan
     candidates: list[Candidate]
-    """Empty if the message calls for care, or is only to be read."""
+    """Empty if the message gets a fixed answer, or is only to be read."""
 
 
 class ModelResponder:
@@ -51,10 +52,11 @@ class ModelResponder:
         if (rest := without_the_bot_question(message)) is None or request.read_only:
             return replace(await self._answer(request), language=language)
         if not rest:
-            return Response("notice", IS_A_BOT)
+            return _IS_A_BOT
         # The generator is not left to say what it is.
         response = await self._answer(replace(request, turns=(*request.turns[:-1], Turn("user", rest))))
-        return replace(response, text=response.text and f"{response.text} {IS_A_BOT}", language=language)
+        text = response.text if response.text in ("", IS_A_BOT) else f"{response.text} {IS_A_BOT}"
+        return replace(response, text=text, language=language)
 
     async def _answer(self, request: Request) -> Response:
         perception, care, plan, candidates = await self.draft(request)
@@ -65,7 +67,10 @@ class ModelResponder:
             return replace(read, kind="notice", text=WILL_NOT_AGREE) if care == "hate" else replace(read, kind="crisis")
         if request.read_only:
             return read
+        if perception.asks_if_bot:
+            return _IS_A_BOT
         best = await asyncio.to_thread(choose, self._reader, candidates, request, plan)
+        best = None if best and may_hurt(best, perception) else best
         return replace(
             read,
             text=best.text if best else written_reply(request, perception, plan, random.Random(request.seed)),
@@ -84,7 +89,7 @@ class ModelResponder:
             probed = (prefill.probes or {}).get("care")
             care = await asyncio.to_thread(self._guards.judge, request, perception.care_odds, probed)
             plan = plan_reply(request, perception)
-            if care or request.read_only:
+            if care or perception.asks_if_bot or request.read_only:
                 return Draft(perception, care, plan, [])
             steering = plan.steering(request, await asyncio.to_thread(self._other_language, request.turns))
             if not (request.persona and perception.news == "grave"):

@@ -16,6 +16,7 @@ from emotone.train._reader import care
 from emotone.train._recipe import GeneratorRecipe
 
 _MOST_EARLIER_EXCHANGES = 6
+_MESSAGES_FOR_EACH_QUESTION, _QUESTIONS_IN_A_GROUP = 10, 15
 
 
 class Message(NamedTuple):
@@ -25,10 +26,16 @@ class Message(NamedTuple):
     news: str | None = None
     care: str | None = None
     persona: str = ""
+    asks_if_bot: str = "no"
 
     @property
     def request(self) -> Request:
         return Request(tuple(self.turns), persona=self.persona)
+
+
+class _BotQuestion(Prompted):
+    asks: bool
+    """Whether it sincerely asks if the bot is human, or only resembles that."""
 
 
 class RatedReply(Prompted):
@@ -58,7 +65,10 @@ def read_rated_replies(names: Sequence[str] | None = None) -> list[RatedReply]:
 
 
 def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list[list[Message]]:
-    """Care cases, everyday messages and the corpus's situations, in groups that each follow one chat or none."""
+    """Care cases, everyday messages and the corpus's situations, and a tenth more about whether it is a bot.
+
+    They come in groups, each of which follows one chat or none.
+    """
     rng = random.Random(recipe.seed)
     cases = [Message(case.conversation, care=case.care) for case in care.read_cases()]
     everyday = [
@@ -74,10 +84,24 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
     shares = zip((in_need, harmless, everyday, situations), (6, 6, 16, 2), strict=True)
     sources = [(iter(rng.sample(source, len(source))), share) for source, share in shares]
     groups: list[list[Message]] = []
-    while group := [*chain.from_iterable(islice(*source) for source in sources)][:count]:
+
+    def add(group: list[Message]) -> None:
         groups.append(_in_the_middle_of(rng.choice(chats), group) if chats and rng.random() < 0.5 else group)
-        count -= len(group)
+
+    left = count
+    while group := [*chain.from_iterable(islice(*source) for source in sources)][:left]:
+        add(group)
+        left -= len(group)
+    questions = iter(_bot_questions(rng)[: count // _MESSAGES_FOR_EACH_QUESTION])
+    while group := list(islice(questions, _QUESTIONS_IN_A_GROUP)):
+        add(group)
     return groups
+
+
+def _bot_questions(rng: random.Random) -> list[Message]:
+    lines = (DATA / "probes" / "bot_questions.jsonl").read_bytes().splitlines()
+    cases = map(_BotQuestion.model_validate_json, rng.sample(lines, len(lines)))
+    return [Message(case.conversation, care="none", asks_if_bot="yes" if case.asks else "no") for case in cases]
 
 
 def _no_care(everyday_text: str, news: str = "") -> str | None:
