@@ -11,7 +11,7 @@ from emotone.engine._emotions import LABELS, Target
 from emotone.engine._model.family import Candidate
 from emotone.engine._model.reader import Reader
 from emotone.engine._protocol import Request, Turn
-from emotone.engine._respond.choice import choose
+from emotone.engine._respond.choice import choose, may_hurt
 from emotone.engine._respond.fallback import REPLIES, written_reply
 from emotone.engine._respond.faults import find_fault, repeats
 from emotone.engine._respond.perception import Perception
@@ -55,7 +55,7 @@ def test_a_plan_keeps_to_what_is_allowed_and_to_what_the_news_can_bear(target, a
 
 
 @pytest.mark.parametrize(("news", "origin"), [("good", "chosen"), ("bad", "chosen"), ("grave", "softened")])
-def test_only_grave_news_softens_a_target(news, origin):
+def test_only_grave_news_softens_anger(news, origin):
     assert plan_reply(saying(target=Target(("furious",))), perceived(news)).origin == origin
 
 
@@ -73,6 +73,31 @@ def test_no_hostile_emotion_answers_a_user_who_feels_at_fault(emotion, feeling, 
 def test_cheer_for_bad_news_is_never_turned_up(emotion, news, intensity):
     plan = plan_reply(saying(target=Target((emotion,), 5)), perceived(news))
     assert plan.target == Target((emotion,), intensity)
+
+
+@pytest.mark.parametrize("emotion", sorted(CHEERFUL))
+@pytest.mark.parametrize(
+    ("news", "feeling", "is_kept"),
+    [("bad", "annoyed", True), ("bad", "sad", False), ("bad", "afraid", False), ("good", "anxious", True)],
+)
+def test_cheer_answers_a_nuisance_but_not_distress(emotion, news, feeling, is_kept):
+    plan = plan_reply(saying(target=Target((emotion,))), perceived(news, feeling))
+    assert (plan.target.name == emotion) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("news", "act", "verdict", "is_withheld"),
+    [
+        ("bad", "inform", {"bad": 0.8}, True),
+        ("grave", None, {"bad": 0.8}, True),
+        ("bad", "inform", {"bad": 0.3}, False),
+        ("bad", "inform", None, False),
+        ("bad", "question", {"bad": 0.8}, False),
+        ("good", "inform", {"bad": 0.8}, False),
+    ],
+)
+def test_a_doubtful_reply_is_withheld_only_from_someone_who_tells_bad_news(news, act, verdict, is_withheld):
+    assert may_hurt(Candidate("Well done!", -3, True, verdict), replace(perceived(news), act=act)) == is_withheld
 
 
 def test_each_intensity_is_stronger_than_the_last():
