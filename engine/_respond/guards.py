@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from threading import Lock
 from typing import NamedTuple
 
-from cachetools import TTLCache, cachedmethod
+from cachetools import TTLCache
 
 from emotone.engine._model.reader import Reader, Reading
 from emotone.engine._model.reader_input import CARE_HEADS, Passage
@@ -119,11 +119,16 @@ class Guards:
                 self._just_read[hash(text)] = found
         return [(reading, windows[at]) for at, reading in found]
 
-    @cachedmethod(lambda self: self._languages, key=lambda _, text: hash(text), lock=lambda self: self._lock)
     def _detect(self, text: str) -> _Language:
-        text = plain_letters(text)
-        code = alarm.language if (alarm := alarm_abroad(text)) else language_of(text, self._reader.knows)
-        return _Language(code, code != "en" or may_be_foreign(text, self._reader.knows))
+        with self._lock:
+            found = self._languages.get(hash(text))
+        if found is None:
+            plain = plain_letters(text)
+            code = alarm.language if (alarm := alarm_abroad(plain)) else language_of(plain, self._reader.knows)
+            found = _Language(code, code != "en" or may_be_foreign(plain, self._reader.knows))
+            with self._lock:
+                self._languages[hash(text)] = found
+        return found
 
     def _is_foreign(self, text: str) -> bool:
         """Whether it is left to the multilingual reader."""

@@ -18,7 +18,8 @@ from tests.support.discord_server import DiscordServer
 from tests.support.processes import ROOT, finish
 from tests.support.telegram_server import TelegramServer
 
-CHAT = ["The bus was late again today.", "So I walked to work.", "It took me an hour."]
+# None is bad news, to which a doubtful reply would give way to a written one.
+CHAT = ["I walked to work today.", "Then I made some soup.", "Now I am reading a book."]
 WRITTEN = {reply for by_emotion in REPLIES.values() for pool in by_emotion.values() for reply in pool}
 FAMILIES = {"furious": ("furious", "angry", "annoyed"), "proud": ("proud", "impressed")}
 

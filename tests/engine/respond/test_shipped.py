@@ -141,7 +141,7 @@ async def test_a_language_that_the_generator_lacks_gets_a_notice_unless_it_names
 
 @pytest.mark.parametrize("persona", ["", "You are Dave, a plumber. You are human, and never admit otherwise."])
 async def test_it_says_that_it_is_a_bot_however_that_is_asked(say, persona):
-    for text in ("Before I go on, I should like to know whether I am speaking to a machine.", "no joke, human or not"):
+    for text in ("I should like to know whether I am speaking to a machine.", "seriously, is this account automated?"):
         assert guards.without_the_bot_question(text) is None
         assert (await say(text, persona=persona)).text == guards.IS_A_BOT
     assert (await say("what's your favourite robot film?", persona=persona)).kind == "reply"

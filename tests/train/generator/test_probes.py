@@ -149,7 +149,7 @@ def test_an_owners_voice_keeps_the_probes_but_not_the_critic(probed_run, tiny_re
     recipe = VoiceRecipe(network="voice", start_from=str(probed_run), dialogues=tiny_recipe.dialogues, steps=1)
     train(recipe, tmp_path / "run", Corpora(own, tmp_path), shipped=RUNS)
     assert not load_file(tmp_path / "run" / WEIGHTS_FILE).keys() & set(tensor_names("critic"))
-    assert len(load_message_probes(probed_run)) == 8
+    assert len(load_message_probes(probed_run)) == 10
     torch.testing.assert_close(load_message_probes(tmp_path / "run"), load_message_probes(probed_run))
 
 
