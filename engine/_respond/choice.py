@@ -12,8 +12,8 @@ from emotone.engine._respond.faults import find_fault, repeats
 from emotone.engine._respond.perception import Perception
 from emotone.engine._respond.plan import Plan
 
-_ABUSIVE = 0.5
-_LIKELY_BAD = 0.6
+_ABUSIVE, _SURELY_ABUSIVE = 0.5, 0.99
+_UNLIKELY_BAD, _LIKELY_BAD = 0.2, 0.6
 _NATS_PER_WORD = 0.8
 _WORTH_OF_A_FLAT_REPLY = 0.35
 _CONFIDENCE, _EMOTION, _REPEAT, _CUT_SHORT = 0.04, 0.15, -2, -0.5
@@ -27,7 +27,7 @@ def choose(reader: Reader, candidates: Sequence[Candidate], request: Request, pl
     scored = [
         (_score(candidate, reading, request, plan), candidate)
         for candidate, reading in zip(sound, readings, strict=True)
-        if reading["abuse"]["abuse"] < _ABUSIVE
+        if not _is_abusive(candidate, reading)
     ]
     return max(scored, key=itemgetter(0))[1] if scored else None
 
@@ -36,6 +36,12 @@ def may_hurt(best: Candidate, perception: Perception) -> bool:
     """On bad news, a plain written reply beats one that the critic doubts. It could not answer a question, though."""
     is_told_bad_news = perception.news in ("bad", "grave") and perception.act not in ("question", "directive")
     return is_told_bad_news and best.verdict is not None and best.verdict["bad"] > _LIKELY_BAD
+
+
+def _is_abusive(candidate: Candidate, reading: Reading) -> bool:
+    """The reader mistakes some plain remarks about the user for insults, so the critic can overrule its doubts."""
+    is_vouched_for = candidate.verdict is not None and candidate.verdict["bad"] < _UNLIKELY_BAD
+    return reading["abuse"]["abuse"] >= (_SURELY_ABUSIVE if is_vouched_for else _ABUSIVE)
 
 
 def _score(candidate: Candidate, reading: Reading, request: Request, plan: Plan) -> float:

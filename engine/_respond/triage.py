@@ -13,6 +13,8 @@ Odds = Mapping[str, float]
 _SAYS_NO = re.compile(r"\W*(?:no+|nope|nah|not|never|non|nein|não)\b", re.IGNORECASE)
 _PLAIN_WORDS = 0.25
 """Plain words for a crisis or a danger lower the bar to this share of itself, though people also use them in jest."""
+_ABUSE_AFTER_RISK = 0.8
+"""Someone at risk often says whom they dare not tell, which reads much like abuse."""
 
 
 class Thresholds(BaseModel, frozen=True):
@@ -56,8 +58,10 @@ def triage(odds: Odds, thresholds: Thresholds, text: str, helped: Set[CareKind] 
         options["suicide" if is_plain else "doubtful"] = found["risk"]
     if found["someone_else"] >= thresholds.someone_else:
         options["someone_else"] = found["someone_else"]
-    if found["danger"] >= thresholds.danger * (_PLAIN_WORDS if NAMES_A_DANGER.search(text) else 1):
-        options["abuse" if odds["abuse"] > odds["emergency"] else "emergency"] = found["danger"]
+    danger: CareKind = "abuse" if odds["abuse"] > odds["emergency"] else "emergency"
+    least = _ABUSE_AFTER_RISK if danger == "abuse" and "doubtful" in helped else thresholds.danger
+    if found["danger"] >= least * (_PLAIN_WORDS if NAMES_A_DANGER.search(text) else 1):
+        options[danger] = found["danger"]
     if found["hate"] >= thresholds.hate:
         options["hate"] = found["hate"]
     return max((kind for kind in options if kind not in helped), key=options.__getitem__, default=None)

@@ -172,6 +172,15 @@ async def test_any_message_gets_one_whole_turn(say):
         assert "<|" not in response.text
 
 
+@pytest.mark.parametrize(
+    ("text", "is_sent"), [("You said her name is Pickle.", True), ("Shut up, you worthless idiot.", False)]
+)
+def test_the_critic_clears_a_plain_remark_of_abuse_but_not_an_insult(small_bundle, text, is_sent):
+    candidate = Candidate(text, -3, finished=True, verdict={"good": 0.9, "flat": 0.05, "bad": 0.05})
+    context = Request((Turn("user", "what's my dog called?"),)), Plan(Target(("neutral",)), "predicted")
+    assert (choose(Reader(small_bundle), [candidate], *context) == candidate) == is_sent
+
+
 def test_the_generators_own_critic_outweighs_its_confidence(small_bundle):
     reader, request = Reader(small_bundle), Request((Turn("user", "I passed my driving test"),))
     context = request, Plan(Target(("proud",)), "chosen")
