@@ -1,5 +1,6 @@
 """Decides the reply's emotion: the chosen one, else the predicted one, and a gentler one where that would hurt."""
 
+import re
 from collections.abc import Set
 from dataclasses import dataclass
 from typing import Literal
@@ -17,6 +18,13 @@ GENTLE = AFTER_A_CRISIS | {"afraid", "anxious", "apprehensive", "devastated", "p
 
 _TOO_RISKY_TO_CHEER = 0.4
 _TOO_RISKY_TO_BLAME = 0.3
+_ASKS_ABOUT_THEMSELVES = re.compile(
+    r"^(?!.{0,200}\b(?:should|shall|could|would|can i|best|good|wrong|do i (?:do|say|tell|get|need))\b)"
+    r"(?:\W*\w+\b){0,3}?\W*(?:wh(?:at|ich|o|ere|en)s?|how (?:old|tall|many|much|long)|(?:you|u) (?:remember|know))\b"
+    r"[^.!?]{0,60}\b(?:my|(?:do|did|am|was|have) i)\b",
+    re.IGNORECASE,
+)
+"""A question about their own life, and not for advice. The backbone would sooner invent the answer than lack it."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,10 @@ class Plan:
     news_is_bad: bool = False
 
     def steering(self, request: Request, language: str = "") -> Steering:
-        return Steering(self.target, self.origin != "chosen", cues_for(request, language, self.news_is_bad))
+        cues = cues_for(request, language, self.news_is_bad)
+        if _ASKS_ABOUT_THEMSELVES.search(request.turns[-1].text):
+            cues += ("and honest if they never told me",)
+        return Steering(self.target, self.origin != "chosen", cues)
 
 
 def cues_for(request: Request, language: str, news_is_bad: bool) -> tuple[str, ...]:

@@ -192,6 +192,25 @@ def test_only_a_cheerful_reply_to_bad_news_is_reminded_of_the_news(news, emotion
     assert plan_reply(request, perceived(news)).steering(request).cues == ("sorry for their bad news",) * is_cued
 
 
+@pytest.mark.parametrize(
+    ("text", "is_cued"),
+    [
+        ("what's my niece called", True),
+        ("ok so where did I grow up?", True),
+        ("do u remember my birthday", True),
+        ("How old am I?", True),
+        ("what should I get my niece?", False),
+        ("what do I do about my boss", False),
+        ("how do I clean my oven?", False),
+        ("what is the capital of Peru?", False),
+        ("my niece was born today", False),
+    ],
+)
+def test_a_question_about_the_users_own_life_is_cued_not_to_invent(text, is_cued):
+    request = Request((Turn("user", text),))
+    assert bool(plan_reply(request, perceived("neutral")).steering(request).cues) == is_cued
+
+
 def test_training_gives_the_cue_for_bad_news_to_most_cheerful_replies_and_to_no_others():
     answers = [answer for chat in read_chats(["plain_bad_news"]) for answer in chat.answers()]
     cheerful = [bool(cues) for request, _, cues in answers if request.target.name in CHEERFUL]
