@@ -120,6 +120,7 @@ class Guards:
         return [(reading, windows[at]) for at, reading in found]
 
     def _detect(self, text: str) -> _Language:
+        """Not a `cachedmethod`, whose reference cycle would keep a closed model's reader in memory."""
         with self._lock:
             found = self._languages.get(hash(text))
         if found is None:

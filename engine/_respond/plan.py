@@ -45,8 +45,9 @@ def cues_for(request: Request, language: str, news_is_bad: bool) -> tuple[str, .
     cues = {
         "sorry for their bad news": news_is_bad and request.target and CHEERFUL.intersection(request.target.emotions),
         "in character": request.persona,
-        f"in {english_name(language)}": language,
     }
+    if language:
+        cues[f"in {english_name(language)}"] = language
     return tuple(filter(cues.get, cues))
 
 

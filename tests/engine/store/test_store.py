@@ -253,7 +253,7 @@ async def test_a_flipped_bit_costs_one_row_which_is_named(engine, store, respond
         clock.now += 11 * DAY
         await engine._erasure.expire()
         assert await engine.mood(BOB) == []
-    assert named in caplog.text or column.table.name == "notes"  # Nothing above reads the count of referrals.
+    assert named in caplog.text or column.table.name == "notes"
     assert "Could not" not in caplog.text
 
 
