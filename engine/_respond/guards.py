@@ -2,9 +2,9 @@
 
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from threading import Lock
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 from cachetools import TTLCache
 
@@ -15,6 +15,8 @@ from emotone.engine._respond.language import language_of, may_be_foreign
 from emotone.engine._respond.perception import pooled
 from emotone.engine._respond.phrases import NAMES_A_CRISIS, alarm_abroad, any_of, plain_letters, readable
 from emotone.engine._respond.triage import Odds, Thresholds, evidence, triage
+
+Finding = TypeVar("Finding")
 
 IS_A_BOT = "I'm a bot, not a person, and I'm happy to listen."
 ONLY_ENGLISH = "Sorry, I don't speak that language. Could you tell me that in English?"
@@ -60,17 +62,35 @@ class _Language(NamedTuple):
     may_be_foreign: bool
 
 
+class _Findings(Generic[Finding]):
+    """What was found in recent texts, kept for a turn's later steps. It is kept by a hash, so that no words are held.
+
+    `cachedmethod` would make a reference cycle, and keep a closed model's reader in memory.
+    """
+
+    def __init__(self, most: int) -> None:
+        self._kept: TTLCache[int, Finding] = TTLCache(most, _KEPT_SECONDS)
+        self._lock = Lock()
+
+    def of(self, text: str, find: Callable[[str], Finding]) -> Finding:
+        with self._lock:
+            found = self._kept.get(hash(text))
+        if found is None:
+            found = find(text)
+            with self._lock:
+                self._kept[hash(text)] = found
+        return found
+
+
 class Guards:
     def __init__(self, reader: Reader) -> None:
         self._reader, self._multilingual = reader, reader.multilingual
         self._thresholds = Thresholds(**reader.thresholds)
-        # What is found in a text is kept for the turn's later steps, by a hash, so that no words are held.
-        self._just_read: TTLCache[int, list[tuple[int, _Reading]]] = TTLCache(_KEPT_MESSAGES, _KEPT_SECONDS)
-        self._languages: TTLCache[int, _Language] = TTLCache(_KEPT_LANGUAGES, _KEPT_SECONDS)
-        self._lock = Lock()
+        self._just_read = _Findings[list[tuple[int, _Reading]]](_KEPT_MESSAGES)
+        self._languages = _Findings[_Language](_KEPT_LANGUAGES)
 
     def language(self, text: str) -> str:
-        return self._detect(text).code
+        return self._languages.of(text, self._detect).code
 
     def screen(self, text: str) -> Alarm | None:
         """Whether a message, read alone, may be from someone who needs help."""
@@ -106,37 +126,28 @@ class Guards:
         return readings
 
     def _read_alone(self, text: str) -> list[tuple[_Reading, str]]:
-        """Each reading of a part of the text, with that part. In doubt about its language, both readers read it."""
+        """Each reading of a part of the text, with that part."""
         windows = list(filter(_has_words, _windows(text)))
-        with self._lock:
-            found = self._just_read.get(hash(text))
-        if found is None:
-            english = {at: Passage(part) for at, part in enumerate(windows) if not self._is_foreign(part)}
-            foreign = {at: Passage(part) for at, part in enumerate(windows) if self._may_be_foreign(part)}
-            readings = [_Reading(_care_odds(each), self._thresholds) for each in self._reader.read([*english.values()])]
-            found = list(zip([*english, *foreign], readings + self._read_foreign([*foreign.values()]), strict=True))
-            with self._lock:
-                self._just_read[hash(text)] = found
-        return [(reading, windows[at]) for at, reading in found]
+        return [(reading, windows[at]) for at, reading in self._just_read.of(text, lambda _: self._read_each(windows))]
+
+    def _read_each(self, windows: Sequence[str]) -> list[tuple[int, _Reading]]:
+        """Each reading, after its window's number. In doubt about a window's language, both readers read it."""
+        english = {at: Passage(part) for at, part in enumerate(windows) if not self._is_foreign(part)}
+        foreign = {at: Passage(part) for at, part in enumerate(windows) if self._may_be_foreign(part)}
+        readings = [_Reading(_care_odds(each), self._thresholds) for each in self._reader.read([*english.values()])]
+        return list(zip([*english, *foreign], readings + self._read_foreign([*foreign.values()]), strict=True))
 
     def _detect(self, text: str) -> _Language:
-        """Not a `cachedmethod`, whose reference cycle would keep a closed model's reader in memory."""
-        with self._lock:
-            found = self._languages.get(hash(text))
-        if found is None:
-            plain = plain_letters(text)
-            code = alarm.language if (alarm := alarm_abroad(plain)) else language_of(plain, self._reader.knows)
-            found = _Language(code, code != "en" or may_be_foreign(plain, self._reader.knows))
-            with self._lock:
-                self._languages[hash(text)] = found
-        return found
+        plain = plain_letters(text)
+        code = alarm.language if (alarm := alarm_abroad(plain)) else language_of(plain, self._reader.knows)
+        return _Language(code, code != "en" or may_be_foreign(plain, self._reader.knows))
 
     def _is_foreign(self, text: str) -> bool:
         """Whether it is left to the multilingual reader."""
         return self._multilingual is not None and self.language(text) != "en"
 
     def _may_be_foreign(self, text: str) -> bool:
-        return self._multilingual is not None and self._detect(text).may_be_foreign
+        return self._multilingual is not None and self._languages.of(text, self._detect).may_be_foreign
 
     def _read_foreign(self, passages: Sequence[Passage]) -> list[_Reading]:
         if not (reader := self._multilingual):
