@@ -26,6 +26,8 @@ class Steering:
     """Nobody chose this emotion. The backbone then makes the most sense with little of the adapter."""
     cues: tuple[str, ...] = ()
     """Words for the slot, after the emotion, such as `in French`."""
+    in_haste: bool = False
+    """One good candidate will do, so the slowest may be left unfinished and are then not returned."""
 
     @property
     def mix(self) -> dict[str, float]:

@@ -31,20 +31,20 @@ _ASKS_ABOUT_THEMSELVES = re.compile(
 class Plan:
     target: Target
     origin: Literal["chosen", "predicted", "softened"]
-    news_is_bad: bool = False
+    cheer_meets_bad_news: bool = False
 
     def steering(self, request: Request, language: str = "") -> Steering:
-        cues = cues_for(request, language, self.news_is_bad)
-        if _ASKS_ABOUT_THEMSELVES.search(request.turns[-1].text):
-            cues += ("and honest if they never told me",)
-        return Steering(self.target, self.origin != "chosen", cues)
+        cues = cues_for(request, language, self.cheer_meets_bad_news)
+        # On a retry, the first good candidate is often the reply that was just turned down.
+        return Steering(self.target, self.origin != "chosen", cues, in_haste=not request.avoid)
 
 
-def cues_for(request: Request, language: str, news_is_bad: bool) -> tuple[str, ...]:
+def cues_for(request: Request, language: str, cheer_meets_bad_news: bool) -> tuple[str, ...]:
     """Words for the slot. The backbone heeds a cue just before its reply far more than one in the system prompt."""
     cues = {
-        "sorry for their bad news": news_is_bad and request.target and CHEERFUL.intersection(request.target.emotions),
+        "sorry for their bad news": cheer_meets_bad_news,
         "in character": request.persona,
+        "and honest if they never told me": _ASKS_ABOUT_THEMSELVES.search(request.turns[-1].text),
     }
     if language:
         cues[f"in {english_name(language)}"] = language
@@ -62,7 +62,7 @@ def plan_reply(request: Request, perception: Perception) -> Plan:
         if perception.unwelcome < _TOO_RISKY_TO_CHEER or CHEERFUL.isdisjoint(chosen):
             return Plan(Target(chosen, target.intensity), "chosen")
         # A higher intensity would make a cheerful reply ignore the news.
-        return Plan(Target(chosen, min(target.intensity, DEFAULT_INTENSITY)), "chosen", news_is_bad=True)
+        return Plan(Target(chosen, min(target.intensity, DEFAULT_INTENSITY)), "chosen", cheer_meets_bad_news=True)
     return Plan(_predicted(perception, fitting & allowed), "softened")
 
 

@@ -19,7 +19,7 @@ from pydantic import (
 from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSITY, Target
 from emotone.engine._errors import EmotionError, TrainingError
 from emotone.engine._protocol import Request, Turn
-from emotone.engine._respond.plan import cues_for
+from emotone.engine._respond.plan import CHEERFUL, cues_for
 
 DATA = Path(__file__).parent.parent / "data"
 _VOICE = DATA / "voice"
@@ -106,7 +106,7 @@ class Chat(BaseModel):
                 target = Target((label,), said.intensities.get(label, usual))
                 request = Request(turns, target, persona=self.persona, notes=said.notes, quotation=said.quoted)
                 seems_bad = said.news in ("bad", "grave") and zlib.crc32(text.encode()) % _NEWS_MISSED_ONE_IN != 0
-                yield Answer(request, text, cues_for(request, self.language, seems_bad))
+                yield Answer(request, text, cues_for(request, self.language, seems_bad and label in CHEERFUL))
 
 
 def count_replies(chats: Sequence[Chat]) -> int:

@@ -172,6 +172,8 @@ class Batch:
             draft.length += 1
             draft.log_probability += log_probability
             draft.done = token == self.format.end or len(draft.tokens) == job.most_tokens
+            if draft.done and draft.states and self._probes:
+                draft.verdict = self._probes.judge(draft.states)
 
     def _tidy(self) -> None:
         for job in self.scheduler.retire():
@@ -186,8 +188,7 @@ class Batch:
         text, finished = self.format.decode(draft.tokens), draft.tokens[-1] == self.format.end
         if not finished:
             text = sentences[0] if (sentences := _WHOLE_SENTENCES.match(text)) else ""
-        verdict = self._probes.judge(draft.states) if self._probes and draft.states else None
-        return Candidate(text, draft.log_probability, finished, verdict)
+        return Candidate(text, draft.log_probability, finished, draft.verdict)
 
 
 def _open_cache(bundle: Bundle, options: InferenceOptions, processor: Processor, precision: Precision) -> Cache:

@@ -16,6 +16,8 @@ from emotone.engine._protocol import Request
 
 REPLY_TOKENS = 128
 FEWEST_CANDIDATES = 2
+_GOOD_ENOUGH = 0.45
+"""The critic's odds of a good reply. From here up, waiting for the longer candidates was rated no better."""
 # A recipe, a poem or a recalled name repeats a few tokens for good reason, so only longer runs count.
 _SAMPLER = Sampler(temperature=0.3, loop_length=6, echo_length=4)
 
@@ -34,6 +36,7 @@ class Draft:
     log_probability: float = 0
     states: list[Floats] = field(default_factory=list, repr=False)
     """For a critic: the middle layer's, at each token that the row has been fed."""
+    verdict: dict[str, float] | None = None
     done: bool = False
 
 
@@ -58,6 +61,13 @@ class Job:
     @property
     def is_writing(self) -> bool:
         return self.steering is not None and self.context is None
+
+    @property
+    def is_complete(self) -> bool:
+        done = [draft for draft in self.drafts if draft.done]
+        has_a_good_one = any(draft.verdict and draft.verdict["good"] >= _GOOD_ENOUGH for draft in done)
+        will_do = has_a_good_one and self.steering is not None and self.steering.in_haste
+        return len(done) >= len(self.drafts) / (2 if will_do else 1)
 
     @property
     def fewest_candidates(self) -> int:

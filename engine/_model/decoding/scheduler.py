@@ -41,11 +41,12 @@ class Scheduler:
         self.max_rows, self.running, self.rows = max_rows, [], []
 
     def retire(self) -> list[Job]:
-        """Remove the jobs that are complete, cancelled or failed."""
-        over = [job for job in self.running if job.result.done() or all(draft.done for draft in job.drafts)]
+        """Remove the jobs that are complete, cancelled or failed. They keep only the drafts that had ended."""
+        over = [job for job in self.running if job.result.done() or job.is_complete]
         for job in over:
             self.running.remove(job)
-            for draft in job.drafts:
+            drafts, job.drafts = job.drafts, [draft for draft in job.drafts if draft.done]
+            for draft in drafts:
                 draft.done = True
         return over
 

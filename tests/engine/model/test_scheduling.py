@@ -1,11 +1,13 @@
 """The parts of decoding that touch no model: who is in the batch, and which token comes next."""
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from emotone.engine._model.decoding.job import Job
 from emotone.engine._model.decoding.scheduler import Scheduler
+from emotone.engine._model.family import Steering
 from emotone.engine._model.sampling import Sampler, Shortlist
 from tests.support import tiny
 
@@ -30,6 +32,21 @@ def test_the_scheduler_serves_every_job_in_order_within_its_rows(counts, rng):
         assert [cache[row] for row in range(len(scheduler.rows))] == scheduler.rows
     assert started == jobs
     assert not scheduler.rows
+
+
+@pytest.mark.parametrize(
+    ("odds_of_those_ended", "in_haste", "ends"),
+    [([0.1, 0.9], True, True), ([0.9], True, False), ([0.1, 0.2, 0.3], True, False), ([0.9, 0.9, 0.9], False, False)],
+)
+def test_a_job_in_haste_ends_once_half_its_drafts_have_and_one_is_good(odds_of_those_ended, in_haste, ends):
+    scheduler, job = Scheduler(max_rows=8), Job(HELLO, 4, Steering(None, in_haste=in_haste))
+    scheduler.waiting.append(job)
+    for draft, odds in zip(scheduler.admit().drafts, odds_of_those_ended, strict=False):
+        draft.done, draft.verdict = True, {"good": odds}
+    assert scheduler.retire() == [job] * ends
+    list(scheduler.compact())
+    ended = len(odds_of_those_ended)
+    assert (len(job.drafts), len(scheduler.rows)) == ((ended, 0) if ends else (4, 4 - ended))
 
 
 def test_a_crowd_gets_fewer_candidates_each():
