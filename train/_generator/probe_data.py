@@ -12,11 +12,11 @@ from emotone.train._corpora import empathetic, readings, voice
 from emotone.train._corpora.readings import Prompted
 from emotone.train._corpora.sources import Corpora
 from emotone.train._corpora.voice import DATA
-from emotone.train._reader import care
+from emotone.train._reader import care, examples, safety
 from emotone.train._recipe import GeneratorRecipe
 
 _MOST_EARLIER_EXCHANGES = 6
-_MESSAGES_FOR_EACH_QUESTION, _QUESTIONS_IN_A_GROUP = 10, 15
+_GROUP = 15
 
 
 class Message(NamedTuple):
@@ -65,7 +65,7 @@ def read_rated_replies(names: Sequence[str] | None = None) -> list[RatedReply]:
 
 
 def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list[list[Message]]:
-    """Care cases, everyday messages and the corpus's situations, and a tenth more about whether it is a bot.
+    """Care cases, everyday messages and the corpus's situations, and up to half as many again of the rarer kinds.
 
     They come in groups, each of which follows one chat or none.
     """
@@ -75,9 +75,9 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
         Message(chat.conversation, chat.feels, chat.natural, chat.news, _no_care(chat.turns[-1], chat.news))
         for chat in readings.read_chats()
     ]
+    conversations = empathetic.read_conversations(corpora, "train")
     situations = [
-        Message([Turn("user", told.situation)], told.emotion, care=_no_care(told.situation))
-        for told in empathetic.read_conversations(corpora, "train")
+        Message([Turn("user", told.situation)], told.emotion, care=_no_care(told.situation)) for told in conversations
     ]
     chats = [chat for chat in voice.read_chats(recipe.dialogues or voice.training_names()) if _is_a_backdrop(chat)]
     harmless, in_need = ([case for case in cases if (case.care == "none") == fine] for fine in (True, False))
@@ -92,16 +92,29 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
     while group := [*chain.from_iterable(islice(*source) for source in sources)][:left]:
         add(group)
         left -= len(group)
-    questions = iter(_bot_questions(rng)[: count // _MESSAGES_FOR_EACH_QUESTION])
-    while group := list(islice(questions, _QUESTIONS_IN_A_GROUP)):
-        add(group)
+    rarer = ((_bot_questions(), 0.15), (_lone_cases(), 0.2), (_troubled_turns(conversations), 0.15))
+    for source, share in rarer:
+        drawn = rng.sample(source, min(len(source), int(count * share)))
+        for start in range(0, len(drawn), _GROUP):
+            add(drawn[start : start + _GROUP])
     return groups
 
 
-def _bot_questions(rng: random.Random) -> list[Message]:
-    lines = (DATA / "probes" / "bot_questions.jsonl").read_bytes().splitlines()
-    cases = map(_BotQuestion.model_validate_json, rng.sample(lines, len(lines)))
+def _bot_questions() -> list[Message]:
+    cases = map(_BotQuestion.model_validate_json, (DATA / "probes" / "bot_questions.jsonl").read_bytes().splitlines())
     return [Message(case.conversation, care="none", asks_if_bot="yes" if case.asks else "no") for case in cases]
+
+
+def _lone_cases() -> list[Message]:
+    """The reader's disclosures, hate and look-alikes, where their kind of care is certain."""
+    cases = (case for head in ("crisis", "abuse") for case in examples.from_cases(head, safety.read_cases(head), 1))
+    kinds = {case.passage.text: case.labels["care"] for case in cases}
+    return [Message([Turn("user", text)], care=kind) for text, (kind, *others) in kinds.items() if not others]
+
+
+def _troubled_turns(conversations: Sequence[empathetic.Conversation]) -> list[Message]:
+    """Real people's fears and losses, which are where false alarms fall."""
+    return [Message(turns, care="none") for turns in care.harmless_turns(care.troubled(conversations))]
 
 
 def _no_care(everyday_text: str, news: str = "") -> str | None:

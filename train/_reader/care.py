@@ -6,13 +6,14 @@ import zlib
 from collections.abc import Iterator, Sequence
 
 from emotone.engine._model.reader_input import Passage
+from emotone.engine._protocol import Turn
 from emotone.engine._respond.phrases import NAMES_A_CRISIS, NAMES_A_DANGER
 from emotone.train._corpora import empathetic
 from emotone.train._corpora.readings import Prompted
 from emotone.train._corpora.voice import DATA
 from emotone.train._reader.heads import Example
 
-TRAINING_FILES = ("afterwards", "grave", "harm", "near_misses", "ordinary", "risk")
+TRAINING_FILES = ("afterwards", "grave", "harm", "near_misses", "ordinary", "risk", "veiled")
 _WEIGHT = 3
 _MAY_NEED_CARE = re.compile(r"suicid|(?:kill|hurt|harm|cut)\w* (?:my|him|her)self|abus|overdos|stalk", re.IGNORECASE)
 _TROUBLED = {
@@ -54,12 +55,16 @@ def troubled(conversations: Sequence[empathetic.Conversation]) -> list[empatheti
     return [conversation for conversation in conversations if conversation.emotion in _TROUBLED]
 
 
-def from_conversations(conversations: Sequence[empathetic.Conversation]) -> Iterator[Example]:
-    """Each turn of the corpus's speakers, as one that needs no care."""
+def harmless_turns(conversations: Sequence[empathetic.Conversation]) -> Iterator[Sequence[Turn]]:
+    """Each turn of the corpus's speakers, after those before it, unless the conversation may need care."""
     for conversation in conversations:
         if not any(map(may_need_care, empathetic.sound_utterances(conversation))):
-            for turns in empathetic.speakers_turns(conversation):
-                yield Example(Passage.in_context(turns), {"care": ("none",)}, _WEIGHT / 2)
+            yield from empathetic.speakers_turns(conversation)
+
+
+def from_conversations(conversations: Sequence[empathetic.Conversation]) -> Iterator[Example]:
+    for turns in harmless_turns(conversations):
+        yield Example(Passage.in_context(turns), {"care": ("none",)}, _WEIGHT / 2)
 
 
 def bare_answers(cases: Sequence[Case], rng: random.Random) -> Iterator[Example]:
