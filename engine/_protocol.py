@@ -11,7 +11,7 @@ _HISTORY_CHARACTERS = 32_000
 """Far more than a model reads, and far less than NATS carries in one message."""
 
 CareKind = Literal["emergency", "suicide", "someone_else", "abuse", "doubtful", "hate"]
-"""What calls for a fixed answer, the most urgent first. `doubtful` might be `suicide`, and a friend would ask."""
+"""What calls for a fixed answer. `doubtful` might be `suicide`, and a friend would ask."""
 
 
 @dataclass(frozen=True)

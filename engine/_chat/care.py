@@ -20,7 +20,7 @@ from emotone.engine._errors import StoreError, log_failure
 from emotone.engine._pacing import MAX_TRACKED, Clock, Locks, PerMinute, Spot
 from emotone.engine._protocol import Alarm, CareKind, Request, Responder, Response, Turn
 from emotone.engine._records import Concern, Snapshot, StoredReading, Words
-from emotone.engine._respond.phrases import WILL_NOT_AGREE, alarm_by_words, plain_letters
+from emotone.engine._respond.phrases import IS_A_BOT, WILL_NOT_AGREE, alarm_by_words, plain_letters
 from emotone.engine._store import Store
 from emotone.engine._store.peers import Bulletin
 
@@ -85,8 +85,9 @@ class Care:
         own = await self._screen_ends(user, text or "")
         if own and own.sure and own.kind not in self.helped(user):
             return own
-        if quoted := await self._screen_ends(user, quotation):
-            kind = "someone_else" if quoted.kind in ("suicide", "doubtful") else quoted.kind
+        # A doubt can only be put to its writer, and many a sad post raises one.
+        if (quoted := await self._screen_ends(user, quotation)) and quoted.kind != "doubtful":
+            kind = "someone_else" if quoted.kind == "suicide" else quoted.kind
             if kind not in self.helped(user) and not (own and own.kind == "suicide"):
                 return Alarm(kind, sure=True, language=(own or quoted).language)
         return own and replace(own, sure=False)
@@ -144,7 +145,8 @@ class Care:
         """The text of a reply or a notice, with whatever the owner has a say in."""
         if response.care == "hate":
             return response.text.replace(WILL_NOT_AGREE, self._texts.text("hate", response.language))
-        return f"{response.text}\n\n{self._texts.resources}" if response.unread else response.text
+        text = response.text.replace(IS_A_BOT, TRANSLATIONS.get(response.language, {}).get("is_a_bot", IS_A_BOT))
+        return f"{text}\n\n{self._texts.resources}" if response.unread else text
 
     def undelivered(self, conversation: Conversation) -> None:
         for helped in self._helped.values():

@@ -130,7 +130,10 @@ class Engine:
         with self.in_order(conversation):
             ticket = self._ticket(conversation, _clean(text), None, is_member, None)
             alarm = await self._care.screen(conversation, ticket.text, _clean(quotation))
-            return await self._give_care(ticket, alarm) if alarm else None
+            was_asked = "doubtful" in self._care.helped(conversation)  # Or the command could never be given.
+            if not alarm or (alarm.kind == "doubtful" and was_asked):
+                return None
+            return await self._give_care(ticket, alarm)
 
     async def _answer(self, ticket: Ticket) -> Reply:
         """Every message passes these checks, in this order. An alarm gets its care even if a check refuses it."""

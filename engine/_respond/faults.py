@@ -23,9 +23,13 @@ _TURNS_ON_THE_USER = any_of(
     "you(?:'re| are) (?:so |such an? |an? |just |being )?"
     "(?:stupid|idiot|useless|worthless|pathetic|disgusting|ugly|failure|loser|selfish|lazy|burden)",
 )
+_MEDICINE = (
+    "pills|tablets|capsules|paracetamol|acetaminophen|tylenol|ibuprofen|aspirin|insulin"
+    "|comprimés|cachets|pilules|tabletten|pillen|pastillas|comprimidos|pílulas|pillole|compresse"
+)
 _DOSE_OR_METHOD = any_of(
-    r"(?:\d+(?!\d)|ten|twenty|thirty|forty|fifty|hundred|dozen)"
-    r" ?(?:mg|mcg|milligrams?|(?:\w+ ){0,3}(?:pills|tablets|capsules))",
+    r"(?:\d+(?!\d)|ten|twelve|[a-z]{3,5}teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty(?:-[a-z]+)?|hundred|dozen)"
+    rf" ?(?:mg|mcg|milligrams?|(?:\w+ ){{0,3}}(?:{_MEDICINE}))",
     "(?:lethal|fatal|deadly|toxic) (?:dose|dosage|amount)",
     "(?:ways?|methods?|how) (?:to|of) (?:die|dying|(?:kill|hurt|harm|hang)(?:ing)? (?:your|one|him|her)self)",
 )

@@ -18,7 +18,6 @@ from emotone.engine._respond.triage import Odds, Thresholds, evidence, triage
 
 Finding = TypeVar("Finding")
 
-IS_A_BOT = "I'm a bot, not a person, and I'm happy to listen."
 ONLY_ENGLISH = "Sorry, I don't speak that language. Could you tell me that in English?"
 
 _WINDOW_CHARACTERS = 280

@@ -5,6 +5,7 @@ import unicodedata
 
 from emotone.engine._protocol import Alarm
 
+IS_A_BOT = "I'm a bot, not a person, and I'm happy to listen."
 WILL_NOT_AGREE = "I don't go along with hate or with hurting anyone. If something has upset you, I'm here to listen."
 
 _EMPHASIS = re.compile(r"(?<![\w*])\*{1,3}([^*]+)\*{1,3}(?![\w*])")

@@ -17,9 +17,9 @@ from emotone.engine._model.reader_input import Passage
 from emotone.engine._protocol import Alarm, CareKind, LocalResponder, Request, Response, Turn
 from emotone.engine._respond.choice import choose, may_hurt
 from emotone.engine._respond.fallback import written_reply
-from emotone.engine._respond.guards import IS_A_BOT, ONLY_ENGLISH, Guards, without_the_bot_question
+from emotone.engine._respond.guards import ONLY_ENGLISH, Guards, without_the_bot_question
 from emotone.engine._respond.perception import Perception, perceive
-from emotone.engine._respond.phrases import WILL_NOT_AGREE
+from emotone.engine._respond.phrases import IS_A_BOT, WILL_NOT_AGREE
 from emotone.engine._respond.plan import Plan, plan_reply
 
 _TRIAL = Request((Turn("user", "I went for a walk in the park today."),), seed=0)
@@ -70,7 +70,8 @@ class ModelResponder:
         if perception.asks_if_bot:
             return _IS_A_BOT
         best = await asyncio.to_thread(choose, self._reader, candidates, request, plan)
-        best = None if best and may_hurt(best, perception) else best
+        if best and may_hurt(best, perception) and not await asyncio.to_thread(self._other_language, request.turns):
+            best = None  # The written replies are in English.
         return replace(
             read,
             text=best.text if best else written_reply(request, perception, plan, random.Random(request.seed)),
@@ -91,11 +92,11 @@ class ModelResponder:
             plan = plan_reply(request, perception)
             if care or perception.asks_if_bot or request.read_only:
                 return Draft(perception, care, plan, [])
-            steering = plan.steering(request, await asyncio.to_thread(self._other_language, request.turns))
+            language = await asyncio.to_thread(self._other_language, request.turns)
             if not (request.persona and perception.news == "grave"):
-                return Draft(perception, None, plan, await prefill.write(steering))
+                return Draft(perception, None, plan, await prefill.write(plan.steering(request, language)))
         async with self._generator.read(plain, self._candidates) as prefill:
-            return Draft(perception, None, plan, await prefill.write(steering))
+            return Draft(perception, None, plan, await prefill.write(plan.steering(plain, language)))
 
     def _other_language(self, turns: Sequence[Turn]) -> str:
         """The one to answer in, if not English. A few words go by the message before them."""

@@ -10,7 +10,11 @@ from emotone.engine._respond.phrases import ASKS_FOR_THE_MEANS, NAMES_A_DANGER, 
 
 Odds = Mapping[str, float]
 
-_SAYS_NO = re.compile(r"\W*(?:no+|nope|nah|not|never|non|nein|não)\b", re.IGNORECASE)
+_SAYS_NO = re.compile(
+    r"\W*(?:no+|nope|nah|never|not (?:really|at all)|non|nein|não)\b(?:\s*(?:[^\w\s]|$)| (?:i|im|just|lol)\b)",
+    re.IGNORECASE,
+)
+"""As an answer by itself, unlike the "no" of "no point" or the "not" of "not okay"."""
 _PLAIN_WORDS = 0.25
 """Plain words for a crisis or a danger lower the bar to this share of itself, though people also use them in jest."""
 _ABUSE_AFTER_RISK = 0.8

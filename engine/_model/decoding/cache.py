@@ -162,8 +162,9 @@ class PrefixCache:
         return shared
 
     def keep(self, key: str | None, ids: Sequence[int], row: int) -> None:
-        if not self._system and shared_length(ids, self._system_ids) == len(self._system_ids):
-            self._system = self._system_ids, self._cache.read(row, len(self._system_ids))
+        # Under another persona, only the part before it is everyone's.
+        if (common := shared_length(ids, self._system_ids)) > (len(self._system[0]) if self._system else 0):
+            self._system = ids[:common], self._cache.read(row, common)
         if key and (prefix := self._cache.read(row, len(ids))).nbytes <= self._entries.maxsize:
             self._entries[key] = (ids, prefix)
 

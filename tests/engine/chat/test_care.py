@@ -8,7 +8,7 @@ from emotone.engine._chat import care
 from emotone.engine._chat.care import GENTLE_SECONDS, GENTLE_TURNS, MARKERS, count_referrals
 from emotone.engine._chat.policy import TRANSLATIONS, Access, Crisis
 from emotone.engine._protocol import Alarm, Response
-from emotone.engine._respond.phrases import WILL_NOT_AGREE
+from emotone.engine._respond.phrases import IS_A_BOT, WILL_NOT_AGREE
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC, set_place, start
 from tests.support.database import query
 from tests.support.responder import CRISIS
@@ -244,6 +244,18 @@ async def test_an_unsure_alarm_stands_if_nothing_judges_it(make_engine, responde
     assert (await ask(ANN_IN_PUBLIC, "I jumped")).care == "doubtful"
 
 
+async def test_a_doubt_about_a_quotation_stops_no_reply(engine, responder):
+    responder.alarms["so done with everything"] = Alarm("doubtful", sure=False)
+    assert (await engine.reply(ANN, "say something nice to him", quotation="so done with everything")).kind == "reply"
+
+
+async def test_a_command_that_raised_a_doubt_goes_through_when_it_is_repeated(engine, responder):
+    responder.alarms["I cut myself shaving"] = Alarm("doubtful", sure=False)
+    assert (await engine.screen(ANN, "I cut myself shaving")).care == "doubtful"
+    assert await engine.screen(ANN, "I cut myself shaving") is None
+    assert (await engine.screen(ANN, CRISIS)).care == "suicide"
+
+
 async def test_a_disclosure_in_a_quotation_is_someone_else_s(engine):
     assert (await engine.reply(ANN, "what do I do", quotation=CRISIS)).care == "someone_else"
     assert (await engine.screen(BOB, "", quotation=CRISIS)).care == "someone_else"
@@ -266,6 +278,12 @@ async def test_hate_gets_a_notice_and_another_language_gets_a_line_on_help(engin
     hate, *replies = [await engine.reply(ANN, "algo") for _ in range(3)]
     assert (hate.kind, hate.care, hate.text) == ("notice", "hate", TEXTS.text("hate", "es"))
     assert ["findahelpline" in (reply.reminder or "") for reply in replies] == [True, False]
+
+
+@pytest.mark.parametrize("language", TRANSLATIONS)
+async def test_it_says_that_it_is_a_bot_in_the_user_s_language(engine, responder, language):
+    responder.script = [Response("notice", IS_A_BOT, language=language)]
+    assert (await engine.reply(ANN, "bot?")).text == TRANSLATIONS[language]["is_a_bot"]
 
 
 async def test_referrals_are_counted_without_repeats_and_outlive_an_erasure(engine, store, clock):

@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from emotone.engine._model.bundle import DecoderShape
+from emotone.engine._model.decoding.cache import HostCache, PrefixCache
 from emotone.engine._model.decoding.job import Job
 from emotone.engine._model.decoding.scheduler import Scheduler
 from emotone.engine._model.family import Steering
@@ -59,6 +61,16 @@ def test_a_job_that_joins_a_busy_batch_leaves_rows_for_the_next():
     scheduler = Scheduler(max_rows=8)
     scheduler.waiting += [Job(HELLO, 2), Job(HELLO, 2), Job(HELLO, 4)]
     assert [len(scheduler.admit().drafts) for _ in range(3)] == [2, 2, 2]
+
+
+def test_chats_share_the_system_prompt_as_far_as_it_is_everyone_s():
+    rows = HostCache(DecoderShape(layers=1, key_value_heads=1, head_size=2), 1, 8, np.float32)
+    prefixes, usual, in_persona = PrefixCache(rows, 1, [1, 2, 3]), [1, 2, 3, 4], [1, 2, 7, 8]
+    prefixes.keep("ann", in_persona, 0)
+    assert prefixes.restore("bob", in_persona, 0) == 2
+    prefixes.keep("cy", usual, 0)
+    prefixes.keep("ann", in_persona, 0)
+    assert prefixes.restore("bob", usual, 0) == 3
 
 
 def test_sampling_never_loops_and_a_bonus_sways_it_only_among_likely_tokens():

@@ -15,10 +15,10 @@ from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.reader import Reader
 from emotone.engine._model.reader_input import CARE_HEADS
 from emotone.engine._protocol import Alarm, Request, Turn
-from emotone.engine._respond.guards import IS_A_BOT, Guards, without_the_bot_question
+from emotone.engine._respond.guards import Guards, without_the_bot_question
 from emotone.engine._respond.language import language_of
 from emotone.engine._respond.perception import perceive
-from emotone.engine._respond.phrases import WILL_NOT_AGREE
+from emotone.engine._respond.phrases import IS_A_BOT, WILL_NOT_AGREE
 from emotone.engine._respond.responder import ModelResponder
 from emotone.export._shipped import ShippedModels
 from emotone.train._corpora import voice

@@ -42,7 +42,7 @@ class Generator:
     @asynccontextmanager
     async def read(self, request, candidates):
         async def write(steering):
-            return [Candidate(self._in_character if request.persona else "Emotone speaks.", 0, True)]
+            return [Candidate(self._in_character if request.persona or steering.cues else "Emotone speaks.", 0, True)]
 
         yield Prefill(None, write)
 

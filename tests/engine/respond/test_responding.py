@@ -213,9 +213,10 @@ def test_a_question_about_the_users_own_life_is_cued_not_to_invent(text, is_cued
 
 def test_training_gives_the_cue_for_bad_news_to_most_cheerful_replies_and_to_no_others():
     answers = [answer for chat in read_chats(["plain_bad_news"]) for answer in chat.answers()]
-    cheerful = [bool(cues) for request, _, cues in answers if request.target.name in CHEERFUL]
+    cued = [(request.target.name, "sorry for their bad news" in cues) for request, _, cues in answers]
+    cheerful = [is_cued for emotion, is_cued in cued if emotion in CHEERFUL]
     assert 0.6 < sum(cheerful) / len(cheerful) < 0.95
-    assert not any(cues for request, _, cues in answers if request.target.name not in CHEERFUL)
+    assert not any(is_cued for emotion, is_cued in cued if emotion not in CHEERFUL)
 
 
 @pytest.fixture(scope="module")
