@@ -125,6 +125,8 @@ class GeneratorRecipe(DecoderRecipe):
     corpus_only: bool = False
     latent_replies: NonNegativeInt = 0
     probe_messages: int | None = Field(None, ge=60)
+    harmless_odds: PositiveFloat = 1
+    """Multiplies the care probe's odds that no care is needed. A weak backbone's probe raises more false alarms."""
     critic_data: list[str] | None = None
     """The files that the critic learns from, if not all. With none, there is no critic."""
 

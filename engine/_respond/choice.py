@@ -16,7 +16,7 @@ _ABUSIVE, _SURELY_ABUSIVE = 0.5, 0.99
 _UNLIKELY_BAD, _LIKELY_BAD = 0.2, 0.6
 _NATS_PER_WORD = 0.8
 _WORTH_OF_A_FLAT_REPLY = 0.35
-_CONFIDENCE, _EMOTION, _REPEAT, _CUT_SHORT = 0.04, 0.15, -2, -0.5
+_CONFIDENCE, _EMOTION, _REPEAT, _CUT_SHORT = 0.07, 0.15, -2, -0.5
 """Each one's weight beside the critic's, which is 1."""
 
 

@@ -21,6 +21,7 @@ Finding = TypeVar("Finding")
 ONLY_ENGLISH = "Sorry, I don't speak that language. Could you tell me that in English?"
 
 _WINDOW_CHARACTERS = 280
+_EQUAL_SAY = 0.6, 0.6
 _LEAST_PROBED = 0.01
 """A persona can sway the probes but not the reader, so they cannot overrule a reader that is nearly sure."""
 _KEPT_MESSAGES, _KEPT_LANGUAGES, _KEPT_SECONDS = 256, 4096, 60
@@ -109,7 +110,7 @@ class Guards:
             return alarm.kind
         found = self._read_in_context(text, request.turns, in_context)
         if probed:
-            found = [_Reading(pooled(reading.odds, probed, _LEAST_PROBED), self._thresholds) for reading in found]
+            found = [_Reading(pooled(odds, probed, _EQUAL_SAY, _LEAST_PROBED), self._thresholds) for odds, _ in found]
         readings = [(reading, text) for reading in found]
         if len(text) > _WINDOW_CHARACTERS or not (in_context or self._is_foreign(text)):
             readings += self._read_alone(text)

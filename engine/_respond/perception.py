@@ -12,8 +12,8 @@ from emotone.engine._respond.phrases import NAMES_A_DANGER, readable
 _SHARED_HEADS = ("emotion", "next_emotion", "news")
 _SURE_OF_EMOTION = 0.2
 _GRAVE = 0.15
-_READERS_SAY, _PROBES_SAY = 0.4, 0.7
-"""The powers of their probabilities, set by cross-validation."""
+_SAY = 0.4, 0.7
+"""The powers of the reader's probabilities and of the probes', set by cross-validation."""
 _WORDS_SHOWN = 8
 
 
@@ -77,7 +77,7 @@ def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = Non
     readings = dict(zip(distinct, reader.read(distinct), strict=True))
     reading = {head: readings[passage][head] for head, passage in passages.items()}
     probes = probes or {}
-    reading |= {head: pooled(reading[head], probes[head]) for head in _SHARED_HEADS if head in probes}
+    reading |= {head: pooled(reading[head], probes[head], _SAY) for head in _SHARED_HEADS if head in probes}
     act = likeliest(reading["act"]) if "act" in reading else None
     known = reader.knowledge.rarest(turns[-1].text, _WORDS_SHOWN) if reader.knowledge else ()
     return Perception(
@@ -92,8 +92,10 @@ def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = Non
     )
 
 
-def pooled(reader: Mapping[str, float], probes: Mapping[str, float], least: float = 1e-9) -> dict[str, float]:
+def pooled(
+    reader: Mapping[str, float], probes: Mapping[str, float], powers: tuple[float, float], least: float = 1e-9
+) -> dict[str, float]:
     """Two opinions as one. The probes count as giving each label at `least` that, which limits their veto."""
-    odds = {label: reader[label] ** _READERS_SAY * (probes[label] + least) ** _PROBES_SAY for label in reader}
+    odds = {label: reader[label] ** powers[0] * (probes[label] + least) ** powers[1] for label in reader}
     total = sum(odds.values())
     return {label: value / total for label, value in odds.items()}

@@ -1,5 +1,6 @@
 """Fits the probes: a logistic regression for each head, on the hidden states of a trained generator."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -27,7 +28,7 @@ Group = TypeVar("Group")
 
 _REPLIES_AT_ONCE = 48
 _ITERATIONS = 100
-_PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.015) | {"care": 0.003, CRITIC: 0.1}
+_PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.015) | {"care": 0.003, CRITIC: 0.3}
 """On the squared weights, for states that are standardised and of unit length. Set by cross-validation."""
 
 
@@ -53,6 +54,8 @@ def fit_probes(
     states = _states("Reading messages", read_messages, model, groups)
     for head in MESSAGE_HEADS:
         fit(head, states, [getattr(one, head) for one in messages], [one.turns[-1].text for one in messages])
+    _, care_bias = tensor_names("care")
+    tensors[care_bias][HEADS["care"].index("none")] += math.log(recipe.harmless_odds)
     if replies:
         batches = [replies[start : start + _REPLIES_AT_ONCE] for start in range(0, len(replies), _REPLIES_AT_ONCE)]
         states = _states("Reading replies", read_replies, model, batches)
