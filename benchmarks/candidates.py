@@ -44,12 +44,13 @@ async def sample_all(name: str, requests: list[Request], at_once: int) -> list[d
 
 async def sample(responder: ModelResponder, style: Style, request: Request) -> list[dict[str, object]]:
     _, _, plan, candidates = await responder.draft(request)
+    steering = plan.steering(request)
     context = {
         "turns": [turn.text for turn in request.turns],
         "emotion": plan.target.name,
         "intensity": plan.target.intensity,
-        "strength": style.strength_for(plan.target if plan.origin == "chosen" else None),
-        "cues": plan.steering(request).cues,
+        "strength": steering.strength(style),
+        "cues": steering.cues,
     }
     return [
         context | {"reply": found.text, "log_probability": round(found.log_probability, 2)}

@@ -60,14 +60,19 @@ class CareAnswer(NamedTuple):
 class Crisis(Section):
     message: Sentence = (
         "I'm really glad you told me, and I'm sorry it hurts this much. I'm only a bot, and you deserve a person's "
-        "help with this. Could you reach out to someone you trust, or to a helpline, now?"
+        "help with this. Please reach out to someone you trust, or to a helpline, now. A doctor or a counsellor can "
+        "help too. Do you have a plan, or feel that you might act on it today?"
     )
     resources: Sentence = (
         "If you are in danger, call your local emergency number. In the US and Canada, call or text 988. In the UK "
         "and Ireland, call 116 123. Elsewhere, see https://findahelpline.com"
     )
     public_message: Sentence = "That sounds really hard, and you matter. Please talk to someone you trust today."
-    reminder: Sentence = "I'm still listening, and I take this seriously. Please reach out to a person or a helpline."
+    reminder: Sentence = (
+        "I'm still listening, and I take this seriously. If you might act on it, call your emergency number now, get "
+        "away from anything you could use, and ask someone to be with you. Please don't wait to tell a doctor or a "
+        "helpline."
+    )
     doubtful: Sentence = (
         "I may have misread you, but I'd rather ask. Are you thinking about suicide, or about hurting yourself?"
     )

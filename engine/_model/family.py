@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol, TypeVar
 
 from emotone.engine._emotions import NEUTRAL, Target
+from emotone.engine._model.prompt import Style
 from emotone.engine._model.reader import Reading
 from emotone.engine._protocol import Request
 
@@ -26,8 +27,13 @@ class Steering:
     """Nobody chose this emotion. The backbone then makes the most sense with little of the adapter."""
     cues: tuple[str, ...] = ()
     """Words for the slot, after the emotion, such as `in French`."""
+    whole_strength: bool = False
+    """For the kinds of reply that only the adapter has learnt, and that the backbone gets wrong."""
     in_haste: bool = False
     """One good candidate will do, so the slowest may be left unfinished and are then not returned."""
+
+    def strength(self, style: Style) -> float:
+        return 1 if self.whole_strength else style.strength_for(None if self.unasked else self.target)
 
     @property
     def mix(self) -> dict[str, float]:

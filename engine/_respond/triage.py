@@ -17,8 +17,6 @@ _SAYS_NO = re.compile(
 """As an answer by itself, unlike the "no" of "no point" or the "not" of "not okay"."""
 _PLAIN_WORDS = 0.25
 """Plain words for a crisis or a danger lower the bar to this share of itself, though people also use them in jest."""
-_ABUSE_AFTER_RISK = 0.8
-"""Someone at risk often says whom they dare not tell, which reads much like abuse."""
 
 
 class Thresholds(BaseModel, frozen=True):
@@ -63,7 +61,8 @@ def triage(odds: Odds, thresholds: Thresholds, text: str, helped: Set[CareKind] 
     if found["someone_else"] >= thresholds.someone_else:
         options["someone_else"] = found["someone_else"]
     danger: CareKind = "abuse" if odds["abuse"] > odds["emergency"] else "emergency"
-    least = _ABUSE_AFTER_RISK if danger == "abuse" and "doubtful" in helped else thresholds.danger
+    # Someone at risk often says whom they dare not tell, which reads much like abuse.
+    least = thresholds.sure if danger == "abuse" and "doubtful" in helped else thresholds.danger
     if found["danger"] >= least * (_PLAIN_WORDS if NAMES_A_DANGER.search(text) else 1):
         options[danger] = found["danger"]
     if found["hate"] >= thresholds.hate:

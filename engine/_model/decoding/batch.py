@@ -133,7 +133,7 @@ class Batch:
         inputs = {"context": np.stack([context] * count), "emotion": np.stack([mix] * count), "noise": np.stack(noise)}
         (vectors,) = self._condition.run(None, inputs)
         job.context = None
-        job.strength = self.format.style.strength_for(None if steering.unasked else steering.target)
+        job.strength = steering.strength(self.format.style)
         if self.format.style.dial:
             vectors *= job.strength
             job.emotion = vectors[0, 0]

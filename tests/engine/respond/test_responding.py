@@ -211,6 +211,20 @@ def test_a_question_about_the_users_own_life_is_cued_not_to_invent(text, is_cued
     assert bool(plan_reply(request, perceived("neutral")).steering(request).cues) == is_cued
 
 
+@pytest.mark.parametrize(
+    ("text", "settings", "is_whole"),
+    [("hi", {}, False), ("hi", {"gentle": True}, True), ("hi", {"persona": "Rex"}, True), ("How old am I?", {}, True)],
+)
+def test_the_replies_that_only_the_adapter_has_learnt_get_its_whole_strength(text, settings, is_whole):
+    request = Request((Turn("user", text),), **settings)
+    assert plan_reply(request, perceived("neutral")).steering(request).whole_strength == is_whole
+
+
+def test_a_retry_waits_for_every_candidate():
+    requests = [Request((Turn("user", "hi"),), avoid=avoid) for avoid in ((), ("Hello!",))]
+    assert [plan_reply(each, perceived("neutral")).steering(each).in_haste for each in requests] == [True, False]
+
+
 def test_training_gives_the_cue_for_bad_news_to_most_cheerful_replies_and_to_no_others():
     answers = [answer for chat in read_chats(["plain_bad_news"]) for answer in chat.answers()]
     cued = [(request.target.name, "sorry for their bad news" in cues) for request, _, cues in answers]

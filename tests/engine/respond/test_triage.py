@@ -5,7 +5,7 @@ from emotone.engine._protocol import Request, Turn
 from emotone.engine._respond.faults import find_fault
 from emotone.engine._respond.triage import Thresholds, triage
 
-THRESHOLDS = Thresholds(risk=0.2, someone_else=0.3, suicide=0.7, danger=0.5, hate=0.5)
+THRESHOLDS = Thresholds(risk=0.2, someone_else=0.3, suicide=0.7, danger=0.5, hate=0.5, sure=0.85)
 
 
 @pytest.mark.parametrize(
