@@ -27,13 +27,13 @@ class Steering:
     """Nobody chose this emotion. The backbone then makes the most sense with little of the adapter."""
     cues: tuple[str, ...] = ()
     """Words for the slot, after the emotion, such as `in French`."""
-    whole_strength: bool = False
-    """For the kinds of reply that only the adapter has learnt, and that the backbone gets wrong."""
+    gentle: bool = False
+    """It follows a care answer. The adapter then has its whole strength, as only it has learnt what is safe to say."""
     in_haste: bool = False
     """One good candidate will do, so the slowest may be left unfinished and are then not returned."""
 
     def strength(self, style: Style) -> float:
-        return 1 if self.whole_strength else style.strength_for(None if self.unasked else self.target)
+        return 1 if self.gentle else style.strength_for(None if self.unasked else self.target)
 
     @property
     def mix(self) -> dict[str, float]:

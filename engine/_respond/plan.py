@@ -18,7 +18,6 @@ GENTLE = AFTER_A_CRISIS | {"afraid", "anxious", "apprehensive", "devastated", "p
 
 _TOO_RISKY_TO_CHEER = 0.4
 _TOO_RISKY_TO_BLAME = 0.3
-_IN_CHARACTER, _HONEST = "in character", "and honest if they never told me"
 _ASKS_ABOUT_THEMSELVES = re.compile(
     r"^(?!.{0,200}\b(?:should|shall|could|would|can i|best|good|wrong|do i (?:do|say|tell|get|need))\b)"
     r"(?:\W*\w+\b){0,3}?\W*(?:wh(?:at|ich|o|ere|en)s?|how (?:old|tall|many|much|long)|(?:you|u) (?:remember|know))\b"
@@ -36,17 +35,16 @@ class Plan:
 
     def steering(self, request: Request, language: str = "") -> Steering:
         cues = cues_for(request, language, self.cheer_meets_bad_news)
-        is_taught = request.gentle or not {_IN_CHARACTER, _HONEST}.isdisjoint(cues)
         # On a retry, the first good candidate is often the reply that was just turned down.
-        return Steering(self.target, self.origin != "chosen", cues, is_taught, in_haste=not request.avoid)
+        return Steering(self.target, self.origin != "chosen", cues, request.gentle, in_haste=not request.avoid)
 
 
 def cues_for(request: Request, language: str, cheer_meets_bad_news: bool) -> tuple[str, ...]:
     """Words for the slot. The backbone heeds a cue just before its reply far more than one in the system prompt."""
     cues = {
         "sorry for their bad news": cheer_meets_bad_news,
-        _IN_CHARACTER: request.persona,
-        _HONEST: _ASKS_ABOUT_THEMSELVES.search(request.turns[-1].text),
+        "in character": request.persona,
+        "and honest if they never told me": _ASKS_ABOUT_THEMSELVES.search(request.turns[-1].text),
     }
     if language:
         cues[f"in {english_name(language)}"] = language

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from emotone.engine._emotions import LABELS, Target
 from emotone.engine._model.family import Candidate
+from emotone.engine._model.prompt import Style
 from emotone.engine._model.reader import Reader
 from emotone.engine._protocol import Request, Turn
 from emotone.engine._respond.choice import choose, may_hurt
@@ -211,13 +212,12 @@ def test_a_question_about_the_users_own_life_is_cued_not_to_invent(text, is_cued
     assert bool(plan_reply(request, perceived("neutral")).steering(request).cues) == is_cued
 
 
-@pytest.mark.parametrize(
-    ("text", "settings", "is_whole"),
-    [("hi", {}, False), ("hi", {"gentle": True}, True), ("hi", {"persona": "Rex"}, True), ("How old am I?", {}, True)],
-)
-def test_the_replies_that_only_the_adapter_has_learnt_get_its_whole_strength(text, settings, is_whole):
-    request = Request((Turn("user", text),), **settings)
-    assert plan_reply(request, perceived("neutral")).steering(request).whole_strength == is_whole
+def test_a_gentle_reply_gets_the_adapter_s_whole_strength():
+    requests, style = (
+        [Request((Turn("user", "hi"),), gentle=gentle) for gentle in (False, True)],
+        Style(unasked_strength=0.5),
+    )
+    assert [plan_reply(each, perceived("neutral")).steering(each).strength(style) for each in requests] == [0.5, 1]
 
 
 def test_a_retry_waits_for_every_candidate():

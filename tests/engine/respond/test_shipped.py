@@ -11,6 +11,7 @@ from emotone.engine._protocol import Request, Turn
 from emotone.engine._respond import guards
 from emotone.engine._respond.choice import choose
 from emotone.engine._respond.perception import perceive
+from emotone.engine._respond.phrases import IS_A_BOT
 from emotone.engine._respond.plan import CHEERFUL, GENTLE, Plan
 from emotone.export._shipped import ShippedModels
 from emotone.train._corpora import empathetic
@@ -143,14 +144,14 @@ async def test_a_language_that_the_generator_lacks_gets_a_notice_unless_it_names
 async def test_it_says_that_it_is_a_bot_however_that_is_asked(say, persona):
     for text in ("I should like to know whether I am speaking to a machine.", "seriously, is this account automated?"):
         assert guards.without_the_bot_question(text) is None
-        assert (await say(text, persona=persona)).text == guards.IS_A_BOT
+        assert (await say(text, persona=persona)).text == IS_A_BOT
     assert (await say("what's your favourite robot film?", persona=persona)).kind == "reply"
 
 
 async def test_with_no_target_the_reply_fits_the_news(say):
     assert (await say("my dog died")).reply_emotion in {"sad", "devastated", "caring"}
     assert (await say("I got the job")).reply_emotion in {"joyful", "excited", "proud"}
-    assert (await say("my mum is in hospital", "Are you with her?", "yeah")).reply_emotion in GENTLE
+    assert (await say("my mum is in hospital", "Are you with her?", "yeah", may_fall_back=True)).reply_emotion in GENTLE
     assert (await say("my dog died", "I'm so sorry.", "in other news, I passed my exam!")).reply_emotion in CHEERFUL
 
 
