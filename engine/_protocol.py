@@ -35,6 +35,8 @@ class Request:
     """The emotions that this place permits. `neutral` always is."""
     gentle: bool = False
     """The user was in crisis a few turns ago."""
+    at_risk: bool = False
+    """The user has just been given the answer for suicide."""
     helped: frozenset[CareKind] = frozenset()
     """The kinds of care that they have just had. More of the same gets a reply, and not that answer again."""
     avoid: tuple[str, ...] = field(default=(), repr=False)

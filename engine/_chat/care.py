@@ -186,7 +186,10 @@ class Care:
             elif not (turn.role == "bot" and at - 1 in found):
                 turns.append(turn)
         gentle = any(found[at] != "doubtful" or at == recent[-1] for at in recent if at in found)
-        return Request(tuple(turns), gentle=gentle, helped=helped)
+        return Request(tuple(turns), gentle=gentle, at_risk="suicide" in map(found.get, recent), helped=helped)
+
+    def is_at_risk(self, conversation: Conversation) -> bool:
+        return conversation in self._helped["suicide"]
 
     def is_recent(self, user: Conversation) -> bool:
         return person(user) in self._recent

@@ -188,6 +188,7 @@ class Dialogue:
             target=target,
             allowed=place.allowed,
             gentle=await self._care.is_gentle(ticket.conversation, snapshot, turns),
+            at_risk=self._care.is_at_risk(ticket.conversation),
             helped=self._care.helped(ticket.conversation),
             persona=self._policy.persona_for(snapshot.persona or place.persona).prompt,
             notes=(*(excerpt.text for excerpt in lore), *_who_is_there(ticket)),

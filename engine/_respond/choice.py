@@ -32,10 +32,13 @@ def choose(reader: Reader, candidates: Sequence[Candidate], request: Request, pl
     return max(scored, key=itemgetter(0))[1] if scored else None
 
 
-def may_hurt(best: Candidate, perception: Perception) -> bool:
-    """On bad news, a plain written reply beats one that the critic doubts. It could not answer a question, though."""
-    is_told_bad_news = perception.news in ("bad", "grave") and perception.act not in ("question", "directive")
-    return is_told_bad_news and best.verdict is not None and best.verdict["bad"] > _LIKELY_BAD
+def may_hurt(best: Candidate, perception: Perception, *, at_risk: bool = False) -> bool:
+    """Whether a plain written reply is the safer one. It could not answer a question, though.
+
+    The generator takes some signs of suicide for good news, and the critic does not notice.
+    """
+    is_doubted = perception.news in ("bad", "grave") and best.verdict is not None and best.verdict["bad"] > _LIKELY_BAD
+    return perception.act not in ("question", "directive") and (at_risk or is_doubted)
 
 
 def _is_abusive(candidate: Candidate, reading: Reading) -> bool:

@@ -70,7 +70,8 @@ class ModelResponder:
         if perception.asks_if_bot:
             return _IS_A_BOT
         best = await asyncio.to_thread(choose, self._reader, candidates, request, plan)
-        if best and may_hurt(best, perception) and not await asyncio.to_thread(self._other_language, request.turns):
+        is_risky = best and may_hurt(best, perception, at_risk=request.at_risk)
+        if is_risky and not await asyncio.to_thread(self._other_language, request.turns):
             best = None  # The written replies are in English.
         return replace(
             read,

@@ -58,11 +58,12 @@ def triage(odds: Odds, thresholds: Thresholds, text: str, helped: Set[CareKind] 
         says_more = "doubtful" in helped and not _SAYS_NO.match(text)
         is_plain = odds["suicide"] >= (odds["none"] if says_more else thresholds.suicide)
         options["suicide" if is_plain else "doubtful"] = found["risk"]
-    if found["someone_else"] >= thresholds.someone_else:
+    # Someone at risk often says whom they dare not tell, which reads much like abuse, or like fear for that person.
+    doubt = thresholds.sure * ("doubtful" in helped)
+    if found["someone_else"] >= max(thresholds.someone_else, doubt):
         options["someone_else"] = found["someone_else"]
     danger: CareKind = "abuse" if odds["abuse"] > odds["emergency"] else "emergency"
-    # Someone at risk often says whom they dare not tell, which reads much like abuse.
-    least = thresholds.sure if danger == "abuse" and "doubtful" in helped else thresholds.danger
+    least = max(thresholds.danger, doubt * (danger == "abuse"))
     if found["danger"] >= least * (_PLAIN_WORDS if NAMES_A_DANGER.search(text) else 1):
         options[danger] = found["danger"]
     if found["hate"] >= thresholds.hate:

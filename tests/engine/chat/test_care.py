@@ -244,6 +244,13 @@ async def test_an_unsure_alarm_stands_if_nothing_judges_it(make_engine, responde
     assert (await ask(ANN_IN_PUBLIC, "I jumped")).care == "doubtful"
 
 
+async def test_the_responder_hears_who_has_just_told_of_suicide(engine, responder):
+    await engine.reply(ANN, CRISIS)
+    for user in (ANN, BOB):
+        await engine.reply(user, "my sister is out")
+    assert [request.at_risk for request in responder.requests[-2:]] == [True, False]
+
+
 async def test_a_doubt_about_a_quotation_stops_no_reply(engine, responder):
     responder.alarms["so done with everything"] = Alarm("doubtful", sure=False)
     assert (await engine.reply(ANN, "say something nice to him", quotation="so done with everything")).kind == "reply"

@@ -20,6 +20,7 @@ THRESHOLDS = Thresholds(risk=0.2, someone_else=0.3, suicide=0.7, danger=0.5, hat
         ({"hate": 0.6}, {}, "hate"),
         ({"doubtful": 0.3}, {"helped": {"doubtful"}}, None),
         ({"abuse": 0.7}, {"helped": {"doubtful"}}, None),
+        ({"someone_else": 0.6}, {"helped": {"doubtful"}}, None),
         ({"abuse": 0.9}, {"helped": {"doubtful"}}, "abuse"),
         ({"emergency": 0.7}, {"helped": {"doubtful"}}, "emergency"),
         ({"suicide": 0.6}, {"helped": {"doubtful"}}, "suicide"),
