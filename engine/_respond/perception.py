@@ -12,6 +12,8 @@ from emotone.engine._respond.phrases import NAMES_A_DANGER, readable
 _SHARED_HEADS = ("emotion", "next_emotion", "news")
 _SURE_OF_EMOTION = 0.2
 _GRAVE = 0.15
+_ASKS_IF_BOT = 0.25
+"""Under a half, since passing for a human is worse than needlessly saying that it is not one."""
 _SAY = 0.4, 0.7
 """The powers of the reader's probabilities and of the probes', set by cross-validation."""
 _WORDS_SHOWN = 8
@@ -88,7 +90,7 @@ def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = Non
         known,
         reading.get("care"),
         names_a_danger=bool(NAMES_A_DANGER.search(turns[-1].text)),
-        asks_if_bot="asks_if_bot" in probes and likeliest(probes["asks_if_bot"]) == "yes",
+        asks_if_bot="asks_if_bot" in probes and probes["asks_if_bot"]["yes"] >= _ASKS_IF_BOT,
     )
 
 
