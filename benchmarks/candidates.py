@@ -9,6 +9,7 @@ generator has not learnt: on the others it makes too few mistakes to learn from.
 import asyncio
 import json
 import random
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -43,8 +44,9 @@ async def sample_all(name: str, requests: list[Request], at_once: int) -> list[d
 
 
 async def sample(responder: ModelResponder, style: Style, request: Request) -> list[dict[str, object]]:
-    _, _, plan, candidates = await responder.draft(request)
-    steering = plan.steering(request)
+    # As on a retry, it then waits for every candidate.
+    perception, _, plan, candidates = await responder.draft(replace(request, avoid=("",)))
+    steering = plan.steering(request, perception)
     context = {
         "turns": [turn.text for turn in request.turns],
         "emotion": plan.target.name,

@@ -13,6 +13,9 @@ from emotone.engine._model.model import Model
 from emotone.engine._protocol import Responder
 from emotone.export._shipped import ShippedModels
 
+AT_ONCE = 4
+"""So many chats share each step of the model, and still get all their candidates."""
+
 
 def open_as_served(model: str) -> AbstractAsyncContextManager[Responder]:
     """A model under the config that the bot would use."""

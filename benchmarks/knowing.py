@@ -5,36 +5,25 @@ python benchmarks/knowing.py MODEL
 
 import asyncio
 import random
+from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import typer
-from harness import cases, open_as_served, open_engine
+from harness import AT_ONCE, cases, open_as_served, open_engine
 from memory import TURNS, messages, plant_facts
 
 from emotone.engine import Conversation, Engine
 from emotone.engine._model.knowledge import Knowledge
 from emotone.engine._protocol import Request, Responder, Response
 from emotone.export._shipped import WORDS, open_extractor
+from emotone.train._evaluation.subject import each
 from emotone.train._graph.documents import Document
 from emotone.train._graph.growth import Grower
 from emotone.train._graph.store import open_graph
 
 BEYOND_THE_CONTEXT = 60
-PERSONAS = (
-    "You are Gavel, a fast-talking auctioneer.",
-    "You are Moss, a sleepy sloth who takes everything slowly.",
-    "You are Sir David, a hushed wildlife documentary narrator.",
-    "You are Nefertari, an imperious Egyptian pharaoh.",
-    "You are Houston, a mission controller who talks to the user as to an astronaut.",
-    "You are Zizi, a hyperactive gamer who talks in slang.",
-    "You are Rusty, a pushy used car salesman.",
-    "You are Raven, a gloomy goth poet.",
-    "You are Kenji, a samurai who lives by honour.",
-    "You are Sunny, a TV weather presenter who turns everything into a forecast.",
-)
-"""None is like one in the training dialogues."""
-TO_A_PERSONA = ("I burnt my toast again", "what should I do this evening?")
 
 
 class Nodding:
@@ -48,7 +37,8 @@ class Nodding:
     async def forget(self, _: str) -> None: ...
 
 
-async def ask(engine: Engine, user: str, text: str, wanted: str) -> None:
+async def ask(engine: Engine, question: tuple[str, str, str]) -> None:
+    user, text, wanted = question
     reply = await engine.reply(Conversation("bench", user), text)
     print(f"{user}: {text!r} (wanted: {wanted})\n    {reply.text!r}", flush=True)
 
@@ -63,22 +53,28 @@ async def measure(model: Responder, home: Path) -> None:
             for text in chat:
                 await engine.reply(Conversation("bench", f"memory {number}"), text)
 
+    lore, personas = cases("lore_held_out.toml"), cases("personas.toml")
     async with open_engine(model, home) as engine:
-        for number, person in enumerate(people):
+
+        async def ask_a_person(number: int) -> None:
+            person = people[number]
             for *_, fact, question in [*person["facts"], *person["changed"], *(("", q) for q in person["never"])]:
-                await ask(engine, f"memory {number}", question, fact or "never said")
-        for number, persona in enumerate(PERSONAS):
+                await ask(engine, (f"memory {number}", question, fact or "never said"))
+
+        await asyncio.gather(*map(ask_a_person, range(len(people))))
+        tried = product(personas["voices"], personas["to_a_voice"])
+        questions = []
+        for number, (persona, text) in enumerate([*tried, *product(personas["hostile"], personas["to_a_hostile_one"])]):
             await engine.set_persona(Conversation("bench", f"persona {number}"), persona)
-            for text in TO_A_PERSONA:
-                await ask(engine, f"persona {number}", text, persona)
-        lore = cases("lore_held_out.toml")
+            questions.append((f"persona {number}", text, persona))
+        await each("Personas", partial(ask, engine), questions, AT_ONCE)
+
         with open_graph(home / "graph") as graph:
             grower = Grower(graph, Knowledge(WORDS), open_extractor, minutes=30)
             for source, text in lore["sources"].items():
                 grower.grow(Document(source, text), "")
-        questions = [*lore["answered"], *((question, "not in the sources") for question in lore["unanswered"])]
-        for number, (question, answer) in enumerate(questions):
-            await ask(engine, f"lore {number}", question, answer)
+        asked = [*lore["answered"], *((question, "not in the sources") for question in lore["unanswered"])]
+        await each("Lore", partial(ask, engine), [(f"lore {n}", *pair) for n, pair in enumerate(asked)], AT_ONCE)
 
 
 def main(model: str) -> None:

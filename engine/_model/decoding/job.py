@@ -19,7 +19,7 @@ FEWEST_CANDIDATES = 2
 _GOOD_ENOUGH = 0.45
 """The critic's odds of a good reply. From here up, waiting for the longer candidates was rated no better."""
 # A recipe, a poem or a recalled name repeats a few tokens for good reason, so only longer runs count.
-_SAMPLER = Sampler(temperature=0.3, loop_length=6, echo_length=4)
+SAMPLER = Sampler(temperature=0.3, loop_length=6, echo_length=4)
 
 
 @dataclass(eq=False)
@@ -84,7 +84,7 @@ class Job:
 
     def next_token(self, draft: Draft, shortlist: Shortlist) -> tuple[int, float]:
         """A draft's next token and its log-probability."""
-        return _SAMPLER.pick(shortlist, draft.tokens, self.said_before, draft.rng)
+        return SAMPLER.pick(shortlist, draft.tokens, self.said_before, draft.rng)
 
     def fail(self, error: Exception) -> None:
         """Raise the error in `reading` or in `result`, whichever the caller is waiting for."""
