@@ -21,12 +21,12 @@ from emotone.engine._model.decoding.shortlist import Shortlister
 from emotone.engine._model.family import Candidate, Steering
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.prompt import SLOT_TOKENS, SYSTEM_TOKENS, PromptFormat
-from emotone.engine._model.runtime import Processor, open_session
+from emotone.engine._model.runtime import Processor, free_memory, open_session
 
 _log = logging.getLogger("emotone")
 
 MOST_ROWS = {"cpu": 16, "cuda": 64}
-_HOST_CACHE_BYTES = 1700 * 2**20
+_LEAST_HOST_CACHE_BYTES, _SHARE_OF_FREE_MEMORY = 1700 * 2**20, 1 / 3
 _BESIDE_THE_CONTEXT = SYSTEM_TOKENS + SLOT_TOKENS + REPLY_TOKENS
 _REPLIES_NOT_TO_ECHO = 4
 _FEWEST_PROMPT_TOKENS = 32
@@ -200,5 +200,6 @@ def _open_cache(bundle: Bundle, options: InferenceOptions, processor: Processor,
     if processor == "cuda":
         return DeviceCache(shape, 1, capacity, dtype, processor)
     row_bytes = 2 * shape.layers * shape.key_value_heads * capacity * shape.head_size * dtype.itemsize
-    rows = max(options.candidates, min(MOST_ROWS["cpu"], _HOST_CACHE_BYTES // row_bytes))
+    affordable = max(_LEAST_HOST_CACHE_BYTES, int(_SHARE_OF_FREE_MEMORY * free_memory("cpu")))
+    rows = max(options.candidates, min(MOST_ROWS["cpu"], affordable // row_bytes))
     return HostCache(shape, rows, capacity, dtype)
