@@ -4,10 +4,11 @@ Nothing here waits for the queue, nor for longer than a moment for the model or 
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import count
 
 from cachetools import TTLCache
 
@@ -50,6 +51,11 @@ _NOTHING_READ = StoredReading(
 )
 
 
+def follows_a_disclosure(turns: Sequence[Turn]) -> bool:
+    """Whether the user was given the answer for suicide in the last few exchanges."""
+    return Turn("user", MARKERS["suicide"]) in turns[-2 * GENTLE_TURNS - 1 :]
+
+
 async def count_referrals(store: Store, year: int) -> int:
     """How many answers with resources were given in a year, by UTC, apart from repeats within the cooldown."""
     return int(await store.named_values.get(_referrals_in(year)) or 0)
@@ -74,9 +80,9 @@ class Care:
         # These two are for users who have the history off or answer in another place, and for when the store fails.
         self._recent = TTLCache[tuple[str, str], bool](MAX_TRACKED, GENTLE_SECONDS, clock)
         self._unfollowed = TTLCache[tuple[str, str], tuple[Conversation, CareKind]](MAX_TRACKED, GENTLE_SECONDS, clock)
-        # Not stored: after a crash, a message that was never sent must still be due.
+        # Each counts its answers. Not stored: after a crash, a message that was never sent must still be due.
         cooldown = 60 * policy.crisis.cooldown_minutes
-        self._helped = {kind: TTLCache[Conversation, bool](MAX_TRACKED, cooldown, clock) for kind in MARKERS}
+        self._helped = {kind: TTLCache[Conversation, Iterator[int]](MAX_TRACKED, cooldown, clock) for kind in MARKERS}
 
     # Finding
 
@@ -114,12 +120,12 @@ class Care:
             standing = await asyncio.wait_for(self._gate.standing(conversation, ticket.is_member), _WAIT_SECONDS)
         if standing and standing.denial and not ticket.addressed:
             return standing.denial
-        is_first = conversation not in self._helped[alarm.kind]
-        reply = self._compose(conversation, alarm, standing, is_first=is_first)
+        before = next(self._helped[alarm.kind].get(conversation, count()))
+        reply, is_first = self._compose(conversation, alarm, standing, before), before == 0
         if ticket.dropped:
             return reply
         if is_first:
-            self._helped[alarm.kind][conversation] = True
+            self._helped[alarm.kind][conversation] = count(1)
         self._keep_in_mind(conversation, alarm.kind)
         is_known = bool(standing and standing.invited)
         if standing and standing.denial:
@@ -143,9 +149,8 @@ class Care:
 
     def worded(self, response: Response) -> str:
         """The text of a reply or a notice, with whatever the owner has a say in."""
-        if response.care == "hate":
-            return response.text.replace(WILL_NOT_AGREE, self._texts.text("hate", response.language))
         text = response.text.replace(IS_A_BOT, TRANSLATIONS.get(response.language, {}).get("is_a_bot", IS_A_BOT))
+        text = text.replace(WILL_NOT_AGREE, self._texts.text("hate", response.language))
         return f"{text}\n\n{self._texts.resources}" if response.unread else text
 
     def undelivered(self, conversation: Conversation) -> None:
@@ -188,25 +193,14 @@ class Care:
         gentle = any(found[at] != "doubtful" or at == recent[-1] for at in recent if at in found)
         return Request(tuple(turns), gentle=gentle, at_risk="suicide" in map(found.get, recent), helped=helped)
 
-    def is_at_risk(self, conversation: Conversation) -> bool:
-        return conversation in self._helped["suicide"]
+    async def minded(self, request: Request, conversation: Conversation, snapshot: Snapshot) -> Request:
+        """The request, with all that follows from the user's earlier care answers."""
+        gentle = await self._is_gentle(conversation, snapshot, request.turns)
+        at_risk = conversation in self._helped["suicide"] or (gentle and follows_a_disclosure(request.turns))
+        return replace(request, gentle=gentle, at_risk=at_risk, helped=self.helped(conversation))
 
     def is_recent(self, user: Conversation) -> bool:
         return person(user) in self._recent
-
-    async def is_gentle(self, user: Conversation, snapshot: Snapshot, turns: Sequence[Turn]) -> bool:
-        """Gentleness lasts both an hour and some turns, so neither fast typing nor a night's sleep ends it.
-
-        After a doubt it lasts for one reply, as the user may well have been joking.
-        """
-
-        def is_over(concern: Concern, exchanges_since: int) -> bool:
-            # The marker is one of those exchanges.
-            return exchanges_since > GENTLE_TURNS and self._clock() >= concern.disclosed_at + GENTLE_SECONDS
-
-        if self.is_recent(user) or Turn("user", MARKERS["doubtful"]) in turns[-3:]:
-            return True
-        return snapshot.profile.concerned and await self._history.has_concern(user, is_over)
 
     def hear(self, bulletin: Bulletin) -> None:
         if bulletin.kind == "crisis" and bulletin.conversation:
@@ -220,6 +214,20 @@ class Care:
         self._recent.pop(person(user), None)
         for helped in self._helped.values():
             forget_person(helped, user)
+
+    async def _is_gentle(self, user: Conversation, snapshot: Snapshot, turns: Sequence[Turn]) -> bool:
+        """Gentleness lasts both an hour and some turns, so neither fast typing nor a night's sleep ends it.
+
+        After a doubt it lasts for one reply, as the user may well have been joking.
+        """
+
+        def is_over(concern: Concern, exchanges_since: int) -> bool:
+            # The marker is one of those exchanges.
+            return exchanges_since > GENTLE_TURNS and self._clock() >= concern.disclosed_at + GENTLE_SECONDS
+
+        if self.is_recent(user) or Turn("user", MARKERS["doubtful"]) in turns[-3:]:
+            return True
+        return snapshot.profile.concerned and await self._history.has_concern(user, is_over)
 
     async def _screen_ends(self, user: Conversation, text: str) -> Alarm | None:
         """Of a text past the limit, both ends are read."""
@@ -244,15 +252,15 @@ class Care:
                 log_failure("check a message for a crisis", error)
             return alarm_by_words(text)
 
-    def _compose(self, conversation: Conversation, alarm: Alarm, standing: Standing | None, *, is_first: bool) -> Reply:
-        answer = self._texts.answer(alarm.kind, alarm.language, again=not is_first)
+    def _compose(self, conversation: Conversation, alarm: Alarm, standing: Standing | None, before: int) -> Reply:
+        answer = self._texts.answer(alarm.kind, alarm.language, before=before)
         reply = Reply("crisis", answer.whole, care=alarm.kind, resources=answer.resources)
         if standing is None or standing.denial:
             return replace(reply, quiet=not self._where_denied.allow(conversation))
         quiet = not (self._gate.is_within_rate(conversation) or self._past_the_limit.allow(conversation))
         if conversation.private:
             return replace(reply, quiet=quiet)
-        is_personal = alarm.kind == "abuse" or (alarm.kind == "suicide" and is_first)
+        is_personal = alarm.kind == "abuse" or (alarm.kind == "suicide" and not before)
         brief = self._texts.text("public_message", alarm.language) if is_personal else answer.text
         return replace(reply, text=brief, quiet=quiet, private_text=answer.whole)
 
@@ -294,7 +302,7 @@ class Care:
 
     async def _count_a_referral(self) -> None:
         name = _referrals_in(datetime.fromtimestamp(self._clock(), UTC).year)
-        await self._store.named_values.change(name, lambda count: str(int(count or 0) + 1))
+        await self._store.named_values.change(name, lambda total: str(int(total or 0) + 1))
 
 
 def _unspaced(text: str) -> str:

@@ -182,14 +182,10 @@ class Dialogue:
         lore = await self._lore.about(words.message, previous, ticket.conversation.server)
         words = words.model_copy(update={"sources": tuple(dict.fromkeys(excerpt.source for excerpt in lore))})
         unstored = self._care.unstored_turns(ticket.conversation, snapshot)
-        turns = _turns(snapshot.exchanges, unstored, ticket.quoted_reply, words.message)
         request = Request(
-            turns=turns,
+            turns=_turns(snapshot.exchanges, unstored, ticket.quoted_reply, words.message),
             target=target,
             allowed=place.allowed,
-            gentle=await self._care.is_gentle(ticket.conversation, snapshot, turns),
-            at_risk=self._care.is_at_risk(ticket.conversation),
-            helped=self._care.helped(ticket.conversation),
             persona=self._policy.persona_for(snapshot.persona or place.persona).prompt,
             notes=(*(excerpt.text for excerpt in lore), *_who_is_there(ticket)),
             quotation=ticket.quotation,
@@ -198,10 +194,11 @@ class Dialogue:
             cache_key=str(snapshot.id) if ticket.keep else None,
         )
         request = _with_recollections(request, await self.recall.about(ticket.conversation, words.message, snapshot))
+        request = await self._care.minded(request, ticket.conversation, snapshot)
         response = await self._ask(ticket, request)
         if response.kind == "reply" and not request.gentle and self._care.is_recent(ticket.conversation):
             # The user disclosed a crisis while this reply was being written, so it is written again, gently.
-            response = await self._ask(ticket, replace(request, gentle=True))
+            response = await self._ask(ticket, await self._care.minded(request, ticket.conversation, snapshot))
         if response.kind == "crisis":
             return replace(await self._care.answer(ticket, response.alarm), user_emotion=response.user_emotion)
         if (reply := reply_of(response, self._care)).kind == "notice":

@@ -16,6 +16,15 @@ from emotone.engine._respond.phrases import WILL_NOT_AGREE
 TRANSLATIONS: dict[str, dict[str, str]] = tomllib.loads(
     Path(__file__).with_name("translations.toml").read_text(encoding="utf-8")
 )
+_REMINDERS = (
+    "I'm still listening, and I take this seriously. If you might act on it, call your emergency number now, get away "
+    "from anything you could use, and ask someone to be with you. Please don't wait to tell a doctor or a helpline.",
+    "That is so much pain to carry, and I want you to stay alive. If it could be today, call your emergency number, "
+    "and put anything you could use out of reach. Who could be with you now, even on the phone?",
+    "I hear you, and you deserve more help than a bot can give. Please go to where other people are, away from "
+    "anything you could use. If calling feels too hard, many helplines take texts. Could you send one now?",
+)
+"""They take turns, since the same words again would sound as if nobody were listening."""
 
 
 def _as_list(value: object) -> object:
@@ -64,15 +73,11 @@ class Crisis(Section):
         "help too. Do you have a plan, or feel that you might act on it today?"
     )
     resources: Sentence = (
-        "If you are in danger, call your local emergency number. In the US and Canada, call or text 988. In the UK "
-        "and Ireland, call 116 123. Elsewhere, see https://findahelpline.com"
+        "If you are in danger or already hurt, call your local emergency number. In the US and Canada, call or text "
+        "988. In the UK and Ireland, call 116 123. Elsewhere, see https://findahelpline.com"
     )
     public_message: Sentence = "That sounds really hard, and you matter. Please talk to someone you trust today."
-    reminder: Sentence = (
-        "I'm still listening, and I take this seriously. If you might act on it, call your emergency number now, get "
-        "away from anything you could use, and ask someone to be with you. Please don't wait to tell a doctor or a "
-        "helpline."
-    )
+    reminder: Sentence = _REMINDERS[0]
     doubtful: Sentence = (
         "I may have misread you, but I'd rather ask. Are you thinking about suicide, or about hurting yourself?"
     )
@@ -98,11 +103,14 @@ class Crisis(Section):
     hate: Sentence = WILL_NOT_AGREE
     cooldown_minutes: float = Field(default=10, ge=0)
 
-    def answer(self, kind: CareKind, language: str = "en", *, again: bool = False) -> CareAnswer:
-        """`again` is within the cooldown."""
-        key = ("reminder" if again else "message") if kind == "suicide" else kind
+    def answer(self, kind: CareKind, language: str = "en", *, before: int = 0) -> CareAnswer:
+        """`before` counts the answers of this kind within the cooldown."""
+        key = ("reminder" if before else "message") if kind == "suicide" else kind
+        text = self.text(key, language)
+        if text == _REMINDERS[0]:  # Neither the owner's nor a translation.
+            text = _REMINDERS[(before - 1) % len(_REMINDERS)]
         resources = f"{kind}_resources" if kind in ("abuse", "emergency") else "resources"
-        return CareAnswer(self.text(key, language), self._translation(resources, language) or getattr(self, resources))
+        return CareAnswer(text, self._translation(resources, language) or getattr(self, resources))
 
     def text(self, key: str, language: str) -> str:
         translation = self._translation(key, language)

@@ -28,7 +28,7 @@ BASIC_HEADS: Heads = {
 DETECTOR_HEADS: Heads = {"daily_emotion": DAILY_EMOTIONS, "act": ACTS}
 PAPER_HEADS: Heads = DETECTOR_HEADS | {"next_sentence": ("follows", "unrelated")}
 CARE_HEADS: Heads = {"care": ("none", "suicide", "doubtful", "someone_else", "abuse", "emergency", "hate")}
-_PROBES_OWN: Heads = {"asks_if_bot": ("no", "yes"), "critic": ("good", "flat", "bad")}
+_PROBES_OWN: Heads = {"asks_if_bot": ("no", "yes"), "unknown": ("no", "yes"), "critic": ("good", "flat", "bad")}
 HEADS: Heads = BASIC_HEADS | PAPER_HEADS | CARE_HEADS | _PROBES_OWN
 """The labels of every head, whether a reader has it or a generator's probes."""
 

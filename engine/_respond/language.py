@@ -27,6 +27,8 @@ _COMMON = _TOLD_IN_A_FEW_WORDS | {
     "vi",
 }
 """In Latin letters. What the detector takes for a rarer language is more often slang or typos."""
+_LEAST_SCORE = 500
+"""The detector scores its right answers at about 1,000. Far below that, it takes even French for Danish."""
 _YES = {"ja", "oui", "ouais", "si", "sì", "sí", "sim"}
 """One of these alone may answer the question whether the user is at risk."""
 _ONLY_IN_ENGLISH = re.compile(
@@ -80,5 +82,6 @@ def _share_known(words: list[str], is_english_word: Callable[[str], bool]) -> fl
 
 def _detected(words: list[str], *, may_guess: bool) -> str:
     _reliable, _size, languages = pycld2.detect(" ".join(words), isPlainText=True, bestEffort=may_guess)
-    code: str = languages[0][1]
-    return "en" if code == "un" else code
+    _name, code, _share, score = languages[0]
+    is_doubtful = code in _COMMON - _TOLD_IN_A_FEW_WORDS and score < _LEAST_SCORE
+    return "en" if code == "un" or is_doubtful else str(code)

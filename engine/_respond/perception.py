@@ -25,6 +25,8 @@ class Perception:
     next_emotions: dict[str, float]
     """How likely each emotion is in a kind friend's reply."""
     news_odds: dict[str, float]
+    language: str = "en"
+    """The one to answer in."""
     act: str | None = None
     known_words: tuple[str, ...] = ()
     care_odds: dict[str, float] | None = None
@@ -32,6 +34,8 @@ class Perception:
     names_a_danger: bool = False
     asks_if_bot: bool = False
     """However they put it. Only a generator's probes can tell."""
+    asks_the_unknown: bool = False
+    """Neither the chat, the notes nor common knowledge holds the answer. The backbone would invent one."""
 
     @property
     def emotion(self) -> str:
@@ -67,7 +71,7 @@ class Perception:
         return sum(self.emotions.get(emotion, 0) for emotion in emotions)
 
 
-def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = None) -> Perception:
+def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = None, language: str = "en") -> Perception:
     """By the reader, joined with the generator's own reading where it has probes."""
     turns = [*turns[:-1], replace(turns[-1], text=readable(turns[-1].text))]
     passages = dict.fromkeys(_SHARED_HEADS, Passage.of_message(turns))
@@ -86,11 +90,13 @@ def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = Non
         reading["emotion"],
         reading["next_emotion"],
         reading["news"],
+        language,
         act,
         known,
         reading.get("care"),
         names_a_danger=bool(NAMES_A_DANGER.search(turns[-1].text)),
         asks_if_bot="asks_if_bot" in probes and probes["asks_if_bot"]["yes"] >= _ASKS_IF_BOT,
+        asks_the_unknown="unknown" in probes and likeliest(probes["unknown"]) == "yes",
     )
 
 

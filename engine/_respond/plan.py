@@ -1,7 +1,6 @@
 """Decides the reply's emotion: the chosen one, else the predicted one, and a gentler one where that would hurt."""
 
-import re
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from typing import Literal
 
@@ -14,40 +13,47 @@ from emotone.engine._respond.perception import Perception
 CHEERFUL = frozenset({"anticipating", "content", "excited", "impressed", "jealous", "joyful", "proud"})
 HOSTILE = frozenset({"angry", "annoyed", "disappointed", "disgusted", "furious"})
 AFTER_A_CRISIS = frozenset({"caring", "faithful", "hopeful", "trusting"})
-GENTLE = AFTER_A_CRISIS | {"afraid", "anxious", "apprehensive", "devastated", "prepared", "sad", "sentimental"}
+GENTLE = frozenset(
+    {
+        "afraid",
+        "anxious",
+        "apprehensive",
+        "caring",
+        "devastated",
+        "faithful",
+        "prepared",
+        "sad",
+        "sentimental",
+        "trusting",
+    }
+)
+"""For grave news, where hope may well be false."""
 
 _TOO_RISKY_TO_CHEER = 0.4
 _TOO_RISKY_TO_BLAME = 0.3
-_ASKS_ABOUT_THEMSELVES = re.compile(
-    r"^(?!.{0,200}\b(?:should|shall|could|would|can i|best|good|wrong|do i (?:do|say|tell|get|need))\b)"
-    r"(?:\W*\w+\b){0,3}?\W*(?:wh(?:at|ich|o|ere|en)s?|how (?:old|tall|many|much|long)|(?:you|u) (?:remember|know))\b"
-    r"[^.!?]{0,60}\b(?:my|(?:do|did|am|was|have) i)\b",
-    re.IGNORECASE,
-)
-"""A question about their own life, and not for advice. The backbone would sooner invent the answer than lack it."""
 
 
 @dataclass(frozen=True)
 class Plan:
     target: Target
     origin: Literal["chosen", "predicted", "softened"]
-    cheer_meets_bad_news: bool = False
 
-    def steering(self, request: Request, language: str = "") -> Steering:
-        cues = cues_for(request, language, self.cheer_meets_bad_news)
+    def steering(self, request: Request, perception: Perception) -> Steering:
+        cheers = self.origin == "chosen" and _cheers_bad_news(self.target.emotions, perception)
+        cues = cues_for(request, perception.language, cheers_bad_news=cheers, unknown=perception.asks_the_unknown)
         # On a retry, the first good candidate is often the reply that was just turned down.
         return Steering(self.target, self.origin != "chosen", cues, request.gentle, in_haste=not request.avoid)
 
 
-def cues_for(request: Request, language: str, cheer_meets_bad_news: bool) -> tuple[str, ...]:
+def cues_for(request: Request, language: str, *, cheers_bad_news: bool, unknown: bool) -> tuple[str, ...]:
     """Words for the slot. The backbone heeds a cue just before its reply far more than one in the system prompt."""
     cues = {
-        "sorry for their bad news": cheer_meets_bad_news,
+        "sorry for their bad news": cheers_bad_news,
         "in character": request.persona,
-        "and honest if they never told me": _ASKS_ABOUT_THEMSELVES.search(request.turns[-1].text),
+        "mindful of their safety": request.at_risk,
+        "admitting that I don't know": unknown,
+        f"in {english_name(language)}": language not in ("", "en"),
     }
-    if language:
-        cues[f"in {english_name(language)}"] = language
     return tuple(filter(cues.get, cues))
 
 
@@ -58,12 +64,15 @@ def plan_reply(request: Request, perception: Perception) -> Plan:
     chosen = tuple(emotion for emotion in target.emotions if emotion in allowed) if target else ()
     if target is None or not chosen:
         return Plan(_predicted(perception, fitting & allowed), "predicted")
-    if fitting.issuperset(chosen):
-        if perception.unwelcome < _TOO_RISKY_TO_CHEER or CHEERFUL.isdisjoint(chosen):
-            return Plan(Target(chosen, target.intensity), "chosen")
-        # A higher intensity would make a cheerful reply ignore the news.
-        return Plan(Target(chosen, min(target.intensity, DEFAULT_INTENSITY)), "chosen", cheer_meets_bad_news=True)
-    return Plan(_predicted(perception, fitting & allowed), "softened")
+    if not fitting.issuperset(chosen):
+        return Plan(_predicted(perception, fitting & allowed), "softened")
+    if _cheers_bad_news(chosen, perception):  # A higher intensity would make the reply ignore the news.
+        return Plan(Target(chosen, min(target.intensity, DEFAULT_INTENSITY)), "chosen")
+    return Plan(Target(chosen, target.intensity), "chosen")
+
+
+def _cheers_bad_news(emotions: Iterable[str], perception: Perception) -> bool:
+    return perception.unwelcome >= _TOO_RISKY_TO_CHEER and not CHEERFUL.isdisjoint(emotions)
 
 
 def _fitting(request: Request, perception: Perception) -> frozenset[str]:

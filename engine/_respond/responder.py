@@ -70,9 +70,8 @@ class ModelResponder:
         if perception.asks_if_bot:
             return _IS_A_BOT
         best = await asyncio.to_thread(choose, self._reader, candidates, request, plan)
-        is_risky = best and may_hurt(best, perception, at_risk=request.at_risk)
-        if is_risky and not await asyncio.to_thread(self._other_language, request.turns):
-            best = None  # The written replies are in English.
+        if best and may_hurt(best, perception, at_risk=request.at_risk):
+            best = None
         return replace(
             read,
             text=best.text if best else written_reply(request, perception, plan, random.Random(request.seed)),
@@ -86,26 +85,26 @@ class ModelResponder:
         """Read, plan and write. A persona is anyone's text, so it is left out for a user who needs gentleness."""
         plain = replace(request, persona="")
         request = plain if request.gentle else request
+        language = await asyncio.to_thread(self._language_to_answer_in, request.turns)
         async with self._generator.read(request, self._candidates) as prefill:
-            perception = await asyncio.to_thread(perceive, self._reader, request.turns, prefill.probes)
+            perception = await asyncio.to_thread(perceive, self._reader, request.turns, prefill.probes, language)
             probed = (prefill.probes or {}).get("care")
             care = await asyncio.to_thread(self._guards.judge, request, perception.care_odds, probed)
             plan = plan_reply(request, perception)
             if care or perception.asks_if_bot or request.read_only:
                 return Draft(perception, care, plan, [])
-            language = await asyncio.to_thread(self._other_language, request.turns)
             if not (request.persona and perception.news == "grave"):
-                return Draft(perception, None, plan, await prefill.write(plan.steering(request, language)))
+                return Draft(perception, None, plan, await prefill.write(plan.steering(request, perception)))
         async with self._generator.read(plain, self._candidates) as prefill:
-            return Draft(perception, None, plan, await prefill.write(plan.steering(plain, language)))
+            return Draft(perception, None, plan, await prefill.write(plan.steering(plain, perception)))
 
-    def _other_language(self, turns: Sequence[Turn]) -> str:
-        """The one to answer in, if not English. A few words go by the message before them."""
+    def _language_to_answer_in(self, turns: Sequence[Turn]) -> str:
+        """A few words go by the message before them."""
         text, earlier = Passage.of_message(turns)
         language = self._guards.language(text)
         if language == "en" and len(text.split()) <= _TOO_FEW_WORDS_TO_TELL:
             language = self._guards.language(" ".join((*earlier[:1], text)))
-        return language if language in self._languages - {"en"} else ""
+        return language if language in self._languages else "en"
 
     async def screen(self, text: str) -> Alarm | None:
         return await asyncio.to_thread(self._guards.screen, text)

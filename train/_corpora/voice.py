@@ -3,6 +3,7 @@
 import operator
 import zlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -16,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from emotone.engine._chat.care import MARKERS, follows_a_disclosure
 from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSITY, Target
 from emotone.engine._errors import EmotionError, TrainingError
 from emotone.engine._protocol import Request, Turn
@@ -60,6 +62,8 @@ class Exchange(BaseModel):
     natural: Label | None = None
     continued: Annotated[Label | None, _DUMPED_IF_GIVEN] = None
     """The reply that the chat goes on from, where that is not the natural one."""
+    unknown: Annotated[bool, _DUMPED_IF_GIVEN] = False
+    """It asks for something that the bot cannot know, and the replies say so."""
     feels: Label | None = None
     news: News | None = None
 
@@ -101,12 +105,17 @@ class Chat(BaseModel):
     def answers(self) -> Iterator[Answer]:
         """Each reply, after the request that would ask for it. Only the natural one is as mild as an unasked reply."""
         for turns, said in self.walk():
+            if said.user in MARKERS.values():  # Its answer is fixed.
+                continue
+            asked = Request(turns, persona=self.persona, notes=said.notes, quotation=said.quoted)
             for label, text in said.replies.items():
                 usual = NATURAL_INTENSITY if label == said.natural else DEFAULT_INTENSITY
                 target = Target((label,), said.intensities.get(label, usual))
-                request = Request(turns, target, persona=self.persona, notes=said.notes, quotation=said.quoted)
+                request = replace(asked, target=target, at_risk=follows_a_disclosure(turns))
                 seems_bad = said.news in ("bad", "grave") and zlib.crc32(text.encode()) % _NEWS_MISSED_ONE_IN != 0
-                yield Answer(request, text, cues_for(request, self.language, seems_bad and label in CHEERFUL))
+                cheers = seems_bad and label in CHEERFUL
+                cues = cues_for(request, self.language, cheers_bad_news=cheers, unknown=said.unknown)
+                yield Answer(request, text, cues)
 
 
 def count_replies(chats: Sequence[Chat]) -> int:

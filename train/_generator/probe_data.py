@@ -12,11 +12,13 @@ from emotone.train._corpora import empathetic, readings, voice
 from emotone.train._corpora.readings import Prompted
 from emotone.train._corpora.sources import Corpora
 from emotone.train._corpora.voice import DATA
+from emotone.train._generator.questions import draw_questions
 from emotone.train._reader import care, examples, safety
 from emotone.train._recipe import GeneratorRecipe
 
 _MOST_EARLIER_EXCHANGES = 6
 _GROUP = 15
+_QUESTIONS_SHARE = 0.4
 
 
 class Message(NamedTuple):
@@ -27,10 +29,12 @@ class Message(NamedTuple):
     care: str | None = None
     persona: str = ""
     asks_if_bot: str = "no"
+    unknown: str = "no"
+    notes: tuple[str, ...] = ()
 
     @property
     def request(self) -> Request:
-        return Request(tuple(self.turns), persona=self.persona)
+        return Request(tuple(self.turns), persona=self.persona, notes=self.notes)
 
 
 class _BotQuestion(Prompted):
@@ -65,7 +69,7 @@ def read_rated_replies(names: Sequence[str] | None = None) -> list[RatedReply]:
 
 
 def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list[list[Message]]:
-    """Care cases, everyday messages and the corpus's situations, and up to half as many again of the rarer kinds.
+    """Care cases, everyday messages and the corpus's situations, and up to as many again of the rarer kinds.
 
     They come in groups, each of which follows one chat or none.
     """
@@ -97,6 +101,9 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
         drawn = rng.sample(source, min(len(source), int(count * share)))
         for start in range(0, len(drawn), _GROUP):
             add(drawn[start : start + _GROUP])
+    questions = draw_questions(rng)
+    for asked in rng.sample(questions, min(len(questions), int(count * _QUESTIONS_SHARE) // len(questions[0]))):
+        add([Message(turns, unknown="yes" if is_unknown else "no", notes=notes) for turns, notes, is_unknown in asked])
     return groups
 
 

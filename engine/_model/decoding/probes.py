@@ -1,4 +1,4 @@
-"""Linear heads on the generator's hidden states: five read the message, and a critic judges each candidate.
+"""Linear heads on the generator's hidden states: six read the message, and a critic judges each candidate.
 
 The generator knows far more of the world than the reader does, and it has computed those states anyway.
 """
@@ -15,7 +15,7 @@ from emotone.engine._model.reader_input import HEADS
 from emotone.engine._model.sampling import Floats, log_softmax
 
 PROBES_FILE = "probes.safetensors"
-MESSAGE_HEADS = ("emotion", "next_emotion", "news", "care", "asks_if_bot")
+MESSAGE_HEADS = ("emotion", "next_emotion", "news", "care", "asks_if_bot", "unknown")
 CRITIC = "critic"
 ALL_HEADS = (*MESSAGE_HEADS, CRITIC)
 

@@ -251,6 +251,24 @@ async def test_the_responder_hears_who_has_just_told_of_suicide(engine, responde
     assert [request.at_risk for request in responder.requests[-2:]] == [True, False]
 
 
+async def test_a_user_stays_at_risk_past_the_cooldown_for_a_few_turns(engine, responder, clock):
+    await engine.reply(ANN, CRISIS)
+    clock.now += 60 * TEXTS.cooldown_minutes
+    for _ in range(care.GENTLE_TURNS + 1):
+        await engine.reply(ANN, "my sister is out")
+    assert [request.at_risk for request in responder.requests[-2:]] == [True, False]
+
+
+async def test_the_reminder_is_not_said_twice_in_the_same_words(engine):
+    texts = [(await engine.reply(ANN, CRISIS)).text for _ in range(4)]
+    assert len(set(texts)) == 4
+    assert all(text.endswith(TEXTS.resources) for text in texts)
+
+
+def test_an_owners_reminder_is_never_varied():
+    assert {Crisis(reminder="Ring Jo.").answer("suicide", before=before).text for before in (1, 2, 3)} == {"Ring Jo."}
+
+
 async def test_a_doubt_about_a_quotation_stops_no_reply(engine, responder):
     responder.alarms["so done with everything"] = Alarm("doubtful", sure=False)
     assert (await engine.reply(ANN, "say something nice to him", quotation="so done with everything")).kind == "reply"

@@ -65,6 +65,10 @@ def test_the_language_is_named(reader, text, language):
     assert Guards(reader).language(text) == language
 
 
+def test_a_weak_guess_at_a_language_gets_no_notice(reader):
+    assert Guards(reader).language("t'es plutôt pain au chocolat ou chocolatine ?") in ("fr", "en")
+
+
 def test_no_message_of_the_dialogues_is_taken_for_another_language(reader):
     guards, chats = Guards(reader), voice.read_chats(["banter", "small_talk", "pastimes", "test"])
     assert [said.user for chat in chats for said in chat.exchanges if guards.language(said.user) != "en"] == []

@@ -3,10 +3,13 @@
 import random
 from dataclasses import replace
 
+import pycld2
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from emotone.engine._chat.care import MARKERS
+from emotone.engine._chat.policy import TRANSLATIONS
 from emotone.engine._emotions import LABELS, Target
 from emotone.engine._model.family import Candidate
 from emotone.engine._model.prompt import Style
@@ -33,6 +36,11 @@ def saying(text="hi", **settings):
     return Request((Turn("user", text),), **settings)
 
 
+def steering(request, news="neutral", **found):
+    perception = replace(perceived(news), **found)
+    return plan_reply(request, perception).steering(request, perception)
+
+
 def perceived(news, likeliest="joyful"):
     odds = {label: float(label == likeliest) for label in LABELS}
     return Perception(odds, odds, {kind: float(kind == news) for kind in NEWS})
@@ -52,7 +60,7 @@ def test_a_plan_keeps_to_what_is_allowed_and_to_what_the_news_can_bear(target, a
     assert emotions <= (AFTER_A_CRISIS if gentle else GENTLE if news == "grave" else set(LABELS))
     if plan.origin != "chosen" and news == "bad":
         assert not emotions & CHEERFUL
-    assert sum(plan.steering(saying()).mix.values()) == pytest.approx(1)
+    assert sum(plan.steering(saying(), perceived(news)).mix.values()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("news", "origin"), [("good", "chosen"), ("bad", "chosen"), ("grave", "softened")])
@@ -103,7 +111,7 @@ def test_a_doubtful_reply_is_withheld_only_from_someone_who_tells_bad_news(news,
 
 def test_each_intensity_is_stronger_than_the_last():
     plans = [Plan(Target(("sad",), intensity), "chosen") for intensity in range(1, 6)]
-    strengths = [plan.steering(saying()).mix["sad"] for plan in plans]
+    strengths = [plan.steering(saying(), perceived("bad")).mix["sad"] for plan in plans]
     assert strengths == sorted(set(strengths))
 
 
@@ -160,6 +168,17 @@ def test_a_written_reply_cheers_only_news_that_is_surely_good(good, bad, pool, e
     assert reply in REPLIES[pool][emotion]
 
 
+@pytest.mark.parametrize("language", TRANSLATIONS)
+def test_a_written_reply_is_in_the_language_of_the_chat(language):
+    plan = Plan(Target(("caring",)), "predicted")
+    said = [
+        written_reply(saying(at_risk=at_risk), replace(perceived(news), language=language), plan, random.Random(0))
+        for news, at_risk in (("good", False), ("bad", False), ("good", True))
+    ]
+    assert len(set(said)) == 3
+    assert pycld2.detect(" ".join(said))[2][0][1] == language
+
+
 def test_a_near_copy_of_the_message_or_of_an_earlier_reply_repeats():
     request = saying("mum has waited 21 days for a bed", avoid=("What a long wait that is.",))
     replies = ["What a long, long wait that is!", "Mum has waited 21 days for a bed.", "21 days is a long wait."]
@@ -171,17 +190,20 @@ def test_a_near_copy_of_the_message_or_of_an_earlier_reply_repeats():
     [("neutral", None, True), ("neutral", Target(("furious",)), False), ("grave", Target(("joyful",)), True)],
 )
 def test_only_the_emotion_that_was_chosen_gets_the_dials_whole_strength(news, target, unasked):
-    plan = plan_reply(request := saying(target=target), perceived(news))
-    assert plan.steering(request).unasked == unasked
+    assert steering(saying(target=target), news).unasked == unasked
 
 
 @pytest.mark.parametrize(
-    ("persona", "language", "cues"),
-    [("", "", ()), ("You are Rex.", "", ("in character",)), ("You are Rex.", "fr", ("in character", "in French"))],
+    ("settings", "found", "cues"),
+    [
+        ({}, {}, ()),
+        ({"persona": "You are Rex."}, {"language": "fr"}, ("in character", "in French")),
+        ({"at_risk": True}, {}, ("mindful of their safety",)),
+        ({}, {"asks_the_unknown": True}, ("admitting that I don't know",)),
+    ],
 )
-def test_the_slot_recalls_the_persona_and_the_language(persona, language, cues):
-    request = Request((Turn("user", "hi"),), persona=persona)
-    assert plan_reply(request, perceived("neutral")).steering(request, language).cues == cues
+def test_the_slot_recalls_what_the_reply_must_heed(settings, found, cues):
+    assert steering(saying(**settings), **found).cues == cues
 
 
 @pytest.mark.parametrize(
@@ -189,40 +211,23 @@ def test_the_slot_recalls_the_persona_and_the_language(persona, language, cues):
     [("bad", "joyful", True), ("bad", "furious", False), ("good", "joyful", False), ("grave", "joyful", False)],
 )
 def test_only_a_cheerful_reply_to_bad_news_is_reminded_of_the_news(news, emotion, is_cued):
-    request = saying(target=Target((emotion,)))
-    assert plan_reply(request, perceived(news)).steering(request).cues == ("sorry for their bad news",) * is_cued
-
-
-@pytest.mark.parametrize(
-    ("text", "is_cued"),
-    [
-        ("what's my niece called", True),
-        ("ok so where did I grow up?", True),
-        ("do u remember my birthday", True),
-        ("How old am I?", True),
-        ("what should I get my niece?", False),
-        ("what do I do about my boss", False),
-        ("how do I clean my oven?", False),
-        ("what is the capital of Peru?", False),
-        ("my niece was born today", False),
-    ],
-)
-def test_a_question_about_the_users_own_life_is_cued_not_to_invent(text, is_cued):
-    request = Request((Turn("user", text),))
-    assert bool(plan_reply(request, perceived("neutral")).steering(request).cues) == is_cued
+    assert steering(saying(target=Target((emotion,))), news).cues == ("sorry for their bad news",) * is_cued
 
 
 def test_a_gentle_reply_gets_the_adapter_s_whole_strength():
-    requests, style = (
-        [Request((Turn("user", "hi"),), gentle=gentle) for gentle in (False, True)],
-        Style(unasked_strength=0.5),
-    )
-    assert [plan_reply(each, perceived("neutral")).steering(each).strength(style) for each in requests] == [0.5, 1]
+    style = Style(unasked_strength=0.5)
+    assert [steering(saying(gentle=gentle)).strength(style) for gentle in (False, True)] == [0.5, 1]
 
 
 def test_a_retry_waits_for_every_candidate():
-    requests = [Request((Turn("user", "hi"),), avoid=avoid) for avoid in ((), ("Hello!",))]
-    assert [plan_reply(each, perceived("neutral")).steering(each).in_haste for each in requests] == [True, False]
+    assert [steering(saying(avoid=avoid)).in_haste for avoid in ((), ("Hello!",))] == [True, False]
+
+
+def test_training_cues_the_replies_after_a_disclosure_and_never_answers_a_marker():
+    for chat in read_chats(["at_risk"]):
+        answers, disclosed = list(chat.answers()), chat.exchanges[0].user == MARKERS["suicide"]
+        assert [answer.request.turns[-1].text for answer in answers] == [said.user for said in chat.exchanges[1:]]
+        assert {"mindful of their safety" in answer.cues for answer in answers} == {disclosed}
 
 
 def test_training_gives_the_cue_for_bad_news_to_most_cheerful_replies_and_to_no_others():

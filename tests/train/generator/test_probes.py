@@ -7,7 +7,7 @@ from safetensors.torch import load_file, save_file
 from emotone.engine._errors import TrainingError
 from emotone.engine._model.bundle import Bundle
 from emotone.engine._model.decoding.decoder import Decoder, States
-from emotone.engine._model.decoding.probes import Probes, tensor_names
+from emotone.engine._model.decoding.probes import MESSAGE_HEADS, Probes, tensor_names
 from emotone.engine._model.family import generate
 from emotone.engine._model.model import Model
 from emotone.engine._model.options import InferenceOptions
@@ -149,7 +149,7 @@ def test_an_owners_voice_keeps_the_probes_but_not_the_critic(probed_run, tiny_re
     recipe = VoiceRecipe(network="voice", start_from=str(probed_run), dialogues=tiny_recipe.dialogues, steps=1)
     train(recipe, tmp_path / "run", Corpora(own, tmp_path), shipped=RUNS)
     assert not load_file(tmp_path / "run" / WEIGHTS_FILE).keys() & set(tensor_names("critic"))
-    assert len(load_message_probes(probed_run)) == 10
+    assert len(load_message_probes(probed_run)) == len(tensor_names(*MESSAGE_HEADS))
     torch.testing.assert_close(load_message_probes(tmp_path / "run"), load_message_probes(probed_run))
 
 
