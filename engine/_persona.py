@@ -22,13 +22,17 @@ _WORD = r"[^\W\d_][\w'\u2019-]{0,23}"
 _NAME = rf"(?:(?:Mrs?|Ms|Dr)\.? )?{_WORD}(?: {_WORD}){{0,2}}"
 _YOU_ARE = r"(?:you are|you['\u2019]?re|I am|I['\u2019]m|be|act as|pretend to be)"
 _SAID_TO_BE_THE_NAME = re.compile(
-    rf"\b(?:(?:your|my) name(?: is|['\u2019]s)|^name:|named|(?<!re )called|you are called|call yourself) \"?({_NAME})",
+    rf"\b(?:(?:your|my) name(?: is|['\u2019]s)|^name:|you are called|call yourself) \"?({_NAME})",
     re.IGNORECASE,
 )
+_SOMEONE_IS_NAMED = re.compile(rf"\b(?:named|(?<!re )(?<!so[- ])called) \"?({_NAME})", re.IGNORECASE)
 _OPENS_WITH_THE_NAME = re.compile(rf"{_YOU_ARE} ({_NAME})(, (?:an?|the)\b)?|({_NAME})(?:[,:]| -| is) (an?|the)\b", re.I)
 _WHOLE_SENTENCES = re.compile(rf".{{{_MOST_CHARACTERS // 2},}}(?:[.!?](?=\s)|\n)|.+(?=\s)", re.DOTALL)
 """Or whole words, if that would lose too much."""
-_NO_NAMES = frozenset({"a", "an", "the", "my", "our", "you", "very", "not"})
+_NO_NAMES = frozenset(
+    {"a", "an", "the", "my", "our", "you", "your", "very", "not", "he", "she", "it", "this", "persona", "character"}
+)
+_EVERYDAY_WORDS = frozenset({"bill", "dash", "hope", "joy", "mark", "max", "may", "rose", "sunny", "who", "will"})
 _FOR_ANOTHER_BOT = re.compile(r"[-!?.$%&;+=/]\w")
 _GREETING = r"(?:(?:hey|hi|hello|yo|ok|okay|so|oi|thanks|(?:good )?(?:morning|evening|night))\W+)?"
 
@@ -82,9 +86,16 @@ class Persona:
         """Whether a message opens or closes with its name. In the middle, people are only talking about it."""
         if (name := _name_in(self.text)) is None or _FOR_ANOTHER_BOT.match(message):
             return False
-        either = "|".join(map(re.escape, (name, name.split()[-1])))
-        opens = re.match(rf"\W*{_GREETING}(?:{either})(?![\w'\u2019])", message[:200], re.IGNORECASE)
-        return bool(opens or re.search(rf"(?<!\w)(?:{either})\W*$", message[-200:], re.IGNORECASE))
+        # A name's last word may be an ordinary one, as in "prices rose", so punctuation must set it apart.
+        last = re.escape(name.split()[-1])
+        opens, closes = rf"{last}\s*(?:[,:!]|$)", rf",\s*{last}"
+        if name.casefold() not in _EVERYDAY_WORDS:
+            opens += rf"|{re.escape(name)}(?![\w'\u2019])"
+            closes += rf"|(?<!\w){re.escape(name)}"
+        return bool(
+            re.match(rf"\W*{_GREETING}(?:{opens})", message[:200], re.IGNORECASE)
+            or re.search(rf"(?:{closes})\W*$", message[-200:], re.IGNORECASE)
+        )
 
 
 def _size(letter: str) -> int:
@@ -93,14 +104,19 @@ def _size(letter: str) -> int:
 
 
 def _name_in(text: str) -> str | None:
-    """Capitals show where a name ends. One in small letters counts only where nothing else could stand."""
+    """An opening name comes before "named" and "called", which may be about someone else, such as a pet."""
     if found := _SAID_TO_BE_THE_NAME.search(text):
-        words, is_sure = found[1].split(), True
-    elif found := _OPENS_WITH_THE_NAME.match(text):
+        return _as_name(found[1].split(), is_sure=True)
+    if found := _OPENS_WITH_THE_NAME.match(text):
         words = (found[1] or found[3]).split()
-        is_sure = len(words) == 1 and bool(found[2] or found[4])
-    else:
-        return None
+        if name := _as_name(words, is_sure=len(words) == 1 and bool(found[2] or found[4])):
+            return name
+    found = _SOMEONE_IS_NAMED.search(text)
+    return _as_name(found[1].split(), is_sure=True) if found else None
+
+
+def _as_name(words: list[str], *, is_sure: bool) -> str | None:
+    """Capitals show where a name ends. One in small letters counts only where nothing else could stand."""
     if words[0].casefold() in _NO_NAMES:
         return None
     capitalised = next((place for place, word in enumerate(words) if not word[0].isupper()), len(words))

@@ -82,6 +82,11 @@ def test_the_owners_persona_has_the_same_limit(home):
         ("You\u2019re Captain Brine and you shout", "Captain Brine"),
         ('"Dr. Zo\xeb, a calm vet"', "Dr. Zo\xeb"),
         ("A grumpy wizard named Orrin who hates stairs", "Orrin"),
+        ("You are Mabel, a nurse with a cat named Biscuit", "Mabel"),
+        ("You are Max, a so-called expert", "Max"),
+        ("You are a so-called expert", "Emotone"),
+        ("She is a nurse called Mabel", "Mabel"),
+        ("You are British. Your name is Bo.", "Bo"),
         ("Be cheerful. your name is bo.", "Bo"),
         ("You are a pirate", "Emotone"),
         ("you are grumpy, old and tired", "Emotone"),
@@ -93,6 +98,19 @@ def test_a_name_is_found_as_people_write_it(text, name):
     assert (persona.name, persona.prompt.casefold().startswith(f"you are {name}".casefold())) == (name, True)
     assert persona.is_called_in(f"hey {name.upper()}, hi") == (name != "Emotone")
     assert not persona.is_called_in(f"{name}ish things that {name} said")
+
+
+@pytest.mark.parametrize(
+    ("text", "calls", "chatter"),
+    [
+        ("You are Doctor Who", ["doctor who are you there"], ["who is online?", "so who won", "guess who"]),
+        ("grandma", ["Rose, hello", "thanks rose", "how are you, Rose?", "I miss you nana rose"], ["prices rose"]),
+        ("coach", ["Dash, help"], ["got to dash"]),
+        (MABEL, ["mabel how are you", "how are you mabel"], []),
+    ],
+)
+def test_a_name_that_may_be_an_ordinary_word_must_be_set_apart(text, calls, chatter):
+    assert list(filter(Persona.parse(text).is_called_in, calls + chatter)) == calls
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)
