@@ -66,14 +66,17 @@ def refresh(
     server: _Server = None,
     config_file: _ConfigFile = None,
 ) -> None:
-    """Read sources again. What a file no longer says is forgotten."""
+    """Read sources again. What a file no longer says is forgotten, and a named folder's files are listed anew."""
     from emotone.bot._config.loading import load_config
     from emotone.train import open_graph
 
     config = load_config(config_file)
     with open_graph(config.graph) as store:
         found = _find_sources(store, sources or [], server)
-        _learn([(source.name, source.server) for source in found], store, config, config_file, minutes)
+        folders = [pair for name in sources or [] for pair in _refresh_folder(name, found, store)]
+        kept = {(source.name, source.server) for source in store.sources()}
+        files = [pair for source in found if (pair := (source.name, source.server)) in kept]
+        _learn(folders + files, store, config, config_file, minutes)
 
 
 @app.command()
@@ -130,8 +133,12 @@ def _learn(
     trained, read_any = Knowledge(trained_file), False
     known = place_words(store.grown(shared_only=True), trained)
     grower = Grower(store, trained, open_extractor, minutes)
+    seen: set[tuple[str, str]] = set()
     try:
         for document, server in ((one, server) for name, server in sources for one in read_documents([name], private)):
+            if (document.source, server) in seen:  # Named by itself, and by its folder.
+                continue
+            seen.add((document.source, server))
             if isinstance(document, Skipped):
                 _say(f"Skipped {document.source}: {document.reason}", err=True)
                 continue
@@ -146,6 +153,35 @@ def _learn(
         _say(f"New words: {', '.join(learnt[:_LISTED])}{_rest(len(learnt))}")
     if not read_any:
         raise typer.Exit(1)
+
+
+def _refresh_folder(name: str, found: list["Source"], store: "GraphStore") -> list[tuple[str, str]]:
+    """Forget a folder's deleted files, and return it with each server for which to read it whole."""
+    from emotone.train import source_name
+
+    if not (folder := Path(source_name(name))).is_dir():  # A missing one may only be unmounted.
+        return []
+    inside = [source for source in store.sources() if Path(source.name).is_relative_to(folder)]
+    asked = [source for source in inside if source in found]
+    for source in asked:
+        if _is_deleted(source):
+            store.remove(source)
+            _say(f"Removed {source.name} ({_reach(source)}).")
+    names = {source.name for source in inside}
+    servers = {source.server for source in asked}
+    # Reading it for a server that has only some of its files would show that server another's.
+    whole = {server for server in servers if {source.name for source in inside if source.server == server} == names}
+    if whole != servers:
+        _say(f"The files in {folder} are for different servers. Add new ones with `emotone graph grow`.", err=True)
+    return [(str(folder), server) for server in sorted(whole)]
+
+
+def _is_deleted(source: "Source") -> bool:
+    try:
+        Path(source.name).stat()
+    except OSError as error:
+        return isinstance(error, FileNotFoundError)
+    return False
 
 
 def _find_sources(store: "GraphStore", names: list[str], server: int | None) -> list["Source"]:

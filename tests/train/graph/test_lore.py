@@ -87,6 +87,23 @@ async def test_a_source_is_listed_refreshed_and_removed(notes, graph, faq):
     assert (await notes("when is movie night?"), graph("show", "wuggle").exit_code) == ((), 1)
 
 
+def test_refreshing_a_folder_reads_its_new_files_and_forgets_its_deleted_ones(graph, faq):
+    graph("grow", faq.parent, "--server", 7)
+    new = faq.rename(faq.with_name("new.txt"))
+    graph("refresh", faq.parent)
+    assert [line.split(": ")[0] for line in graph("sources").stdout.splitlines()] == [f"{new} (server 7)"]
+    assert graph("refresh", faq.parent).stdout.count(str(new)) == 1
+
+
+def test_refreshing_a_folder_shows_nobody_another_servers_file(graph, faq):
+    (secret := faq.with_name("secret.txt")).write_text("The door code is 1234.")
+    graph("grow", faq)
+    graph("grow", secret, "--server", 7)
+    before = graph("sources").stdout
+    graph("refresh", faq.parent)
+    assert graph("sources").stdout == before
+
+
 async def test_a_feed_keeps_its_old_entries_and_takes_corrections(notes, graph, site):
     for entries in ({"Gala": "In May.", "Quiz": "On Friday."}, {"Quiz": "On Sunday."}):
         items = "".join(f"<item><title>{a}</title><description>{b}</description></item>" for a, b in entries.items())
