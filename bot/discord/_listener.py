@@ -84,7 +84,9 @@ class Listener:
     async def _message(self, event: discord.Message, event_id: int) -> None:
         """`event_id` is the message's own id, or that of an edit of it."""
         message = self._reader.address(event, event.channel)
-        may_name_us = bool(event.content) and not (message.addressed or message.addresses_others)
+        # A reply to someone else may still call us, to ask about their message.
+        for_others = message.addresses_others and not event.reference
+        may_name_us = bool(event.content) and not (message.addressed or for_others)
         if not (message.addressed or message.mention_free or may_name_us):
             return
         async with self._order.turn(event.author.id) as deadline:

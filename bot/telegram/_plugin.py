@@ -78,7 +78,8 @@ class Plugin:
         # If a host's handler unloads us, the update that it was handling still reaches this one.
         if not self._loaded or (routed := self._router.route(update)) is None:
             return
-        if routed.overheard and self._backlog is None:  # The chatter of a group is no reason to load a model.
+        # Only the open Engine knows a group's persona, so chatter opens it too, but does not retry after a failure.
+        if routed.overheard and self._serving and self._backlog is None:
             return
         if backlog := self._open():
             backlog.put_nowait(routed)

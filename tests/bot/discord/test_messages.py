@@ -93,6 +93,16 @@ async def test_it_answers_to_its_personas_name_where_it_can_read(server, bot, re
     assert [request.persona for request in responder.requests] == ["You are Mabel, a nurse."]
 
 
+async def test_its_personas_name_calls_it_in_a_reply_to_someone_else(server, bot, responder):
+    server.gateway.content_intent_enabled = True
+    await bot.start(mention_free_channels=[GENERAL])
+    await server.command("settings", ADMIN, GENERAL, setting="persona", value="You are Mabel, a nurse.")
+    bobs = await server.say("I failed my test", BOB, RANDOM)
+    await server.say("poor you", ADA, RANDOM, reply_to=bobs)
+    await server.ask("Mabel, say something nice to him", ADA, RANDOM, reply_to=bobs)
+    assert (len(responder.requests), responder.heard) == (1, ("Mabel, say something nice to him", "I failed my test"))
+
+
 async def test_a_mention_free_channel_answers_all_but_talk_among_members(server, bot):
     server.gateway.content_intent_enabled = True
     await bot.start(mention_free_channels=[GENERAL])

@@ -8,7 +8,7 @@ from telegram.ext import Application, CallbackQueryHandler, CommandHandler, Defa
 from emotone.bot.telegram import register
 from emotone.engine import EmotoneError
 from tests.support.responder import CRISIS
-from tests.support.telegram_server import GROUP, TOKEN
+from tests.support.telegram_server import GROUP, OWNER, TOKEN
 from tests.support.waiting import until
 
 
@@ -38,14 +38,12 @@ async def host(telegram, home, model_events, responder):
         await stop(application)
 
 
-async def test_it_answers_to_its_personas_name_once_it_is_open(telegram, host, model_events, monkeypatch):
-    monkeypatch.setenv("EMOTONE_PERSONA__TEXT", "You are Mabel, a nurse.")
+async def test_it_answers_to_its_personas_name_straight_after_a_restart(telegram, host):
+    plugin = register(host)
+    await telegram.ask("/emotone settings persona You are Mabel, a nurse.", chat=GROUP, user=OWNER)
+    await plugin.unload()
     register(host)
     telegram.say("hello all", chat=GROUP)
-    await telegram.ask("/start", chat=GROUP)
-    assert model_events == []
-    await telegram.ask("/emotone help", chat=GROUP)
-    telegram.say("hello again", chat=GROUP)
     assert (await telegram.ask("Mabel, hi", chat=GROUP)).body == "content: Mabel, hi"
 
 
