@@ -41,6 +41,7 @@ _PROSE_WORDS = 2
 _SUGGESTION_CHARACTERS = 100
 _WORDS_ONLY = Answer("I can only read words, not pictures or recordings. Tell me about it?")
 _WITHHELD = Answer("I wasn't shown the words of that message. Mention me in it (me, not my role), or use /chat.")
+_NOT_KEPT = "I haven't kept that as a note."
 
 
 class Desk:
@@ -225,6 +226,8 @@ class Desk:
         erases = mistake is None and command.erases(options)
         with self.engine.in_order(conversation) as spot:
             if crisis := await self._screen(conversation, words, call.quotation, call.outlet):
+                if command.name == "remember":
+                    return replace(crisis, footnote=f"{crisis.footnote}\n{_NOT_KEPT}".strip())
                 return crisis
             await spot.reached()
             refusal = None if erases else await self._refusal(command, call, late=late)

@@ -27,5 +27,7 @@ async def test_what_cannot_be_kept_or_deleted_is_explained(desk):
         [answer] = (await say(desk, DM, line)).sent
         assert answer.kind == "error"
         assert "went wrong" not in answer.text
-    assert (await say(desk, DM, f"/remember {CRISIS}")).sent[0].kind == "crisis"
+    for place in (DM, GROUP):
+        care = (await say(desk, place, f"/remember {CRISIS}")).sent[0]
+        assert (care.kind, "haven't kept that" in care.footnote) == ("crisis", True)
     assert await desk.engine.kept_notes(DM) == ()
