@@ -28,7 +28,6 @@ _EMOTION_WORDS = any_of(
     "cares?|fury",
 )
 _WORD = re.compile(r"\w+(?:'\w+)*")
-_SENTENCE = re.compile(r"[^.!?]+")
 _ENDS_A_SENTENCE = re.compile(r"[.!?\N{HORIZONTAL ELLIPSIS}]\W*$")
 _LOOP_WORDS = 4
 _SAME_WORDS = 0.8
