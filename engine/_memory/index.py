@@ -46,6 +46,8 @@ class Source(NamedTuple):
     """An exchange's, or a kept note's."""
     part: int
     """Its number among the message's passages, or KEPT."""
+    asked_in: int = 0
+    """For a short answer, the id of the exchange whose reply asked the question."""
 
 
 KEPT = -1
@@ -69,15 +71,21 @@ def passages(message: str) -> list[str]:
     return pieces
 
 
-def entries_of_message(exchange_id: int, message: str, reply_before: str) -> Iterable[Entry]:
-    """A short answer, such as `Biscuit`, is also found by the words of the question that it answered."""
+def question_answered(message: str, reply_before: str) -> str:
+    """The question that ends the reply, if the message is a short answer to it."""
     is_answer = reply_before.endswith("?") and len(message.split()) <= _SHORT_ANSWER_WORDS
-    question = _SENTENCE_END.split(reply_before)[-1] if is_answer and not _QUESTION.search(message) else ""
+    return _SENTENCE_END.split(reply_before)[-1] if is_answer and not _QUESTION.search(message) else ""
+
+
+def entries_of_message(exchange_id: int, message: str, reply_before: str, id_before: int = 0) -> Iterable[Entry]:
+    """A short answer, such as `Biscuit`, is also found by the words of the question that it answered."""
+    question = question_answered(message, reply_before)
+    asked_in = id_before if question else 0
     for part, passage in enumerate(passages(message)):
         told = [sentence for sentence in _SENTENCE_END.split(passage) if not _QUESTION.search(sentence)]
         about_them = _ABOUT_THEM_WEIGHT if any(map(_FIRST_PERSON.search, told)) else 1
         terms = lexicon().terms(f"{passage} {question}")
-        yield Entry(Source(exchange_id, part), terms, about_them if told else _QUESTION_WEIGHT)
+        yield Entry(Source(exchange_id, part, asked_in), terms, about_them if told else _QUESTION_WEIGHT)
 
 
 def entry_of_note(note_id: int, text: str) -> Entry:
@@ -96,7 +104,7 @@ def _evidence_needed(message: str) -> float:
 class Index:
     """Passages, oldest first. It never changes, so a search that was cancelled can run on in its thread."""
 
-    sources: NDArray[np.int64] = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    sources: NDArray[np.int64] = field(default_factory=lambda: np.zeros((0, 3), np.int64))
     weights: NDArray[np.float32] = field(default_factory=lambda: np.zeros(0, np.float32))
     lengths: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))
     terms: NDArray[np.int32] = field(default_factory=lambda: np.zeros(0, np.int32))

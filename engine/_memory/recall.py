@@ -13,12 +13,14 @@ from emotone.engine._conversation import Conversation
 from emotone.engine._memory.index import (
     KEPT,
     MOST_FOUND,
+    PASSAGE_CHARACTERS,
     Entry,
     Index,
     Source,
     entries_of_message,
     entry_of_note,
     passages,
+    question_answered,
 )
 from emotone.engine._pacing import Clock, time_zone_named
 from emotone.engine._records import Exchange, Snapshot
@@ -57,12 +59,13 @@ class _Indexed:
         """`exchanges` may begin with some that are indexed already."""
 
         def entries() -> Iterator[Entry]:
-            reply_before = ""
+            reply_before, id_before = "", 0
             for exchange in exchanges:
                 if exchange.id > self.last_id:
-                    yield from entries_of_message(exchange.id, exchange.words.said, reply_before)
+                    yield from entries_of_message(exchange.id, exchange.words.said, reply_before, id_before)
                 # Otherwise a short answer to a care question would be found by that question's words.
                 reply_before = "" if exchange.words.care else exchange.words.reply
+                id_before = exchange.id
 
         return _Indexed(self.index.extended(entries()), count, last_id)
 
@@ -91,13 +94,17 @@ class Recall:
         ]
         said = [source for source in found if source.part != KEPT]
         exchanges = {exchange.id: exchange for exchange in snapshot.exchanges}
-        if older := {source.id for source in said} - exchanges.keys():
+        needed = {source.id for source in said} | {source.asked_in for source in said if source.asked_in}
+        if older := needed - exchanges.keys():
             exchanges |= {exchange.id: exchange for exchange in await self._history.named(snapshot.id, older)}
         zone = time_zone_named(await self._personal.time_zone(conversation) if said else None)
         for source in sorted(said):
             if exchange := exchanges.get(source.id):
                 passage = passages(exchange.words.said)[source.part]
                 note = f"{_when(exchange.at, self._clock(), zone)} they said: {passage}"
+                asking = exchanges.get(source.asked_in)
+                if asking and not asking.words.care and (question := question_answered(passage, asking.words.reply)):
+                    note += f" (you had asked: {question[-PASSAGE_CHARACTERS:]})"
                 recalled.append(Recollection(exchange.at, note, exchange.words.message))
         return sorted(recalled, key=lambda recollection: recollection.at)
 

@@ -59,9 +59,29 @@ async def test_it_finds_like_words_short_answers_and_the_part_of_a_long_message(
     for text in ("our puppy chewed the sofa", "Clover", f"{'The rain kept on. ' * 22}{SISTER}."):
         await engine.reply(ANN, text)
     assert "Earlier they said: our puppy chewed the sofa" in await notes_for(ANN, "what did my dog do?")
-    assert "Earlier they said: Clover" in await notes_for(ANN, "what's my rabbit's name?")
+    clover = "Earlier they said: Clover (you had asked: What is your rabbit called?)"
+    assert clover in await notes_for(ANN, "what's my rabbit's name?")
     [note] = await notes_for(ANN, WHERE)
     assert (SISTER in note, len(note) < 220) == (True, True)
+
+
+async def test_a_short_answer_comes_with_its_question_from_beyond_the_context(
+    engine, make_engine, notes_for, responder, monkeypatch
+):
+    monkeypatch.setattr(history, "HISTORY_STEP", 2)
+    responder.script = ["Hello. Do you have a valid passport?"]
+    for text in ("hello", "no", "I made soup", "so tired", "time for bed", "good night", "zzz"):
+        await engine.reply(ANN, text)
+    for asked in (engine, await make_engine()):
+        notes = await notes_for(ANN, "did I get a passport?", asked)
+        assert notes == ("Earlier they said: no (you had asked: Do you have a valid passport?)",)
+
+
+async def test_a_short_answer_never_brings_a_care_question(engine, notes_for, responder):
+    responder.script = [Response("crisis", "", care="doubtful")]
+    await engine.reply(ANN, "the very words")
+    await engine.reply(ANN, "just my chemistry exams")
+    assert "Earlier they said: just my chemistry exams" in await notes_for(ANN, "what are my exams?")
 
 
 async def test_the_day_is_that_of_the_users_time_zone(engine, notes_for, clock):
