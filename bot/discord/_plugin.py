@@ -7,7 +7,7 @@ import discord
 from discord import app_commands
 from discord.ext import commands
 
-from emotone.bot._app import open_desk
+from emotone.bot._app import open_desk, timing_a_reply
 from emotone.bot._config.loading import load_plugin_config
 from emotone.bot._desk.arrival import Arrival
 from emotone.bot._hosting import Hooks
@@ -43,6 +43,7 @@ class Emotone(commands.Cog):
         async with AsyncExitStack() as stack:
             prefix = f"/{name} "
             desk = await stack.enter_async_context(open_desk(config, command_prefix=prefix, embedded=True))
+            await stack.enter_async_context(timing_a_reply(desk))
             self._engine = desk.engine
             desk.on_reply(self._hooks.tell)
             listener = Listener(desk, self._bot, prefix, self._is_hosts)

@@ -6,7 +6,7 @@ from typing import Any
 from telegram import Message, Update
 from telegram.ext import Application, TypeHandler
 
-from emotone.bot._app import open_desk
+from emotone.bot._app import open_desk, timing_a_reply
 from emotone.bot._config.loading import load_plugin_config
 from emotone.bot._hosting import Hooks
 from emotone.bot._outlet import Answer
@@ -100,6 +100,7 @@ class Plugin:
         try:
             async with (
                 open_desk(self._config, command_prefix=f"/{self._config.plugin.group} ", embedded=True) as desk,
+                timing_a_reply(desk),
                 asyncio.TaskGroup() as replies,
             ):
                 desk.on_reply(self._hooks.tell)

@@ -1,11 +1,14 @@
 import asyncio
 import logging
+import sys
+from contextlib import nullcontext
 
 import discord
 import pytest
 from discord.ext import commands
 from telegram.ext import Application
 
+from emotone.bot._app import timing_a_reply
 from emotone.bot.telegram import register
 from tests.bot.discord.reading import MENTION, problems, said
 from tests.support.database import on_disk, query
@@ -15,6 +18,14 @@ from tests.support.telegram_server import TelegramServer
 from tests.support.waiting import until
 
 EXTENSION = "emotone.bot.discord"
+
+
+@pytest.fixture(autouse=True)
+def no_trial(monkeypatch):
+    """The timed reply would be counted among the model's requests."""
+    monkeypatch.setattr("emotone.bot._app.timing_a_reply", nullcontext)
+    monkeypatch.delitem(sys.modules, f"{EXTENSION}._plugin", raising=False)  # Loading it then imports the stand-in.
+    monkeypatch.setattr("emotone.bot.telegram._plugin.timing_a_reply", nullcontext)
 
 
 @pytest.fixture
@@ -193,3 +204,9 @@ async def test_the_host_reaches_the_engine_vetoes_messages_and_hears_of_replies(
     plugin.veto(lambda message: True)
     assert "erased" in (await server.ask("/forget"))["content"]
     assert (await (await plugin.engine()).read("hi")).emotion == "hopeful"
+
+
+async def test_a_reply_is_timed_as_it_opens(host, responder, monkeypatch):
+    monkeypatch.setattr("emotone.bot._app.timing_a_reply", timing_a_reply)
+    await host.load_extension(EXTENSION)
+    await responder.asked(1)

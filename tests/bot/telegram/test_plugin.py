@@ -1,15 +1,23 @@
 import asyncio
 import logging
+from contextlib import nullcontext
 
 import pytest
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup
 from telegram.ext import Application, CallbackQueryHandler, CommandHandler, Defaults, MessageHandler, filters
 
+from emotone.bot._app import timing_a_reply
 from emotone.bot.telegram import register
 from emotone.engine import EmotoneError
 from tests.support.responder import CRISIS
 from tests.support.telegram_server import GROUP, OWNER, TOKEN
 from tests.support.waiting import until
+
+
+@pytest.fixture(autouse=True)
+def no_trial(monkeypatch):
+    """The timed reply would be counted among the model's requests."""
+    monkeypatch.setattr("emotone.bot.telegram._plugin.timing_a_reply", nullcontext)
 
 
 @pytest.fixture
@@ -183,3 +191,9 @@ async def test_the_host_reaches_the_engine_vetoes_messages_and_hears_of_replies(
     assert (heard, model_events) == (["content: hi"], ["opened", "closed"])
     with pytest.raises(EmotoneError, match="only while"):
         await plugin.engine()
+
+
+async def test_a_reply_is_timed_as_it_opens(host, responder, monkeypatch):
+    monkeypatch.setattr("emotone.bot.telegram._plugin.timing_a_reply", timing_a_reply)
+    await register(host).engine()
+    await responder.asked(1)
