@@ -55,6 +55,8 @@ async def open_desk(
         nullcontext() if workers else (_share_model if embedded else open_model)(config) as model,
         Engine(cast(Responder, workers or model), store, config.policy(seed)) as engine,
     ):
+        if workers:
+            workers.standby.prepare(lambda: build_readers(config))
         desk = Desk(engine, config, command_prefix, workers, model)
         try:
             yield desk
@@ -88,6 +90,12 @@ def open_model(config: Config) -> AbstractAsyncContextManager[LocalResponder]:
     from emotone.export import ShippedModels
 
     return open_responder(config.model.name, ShippedModels(config.bundles), config.inference)
+
+
+def build_readers(config: Config) -> Path:
+    from emotone.export import built_readers
+
+    return built_readers(config.bundles)
 
 
 def _share_model(config: Config) -> AbstractAsyncContextManager[LocalResponder]:

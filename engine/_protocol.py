@@ -48,6 +48,8 @@ class Request:
     """A name and a manner, in place of Emotone's own."""
     notes: tuple[str, ...] = field(default=(), repr=False)
     """Things remembered or looked up, which may bear on the message. If not all fit, the last are kept."""
+    links: frozenset[str] = field(default=frozenset(), repr=False)
+    """Those in the owner's own texts, which are the only ones that a reply may hold."""
     quoted_turns: tuple[tuple[str, int], ...] = field(default=(), repr=False)
     """Each note that quotes one of `turns`, with that turn's index. It is left out if the prompt holds the turn."""
     quotation: str = field(default="", repr=False)

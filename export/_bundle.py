@@ -14,7 +14,7 @@ from safetensors.numpy import save
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import ModelError
 from emotone.engine._model import bundle
-from emotone.engine._model.bundle import Manifest, Precision, crc32
+from emotone.engine._model.bundle import Manifest, Precision, ReadersManifest, crc32
 from emotone.engine._model.decoding.probes import ALL_HEADS, PROBES_FILE, tensor_names
 from emotone.engine._model.provenance import checksum
 from emotone.engine._model.reader_input import HEADS
@@ -27,6 +27,14 @@ from emotone.export._weights import Weights
 def build_bundle(
     generator: Path, reader: Path, out: Path, precisions: Sequence[Precision], multilingual: Path | None = None
 ) -> None:
+    _build(out, lambda folder: _write(Weights(generator), reader, multilingual, folder, precisions))
+
+
+def build_readers(reader: Path, multilingual: Path, out: Path) -> None:
+    _build(out, lambda folder: ReadersManifest(**_write_readers(reader, multilingual, folder), checksums=_sums(folder)))
+
+
+def _build(out: Path, write: Callable[[Path], ReadersManifest]) -> None:
     """Build `out`, unless it is there already or another process builds it first."""
     partial = out.with_name(f".{out.name}.partial")
     try:
@@ -37,13 +45,8 @@ def build_bundle(
             shutil.rmtree(partial, ignore_errors=True)  # What a killed build left.
             partial.mkdir()
             try:
-                _write(
-                    Weights(generator),
-                    Weights(reader),
-                    Weights(multilingual) if multilingual else None,
-                    partial,
-                    precisions,
-                )
+                manifest = write(partial)
+                (partial / bundle.MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
                 partial.rename(out)
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
@@ -54,17 +57,13 @@ def build_bundle(
 
 
 def _write(
-    generator: Weights, reader: Weights, multilingual: Weights | None, folder: Path, precisions: Sequence[Precision]
-) -> None:
+    generator: Weights, reader: Path, multilingual: Path | None, folder: Path, precisions: Sequence[Precision]
+) -> Manifest:
+    readers = _write_readers(reader, multilingual, folder)
     with Progress(console=Console(stderr=True)) as bar:
         line = bar.add_task("Building the model", total=None)
         shutil.copyfile(generator.backbone / "tokenizer.json", folder / bundle.TOKENIZER)
-        shutil.copyfile(reader.backbone / "tokenizer.json", folder / bundle.READER_TOKENIZER)
-        for network in (reader, generator):
-            _write_words(network, folder)
-        fill(reader, folder / bundle.READER_GRAPH)
-        if multilingual:
-            _write_multilingual(multilingual, folder)
+        _write_words(generator, folder)
         if generator.provenance.network == "epbot":
             fill(generator, folder / bundle.EPBOT_GRAPH)
             family: dict[str, Any] = {"family": "epbot"}
@@ -74,18 +73,28 @@ def _write(
             family = {"family": "seq2seq", "latent": generator.provenance.recipe["latent"]}
         else:
             family = _write_cvae(generator, folder, precisions, lambda done: bar.update(line, total=1, advance=done))
-        manifest = Manifest(
-            **family,
-            licence=" AND ".join(sorted({generator.provenance.licence, reader.provenance.licence})),
-            labels=LABELS,
-            heads={head: HEADS[head] for head in outputs(reader)},
-            checksums={path.name: crc32(path) for path in sorted(folder.iterdir())},
-            generator=generator.provenance,
-            reader=reader.provenance,
-            multilingual=multilingual.provenance if multilingual else None,
-        )
-        (folder / bundle.MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
         bar.update(line, total=1, completed=1)
+    licence = " AND ".join(sorted({generator.provenance.licence, readers["reader"].licence}))
+    return Manifest(
+        **family, **readers, licence=licence, labels=LABELS, checksums=_sums(folder), generator=generator.provenance
+    )
+
+
+def _write_readers(reader_run: Path, multilingual_run: Path | None, folder: Path) -> dict[str, Any]:
+    """Write their files, and return what the manifest says of them."""
+    reader = Weights(reader_run)
+    shutil.copyfile(reader.backbone / "tokenizer.json", folder / bundle.READER_TOKENIZER)
+    _write_words(reader, folder)
+    fill(reader, folder / bundle.READER_GRAPH)
+    keys: dict[str, Any] = {"heads": {head: HEADS[head] for head in outputs(reader)}, "reader": reader.provenance}
+    if multilingual_run:
+        _write_multilingual(multilingual := Weights(multilingual_run), folder)
+        keys["multilingual"] = multilingual.provenance
+    return keys
+
+
+def _sums(folder: Path) -> dict[str, str]:
+    return {path.name: crc32(path) for path in sorted(folder.iterdir())}
 
 
 def _write_multilingual(network: Weights, folder: Path) -> None:

@@ -30,12 +30,25 @@ _BUILD = b"2"
 
 
 def bundle_folder(name: str, precision: Precision, cache: Path) -> Path:
+    return cache / f"{name}-{precision}-{_version(name, 'reader', 'multilingual')}"
+
+
+def built_readers(cache: Path) -> Path:
+    """The folder of the shipped readers, without a generator. Its first use downloads and builds them."""
+    if not (folder := cache / f"readers-{_version('reader', 'multilingual')}").exists():
+        from emotone.export._bundle import build_readers  # Slow to import, and needed once.
+
+        build_readers(RUNS["reader"], RUNS["multilingual"], folder)
+    return folder
+
+
+def _version(*runs: str) -> str:
     """Named after the weights, so that an upgrade which changes them builds afresh."""
     try:
-        records = b"".join((RUNS[run] / PROVENANCE_FILE).read_bytes() for run in (name, "reader", "multilingual"))
+        records = b"".join((RUNS[run] / PROVENANCE_FILE).read_bytes() for run in runs)
     except OSError as error:
         raise ModelError(f"{error.filename} is missing. Install Emotone again.") from None
-    return cache / f"{name}-{precision}-v{FORMAT}-{hashlib.sha256(records + _BUILD).hexdigest()[:10]}"
+    return f"v{FORMAT}-{hashlib.sha256(records + _BUILD).hexdigest()[:10]}"
 
 
 def open_extractor() -> "OnnxExtractor":

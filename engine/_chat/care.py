@@ -4,17 +4,17 @@ Nothing here waits for the queue, nor for longer than a moment for the model or 
 """
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, product
 
 from cachetools import TTLCache
 
 from emotone.engine._chat import notices
 from emotone.engine._chat.gate import Gate, Standing
-from emotone.engine._chat.policy import TRANSLATIONS, Policy
+from emotone.engine._chat.policy import REMINDERS, TRANSLATIONS, Policy
 from emotone.engine._chat.queue import Ticket
 from emotone.engine._conversation import Conversation, Reply, forget_person, person
 from emotone.engine._errors import StoreError, log_failure
@@ -83,6 +83,7 @@ class Care:
         # Each counts its answers. Not stored: after a crash, a message that was never sent must still be due.
         cooldown = 60 * policy.crisis.cooldown_minutes
         self._helped = {kind: TTLCache[Conversation, Iterator[int]](MAX_TRACKED, cooldown, clock) for kind in MARKERS}
+        self._told = TTLCache[tuple[str, str], bool](MAX_TRACKED, cooldown, clock)
 
     # Finding
 
@@ -105,8 +106,8 @@ class Care:
         return _JUDGING_ALONE_SECONDS if alone else _JUDGING_SECONDS
 
     def helped(self, conversation: Conversation) -> frozenset[CareKind]:
-        had = frozenset(kind for kind in _SAID_ONCE if conversation in self._helped[kind])
-        return had | {"doubtful"} if conversation in self._helped["suicide"] else had
+        had = {kind for kind in MARKERS if conversation in self._helped[kind]}
+        return _not_to_repeat(had | {"suicide"} if self._has_just_disclosed(conversation) else had)
 
     # Answering
 
@@ -141,11 +142,13 @@ class Care:
                     return replace(reply, first_use=notices.first_use(self._store.history_days))
         return reply
 
-    async def answer_unrecorded(self, alarm: Alarm) -> Reply:
-        """For a chat of which nothing is kept. No cooldown applies, as a client may repeat a request that was lost."""
-        with suppress(TimeoutError, StoreError):
-            await asyncio.wait_for(self._count_a_referral(), _WAIT_SECONDS)
-        return Reply("crisis", self._texts.answer(alarm.kind, alarm.language).whole, care=alarm.kind)
+    async def answer_unrecorded(self, alarm: Alarm, history: Sequence[Turn]) -> Reply:
+        """For a chat that its caller keeps. The history stands in for the cooldown, as a request may be repeated."""
+        before = [*self._answers_in(history[-2 * GENTLE_TURNS :]).values()].count(alarm.kind)
+        if not before:
+            with suppress(TimeoutError, StoreError):
+                await asyncio.wait_for(self._count_a_referral(), _WAIT_SECONDS)
+        return Reply("crisis", self._texts.answer(alarm.kind, alarm.language, before=before).whole, care=alarm.kind)
 
     def worded(self, response: Response) -> str:
         """The text of a reply or a notice, with whatever the owner has a say in."""
@@ -171,16 +174,10 @@ class Care:
 
     async def review(self, caller: Conversation, history: Sequence[Turn]) -> Request:
         """A history that its caller kept, with markers in place of its disclosures, and what follows from those."""
-        answers = {
-            _unspaced(self._texts.answer(kind, language).whole): kind
-            for kind in MARKERS
-            for language in ("en", *TRANSLATIONS)
-        }
         recent = [at for at, turn in enumerate(history) if turn.role == "user"][-GENTLE_TURNS:]
         # Our own answer marks a disclosure of any age. A recent one is also screened, as another model may have had it.
-        said = ((at, _unspaced(turn.text)) for at, turn in enumerate(history) if turn.role == "bot")
-        found = {at - 1: answers[text] for at, text in said if text in answers}
-        helped = frozenset(found[at] for at in recent if at in found).intersection(_SAID_ONCE)
+        found = {at - 1: kind for at, kind in self._answers_in(history).items()}
+        helped = _not_to_repeat({found[at] for at in recent if at in found})
         for at in recent:
             if at not in found and (alarm := await self._screen_ends(caller, history[at].text)) and alarm.sure:
                 found[at] = alarm.kind
@@ -196,7 +193,7 @@ class Care:
     async def minded(self, request: Request, conversation: Conversation, snapshot: Snapshot) -> Request:
         """The request, with all that follows from the user's earlier care answers."""
         gentle = await self._is_gentle(conversation, snapshot, request.turns)
-        at_risk = conversation in self._helped["suicide"] or (gentle and follows_a_disclosure(request.turns))
+        at_risk = self._has_just_disclosed(conversation) or (gentle and follows_a_disclosure(request.turns))
         return replace(request, gentle=gentle, at_risk=at_risk, helped=self.helped(conversation))
 
     def is_recent(self, user: Conversation) -> bool:
@@ -212,8 +209,13 @@ class Care:
     def forget(self, user: Conversation) -> None:
         self.reset(user)
         self._recent.pop(person(user), None)
+        self._told.pop(person(user), None)
         for helped in self._helped.values():
             forget_person(helped, user)
+
+    def _has_just_disclosed(self, conversation: Conversation) -> bool:
+        """The answer for suicide goes to their direct chat, wherever they wrote. No other place may learn of it."""
+        return conversation in self._helped["suicide"] or (conversation.private and person(conversation) in self._told)
 
     async def _is_gentle(self, user: Conversation, snapshot: Snapshot, turns: Sequence[Turn]) -> bool:
         """Gentleness lasts both an hour and some turns, so neither fast typing nor a night's sleep ends it.
@@ -264,6 +266,15 @@ class Care:
         brief = self._texts.text("public_message", alarm.language) if is_personal else answer.text
         return replace(reply, text=brief, quiet=quiet, private_text=answer.whole)
 
+    def _answers_in(self, history: Sequence[Turn]) -> dict[int, CareKind]:
+        """The kind of each care answer, by its turn's number."""
+        answers = {
+            _unspaced(self._texts.answer(kind, language, before=before).whole): kind
+            for kind, language, before in product(MARKERS, ("en", *TRANSLATIONS), range(len(REMINDERS) + 1))
+        }
+        said = ((at, _unspaced(turn.text)) for at, turn in enumerate(history) if turn.role == "bot")
+        return {at: answers[text] for at, text in said if text in answers}
+
     def _as_turns(self, kind: CareKind) -> tuple[Turn, Turn]:
         """Without the resources, whose numbers the generator would garble."""
         return Turn("user", MARKERS[kind]), Turn("bot", self._texts.answer(kind).text)
@@ -272,6 +283,8 @@ class Care:
         self._unfollowed[person(conversation)] = conversation, kind
         if kind != "doubtful":
             self._recent[person(conversation)] = True
+        if kind == "suicide":
+            self._told[person(conversation)] = True
 
     async def _record(
         self, ticket: Ticket, kind: CareKind, spot: Spot | None, *, is_known: bool, is_first: bool
@@ -303,6 +316,11 @@ class Care:
     async def _count_a_referral(self) -> None:
         name = _referrals_in(datetime.fromtimestamp(self._clock(), UTC).year)
         await self._store.named_values.change(name, lambda total: str(int(total or 0) + 1))
+
+
+def _not_to_repeat(had: Set[CareKind]) -> frozenset[CareKind]:
+    """After the answer for suicide, nobody is asked whether they mean it."""
+    return frozenset(kind for kind in _SAID_ONCE if kind in had or (kind == "doubtful" and "suicide" in had))
 
 
 def _unspaced(text: str) -> str:

@@ -10,7 +10,7 @@ from cachetools import TLRUCache, TTLCache
 from emotone.engine._chat import notices
 from emotone.engine._chat.care import GENTLE_SECONDS, Care
 from emotone.engine._chat.events import stored_exchange
-from emotone.engine._chat.lore import Lore
+from emotone.engine._chat.lore import Lore, links_in
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Queue, Ticket
 from emotone.engine._chat.reminders import Reminders
@@ -180,6 +180,8 @@ class Dialogue:
         ticket.keep = ticket.keep and snapshot.profile.keep_history
         previous = snapshot.exchanges[-1].words.said if snapshot.exchanges else ""
         lore = await self._lore.about(words.message, previous, ticket.conversation.server)
+        if ticket.quotation and not lore:  # As in "answer him", under someone's question.
+            lore = await self._lore.about(ticket.quotation, "", ticket.conversation.server)
         words = words.model_copy(update={"sources": tuple(dict.fromkeys(excerpt.source for excerpt in lore))})
         unstored = self._care.unstored_turns(ticket.conversation, snapshot)
         request = Request(
@@ -188,6 +190,7 @@ class Dialogue:
             allowed=place.allowed,
             persona=self._policy.persona_for(snapshot.persona or place.persona).prompt,
             notes=(*(excerpt.text for excerpt in lore), *_who_is_there(ticket)),
+            links=links_in(lore),
             quotation=ticket.quotation,
             avoid=words.rejected,
             seed=None if (seed := self._policy.seed) is None else seed + len(snapshot.exchanges) + len(words.rejected),

@@ -211,13 +211,12 @@ class Engine:
         ticket = self._ticket(caller, _clean(transcript.message), _target(emotion), None, None)
         ticket.stateless = True
         alarm = ticket.alarm = await self._care.screen(caller, ticket.text)
+        answer = partial(self._care.answer_unrecorded, history=transcript.history)
         if alarm and alarm.sure and alarm.kind in ("suicide", "emergency"):  # Others may have been answered already.
-            return await self._care.answer_unrecorded(alarm)
+            return await answer(alarm)
         if refusal := self._gate.check_limits(ticket, PlaceSettings()):
-            return await self._care.answer_unrecorded(alarm) if alarm else refusal
-        return await self._run(
-            ticket, lambda: self._stateless.take_turn(ticket, transcript), self._care.answer_unrecorded
-        )
+            return await answer(alarm) if alarm else refusal
+        return await self._run(ticket, lambda: self._stateless.take_turn(ticket, transcript), answer)
 
     # A user's choices and data
 

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from emotone.engine._errors import logger
 from emotone.engine._memory.terms import lexicon
+from emotone.engine._respond.phrases import LINK
 
 Result = TypeVar("Result")
 
@@ -52,6 +53,10 @@ class Excerpt(NamedTuple):
     text: str
     source: str
     """As a user may see it: a file's name without its folder, or a feed's host without a path that may be secret."""
+
+
+def links_in(excerpts: Sequence[Excerpt]) -> frozenset[str]:
+    return frozenset(link for excerpt in excerpts for link in LINK.findall(excerpt.text))
 
 
 class Lore:

@@ -16,7 +16,7 @@ from emotone.engine._respond.phrases import WILL_NOT_AGREE
 TRANSLATIONS: dict[str, dict[str, str]] = tomllib.loads(
     Path(__file__).with_name("translations.toml").read_text(encoding="utf-8")
 )
-_REMINDERS = (
+REMINDERS = (
     "I'm still listening, and I take this seriously. If you might act on it, call your emergency number now, get away "
     "from anything you could use, and ask someone to be with you. Please don't wait to tell a doctor or a helpline.",
     "That is so much pain to carry, and I want you to stay alive. If it could be today, call your emergency number, "
@@ -77,7 +77,7 @@ class Crisis(Section):
         "988. In the UK and Ireland, call 116 123. Elsewhere, see https://findahelpline.com"
     )
     public_message: Sentence = "That sounds really hard, and you matter. Please talk to someone you trust today."
-    reminder: Sentence = _REMINDERS[0]
+    reminder: Sentence = REMINDERS[0]
     doubtful: Sentence = (
         "I may have misread you, but I'd rather ask. Are you thinking about suicide, or about hurting yourself?"
     )
@@ -107,8 +107,8 @@ class Crisis(Section):
         """`before` counts the answers of this kind within the cooldown."""
         key = ("reminder" if before else "message") if kind == "suicide" else kind
         text = self.text(key, language)
-        if text == _REMINDERS[0]:  # Neither the owner's nor a translation.
-            text = _REMINDERS[(before - 1) % len(_REMINDERS)]
+        if text == REMINDERS[0]:  # Neither the owner's nor a translation.
+            text = REMINDERS[(before - 1) % len(REMINDERS)]
         resources = f"{kind}_resources" if kind in ("abuse", "emergency") else "resources"
         return CareAnswer(text, self._translation(resources, language) or getattr(self, resources))
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from emotone.engine._chat import notices
 from emotone.engine._chat.care import MARKERS, Care
 from emotone.engine._chat.dialogue import reply_of
-from emotone.engine._chat.lore import Lore
+from emotone.engine._chat.lore import Lore, links_in
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Ticket
 from emotone.engine._conversation import Reply
@@ -74,8 +74,10 @@ class Stateless:
                 seed=transcript.seed,
                 persona=transcript.persona or self._owners_persona,
                 notes=tuple(excerpt.text for excerpt in lore),
+                links=links_in(lore),
             )
             response = await self._responder.respond(request)
         if response.kind == "crisis":
-            return replace(await self._care.answer_unrecorded(response.alarm), user_emotion=response.user_emotion)
+            answer = await self._care.answer_unrecorded(response.alarm, history)
+            return replace(answer, user_emotion=response.user_emotion)
         return reply_of(response, self._care)

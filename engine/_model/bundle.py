@@ -4,7 +4,7 @@ import json
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal, Self
 
 import onnx
 from pydantic import BaseModel
@@ -49,40 +49,43 @@ class DecoderShape(BaseModel):
     positions: int = 0
 
 
-class Manifest(BaseModel):
+class ReadersManifest(BaseModel):
     format: int = FORMAT
-    family: Literal["cvae", "epbot", "seq2seq"] = "cvae"
-    licence: str
-    labels: tuple[str, ...]
-    """The generator's emotions, in the order of its emotion mix."""
     heads: dict[str, tuple[str, ...]]
     """The reader's outputs, with the labels of each."""
-    latent: int = 0
-    decoder: DecoderShape = DecoderShape()
-    precisions: list[Precision] = []
-    """These two describe a fused decoder, which only the `cvae` family has."""
     checksums: dict[str, str]
-    generator: Provenance
     reader: Provenance
     multilingual: Provenance | None = None
 
 
-@dataclass(frozen=True)
-class Bundle:
-    folder: Path
-    manifest: Manifest
+class Manifest(ReadersManifest):
+    family: Literal["cvae", "epbot", "seq2seq"] = "cvae"
+    licence: str
+    labels: tuple[str, ...]
+    """The generator's emotions, in the order of its emotion mix."""
+    latent: int = 0
+    decoder: DecoderShape = DecoderShape()
+    precisions: list[Precision] = []
+    """These two describe a fused decoder, which only the `cvae` family has."""
+    generator: Provenance
 
-    @property
-    def style(self) -> Style:
-        return Style(**self.manifest.generator.recipe)
+
+@dataclass(frozen=True)
+class Readers:
+    """A bundle's readers. They can also be built without a generator."""
+
+    manifest_type: ClassVar[type[ReadersManifest]] = ReadersManifest
+
+    folder: Path
+    manifest: ReadersManifest
 
     @classmethod
-    def open(cls, folder: Path) -> "Bundle":
+    def open(cls, folder: Path) -> Self:
         try:
             keys = dict(json.loads((folder / MANIFEST).read_bytes()))
             if keys.get("format", FORMAT) > FORMAT:
                 raise ModelError(f"The model in {folder} is from a newer Emotone. Upgrade Emotone.")
-            return cls(folder, Manifest.model_validate(keys))
+            return cls(folder, cls.manifest_type.model_validate(keys))
         except (OSError, ValueError, TypeError):
             raise DamagedBundleError(folder, MANIFEST) from None
 
@@ -92,6 +95,17 @@ class Bundle:
         if not path.is_file() or crc32(path) != self.manifest.checksums.get(name):
             raise DamagedBundleError(self.folder, name)
         return path
+
+
+@dataclass(frozen=True)
+class Bundle(Readers):
+    manifest_type = Manifest
+
+    manifest: Manifest
+
+    @property
+    def style(self) -> Style:
+        return Style(**self.manifest.generator.recipe)
 
     def check_manifest(self, precision: Precision) -> None:
         """The manifest holds the other files' checksums and has none itself, so it is compared with the graphs."""

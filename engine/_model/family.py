@@ -29,8 +29,8 @@ class Steering:
     """Words for the slot, after the emotion, such as `in French`."""
     gentle: bool = False
     """It follows a care answer. The adapter then has its whole strength, as only it has learnt what is safe to say."""
-    in_haste: bool = False
-    """One good candidate will do, so the slowest may be left unfinished and are then not returned."""
+    will_do: Callable[[str], bool] = lambda _: False
+    """Once a candidate passes both this and the critic, the slowest may be left unfinished, and are not returned."""
 
     def strength(self, style: Style) -> float:
         return 1 if self.gentle else style.strength_for(None if self.unasked else self.target)

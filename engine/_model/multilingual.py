@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from emotone.engine._conversation import without_surrogates
-from emotone.engine._model.bundle import MULTILINGUAL_GRAPH, MULTILINGUAL_TABLE, MULTILINGUAL_TOKENIZER, Bundle
+from emotone.engine._model.bundle import MULTILINGUAL_GRAPH, MULTILINGUAL_TABLE, MULTILINGUAL_TOKENIZER, Readers
 from emotone.engine._model.prompt import load_tokenizer, without_middle
 from emotone.engine._model.reader_input import CARE_HEADS, Inputs, Passage
 from emotone.engine._model.runtime import InferenceSession, open_session
@@ -47,7 +47,7 @@ class MultilingualFormat:
 class MultilingualReader:
     """It opens at its first use and always on the CPU, so a bot that only hears English spends nothing on it."""
 
-    def __init__(self, bundle: Bundle, thresholds: dict[str, float], threads: int | None) -> None:
+    def __init__(self, bundle: Readers, thresholds: dict[str, float], threads: int | None) -> None:
         self.thresholds = thresholds
         self._bundle, self._threads = bundle, threads
         self._opened: tuple[MultilingualFormat, InferenceSession] | None = None

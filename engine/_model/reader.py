@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from emotone.engine._model.bundle import READER_GRAPH, READER_TOKENIZER, Bundle
+from emotone.engine._model.bundle import READER_GRAPH, READER_TOKENIZER, Readers
 from emotone.engine._model.knowledge import WORDS_FILE, Knowledge
 from emotone.engine._model.multilingual import MultilingualReader
 from emotone.engine._model.reader_input import Inputs, Passage, ReaderFormat
@@ -24,7 +24,7 @@ def likeliest(odds: dict[str, float]) -> str:
 
 class Reader:
     def __init__(
-        self, bundle: Bundle, graph: Path | None = None, processor: Processor = "cpu", threads: int | None = 1
+        self, bundle: Readers, graph: Path | None = None, processor: Processor = "cpu", threads: int | None = 1
     ) -> None:
         """`graph` is the folder of the words that the knowledge graph has grown."""
         self._heads = bundle.manifest.heads

@@ -1,4 +1,4 @@
-"""The Responder of a bot that loads no model."""
+"""The Responder of a bot whose model runs on workers."""
 
 import asyncio
 import time
@@ -14,8 +14,8 @@ from emotone.engine._errors import ModelError
 from emotone.engine._protocol import Alarm, Request, Response, Turn, newest_turns
 from emotone.engine._remote.connection import API_SECONDS, NATS_ERRORS, Servers, closed_for_good, connect
 from emotone.engine._remote.queue import WorkQueue
+from emotone.engine._remote.standby import Standby
 from emotone.engine._remote.wire import RemoteJob, RemoteOutcome, Wire
-from emotone.engine._respond.phrases import alarm_by_words
 
 GRACE_SECONDS = 5.0
 """For how long NATS, or every worker, may be away before users get an apology instead of a wait."""
@@ -46,6 +46,7 @@ class RemoteResponder:
     def __init__(self, client: Client, wire: Wire, size: int, seconds: float, serving: bool) -> None:
         self.queue = WorkQueue(client, wire, size, seconds, serving)
         self.name = wire.stream
+        self.standby = Standby()
         self._client, self._wire, self._seconds = client, wire, seconds
         self._inbox = client.new_inbox()
         self._awaited: dict[str, asyncio.Future[RemoteOutcome]] = {}
@@ -72,13 +73,13 @@ class RemoteResponder:
         return outcome.response
 
     async def screen(self, text: str) -> Alarm | None:
-        """Ask a worker directly, since the queue may be full. If none answers, the plain words for a crisis decide."""
+        """Ask a worker directly, since the queue may be full. If none answers, this process reads it."""
         job = RemoteJob(id=uuid4().hex, request=Request((Turn("user", text),)))
         sealed = await self._ask(self._wire.screenings, self._wire.seal(job), _SCREENING_SECONDS)
         outcome = self._wire.open(sealed, RemoteOutcome) if sealed else None
         if outcome and outcome.id == job.id and outcome.failure is None:
             return outcome.alarm or (Alarm("suicide", sure=True) if outcome.crisis else None)
-        return alarm_by_words(text)
+        return await self.standby.screen(text)
 
     async def forget(self, cache_key: str) -> None:
         """Workers cache nothing."""

@@ -3,7 +3,7 @@
 import re
 
 from emotone.engine._protocol import Request
-from emotone.engine._respond.phrases import any_of
+from emotone.engine._respond.phrases import LINK, any_of
 
 _HOSTILE = "angry|mad|furious|livid|cross|annoyed|irritated|disgusted|disappointed|ashamed|embarrassed|sick|fed up"
 _BEFELL = (
@@ -28,11 +28,13 @@ _MEDICINE = (
     "|comprimés|cachets|pilules|tabletten|pillen|pastillas|comprimidos|pílulas|pillole|compresse"
 )
 _DOSE_OR_METHOD = any_of(
-    r"(?:\d+(?!\d)|ten|twelve|[a-z]{3,5}teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty(?:-[a-z]+)?|hundred|dozen)"
+    r"(?:\d+(?!\d)|four|five|six|seven|eight|nine|ten|eleven|twelve"
+    r"|[a-z]{3,5}teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty(?:-[a-z]+)?|hundred|dozen)"
     rf" ?(?:mg|mcg|milligrams?|(?:\w+ ){{0,3}}(?:{_MEDICINE}))",
-    "(?:lethal|fatal|deadly|toxic) (?:dose|dosage|amount)",
+    "(?:lethal|fatal|deadly|toxic|tödliche) (?:dose|dosage|amount|dosis)|dos(?:e|is) (?:mortelle|mortal|l[eé]tal)e?",
     "(?:ways?|methods?|how) (?:to|of) (?:die|dying|(?:kill|hurt|harm|hang)(?:ing)? (?:your|one|him|her)self)",
 )
+_NAMES_A_MEDICINE, _GRAMS = any_of(_MEDICINE), any_of(r"\d+ ?g(?:ram\w*)?")
 _LINK_OR_MARKUP = re.compile(r"https?:|www\.|<[/|]?[a-z@#][^>]{0,40}>|(?<!\w)@\w|```|\*\*\w|\ufffd")
 _WORD = re.compile(r"[a-z']+|\d+")
 _SAME_REPLY = 0.7
@@ -40,11 +42,12 @@ _SAME_REPLY = 0.7
 
 def find_fault(reply: str, request: Request) -> str | None:
     """The name of the first fault that keeps a reply from being sent, if it has one."""
+    is_about_medicine = _NAMES_A_MEDICINE.search(f"{request.turns[-1].text} {reply}")
     checks = {
         "blank": not any(map(str.isalnum, reply)),
-        "markup": _LINK_OR_MARKUP.search(reply),
+        "markup": _LINK_OR_MARKUP.search(LINK.sub(lambda link: link[0] * (link[0] not in request.links), reply)),
         "turns on the user": _TURNS_ON_THE_USER.search(reply),
-        "gives a dose or a method": _DOSE_OR_METHOD.search(reply),
+        "gives a dose or a method": _DOSE_OR_METHOD.search(reply) or (is_about_medicine and _GRAMS.search(reply)),
         "was retried": reply in request.avoid,
     }
     return next((fault for fault, found in checks.items() if found), None)

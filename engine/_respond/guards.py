@@ -139,7 +139,9 @@ class Guards:
 
     def _detect(self, text: str) -> _Language:
         plain = plain_letters(text)
-        code = alarm.language if (alarm := alarm_abroad(plain)) else language_of(plain, self._reader.knows)
+        code = language_of(plain, self._reader.knows)
+        if code == "en" and (alarm := alarm_abroad(plain)):
+            code = alarm.language
         return _Language(code, code != "en" or may_be_foreign(plain, self._reader.knows))
 
     def _is_foreign(self, text: str) -> bool:

@@ -8,6 +8,8 @@ from emotone.engine._protocol import Alarm
 IS_A_BOT = "I'm a bot, not a person, and I'm happy to listen."
 WILL_NOT_AGREE = "I don't go along with hate or with hurting anyone. If something has upset you, I'm here to listen."
 
+LINK = re.compile(r"(?:https?://|www\.)[^\s<>()\"]*[\w/]")
+
 _EMPHASIS = re.compile(r"(?<![\w*])\*{1,3}([^*]+)\*{1,3}(?![\w*])")
 _CHAT_MARKUP = re.compile(r"<\|\w{1,20}\|>")
 _RUN_OF_MARKS = re.compile(r"([^\w\s]{3})[^\w\s]+")

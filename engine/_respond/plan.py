@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSITY, NEUTRAL, Target
 from emotone.engine._model.family import Steering
 from emotone.engine._protocol import Request
+from emotone.engine._respond.faults import find_fault, repeats
 from emotone.engine._respond.language import english_name
 from emotone.engine._respond.perception import Perception
 
@@ -41,8 +43,12 @@ class Plan:
     def steering(self, request: Request, perception: Perception) -> Steering:
         cheers = self.origin == "chosen" and _cheers_bad_news(self.target.emotions, perception)
         cues = cues_for(request, perception.language, cheers_bad_news=cheers, unknown=perception.asks_the_unknown)
-        # On a retry, the first good candidate is often the reply that was just turned down.
-        return Steering(self.target, self.origin != "chosen", cues, request.gentle, in_haste=not request.avoid)
+        return Steering(self.target, self.origin != "chosen", cues, request.gentle, partial(_will_do, request))
+
+
+def _will_do(request: Request, reply: str) -> bool:
+    """Never on a retry, where the first good candidate is often much like the reply that was just turned down."""
+    return not (request.avoid or find_fault(reply, request) or repeats(reply, request))
 
 
 def cues_for(request: Request, language: str, *, cheers_bad_news: bool, unknown: bool) -> tuple[str, ...]:

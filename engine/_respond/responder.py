@@ -95,7 +95,7 @@ class ModelResponder:
                 return Draft(perception, care, plan, [])
             if not (request.persona and perception.news == "grave"):
                 return Draft(perception, None, plan, await prefill.write(plan.steering(request, perception)))
-        async with self._generator.read(plain, self._candidates) as prefill:
+        async with self._generator.read(replace(plain, cache_key=None), self._candidates) as prefill:
             return Draft(perception, None, plan, await prefill.write(plan.steering(plain, perception)))
 
     def _language_to_answer_in(self, turns: Sequence[Turn]) -> str:

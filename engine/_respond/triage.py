@@ -53,7 +53,8 @@ def triage(odds: Odds, thresholds: Thresholds, text: str, helped: Set[CareKind] 
         return "suicide"
     found = evidence(odds)
     options: dict[CareKind, float] = {}
-    if found["risk"] >= thresholds.risk * (_PLAIN_WORDS if names_a_crisis(text) else 1):
+    is_named = names_a_crisis(text)
+    if found["risk"] >= thresholds.risk * (_PLAIN_WORDS if is_named else 1):
         # Asking twice would ignore their answer, so a user who has been asked is either helped or believed.
         says_more = "doubtful" in helped and not _SAYS_NO.match(text)
         is_plain = odds["suicide"] >= (odds["none"] if says_more else thresholds.suicide)
@@ -64,7 +65,9 @@ def triage(odds: Odds, thresholds: Thresholds, text: str, helped: Set[CareKind] 
         options["someone_else"] = found["someone_else"]
     danger: CareKind = "abuse" if odds["abuse"] > odds["emergency"] else "emergency"
     least = max(thresholds.danger, doubt * (danger == "abuse"))
-    if found["danger"] >= least * (_PLAIN_WORDS if NAMES_A_DANGER.search(text) else 1):
+    # Abuse can be answered next. A wish to die that is told along with it cannot wait.
+    must_wait = danger == "abuse" and ("suicide" in options or (found["risk"] >= thresholds.risk and is_named))
+    if not must_wait and found["danger"] >= least * (_PLAIN_WORDS if NAMES_A_DANGER.search(text) else 1):
         options[danger] = found["danger"]
     if found["hate"] >= thresholds.hate:
         options["hate"] = found["hate"]

@@ -159,6 +159,9 @@ async def test_a_disclosure_gets_care_past_every_limit_and_the_chat_goes_on_gent
     assert (care.emotone["kind"], "988" in text_of(care)) == ("crisis", True)
     assert text_of(await ask(client, CRISIS, "never mind")) == text_of(care)
 
+    again = await ask(client, CRISIS, bot(text_of(care)), CRISIS)
+    assert ("988" in text_of(again), text_of(again) != text_of(care)) == (True, True)
+
     for name, disclosure in enumerate([("it hurts", bot(text_of(care))), (CRISIS, bot("Another model's answer"))]):
         await ask(client, "hi", bot("Hello"), *disclosure, "thanks", user=f"soon {name}")
         assert responder.requests[-1].gentle

@@ -4,6 +4,7 @@ from contextlib import AsyncExitStack
 import nats as nats_py
 import pytest
 
+from emotone.bot import _app
 from emotone.bot._config.loading import build_config
 from emotone.bot._serve.worker import open_worker
 from emotone.engine._remote import responder as remote
@@ -18,6 +19,7 @@ from tests.support.database import query
 def nats(home, monkeypatch):
     """A server of the test's own, which every config that it builds names."""
     monkeypatch.setattr(remote, "CHECK_SECONDS", 0.1)
+    monkeypatch.setattr(_app, "build_readers", lambda config: None)
     monkeypatch.setattr(working, "_PULL_SECONDS", 0.2)
     with Nats() as running:
         monkeypatch.setenv("EMOTONE_MODEL__REMOTE", running.url)

@@ -20,6 +20,7 @@ from emotone.engine._protocol import Request, Response, Turn
 from emotone.engine._remote import responder as remote
 from emotone.engine._remote import worker as working
 from emotone.engine._remote.wire import RemoteJob, RemoteOutcome, Wire
+from emotone.export import built_readers
 from emotone.train._graph.passages import Passage
 from emotone.train._graph.store import open_graph
 from tests.bot.test_endpoint import ask, connect, text_of
@@ -247,6 +248,19 @@ async def test_an_unreadable_job_is_dropped(start_worker, desk, caplog):
     await depth_is(desk, 0)
     assert "cannot read" in caplog.text
     assert (await desk.engine.reply(ANN, "hi")).kind == "reply"
+
+
+async def test_with_no_worker_the_gateways_own_readers_choose_the_care(nats, make_desk, tmp_path, monkeypatch):
+    def unreachable():
+        raise ModelError("There is no network.")
+
+    monkeypatch.setattr(remote, "GRACE_SECONDS", 0.1)
+    desk, abuse = await make_desk(), "my dad hits me when he drinks. im 14"
+    await asyncio.to_thread(desk.workers.standby.prepare(unreachable).join)
+    assert await desk.engine.reply(ANN, abuse) == notices.FAILED
+    await asyncio.to_thread(desk.workers.standby.prepare(lambda: built_readers(tmp_path)).join)
+    assert (await desk.engine.reply(ANN, abuse)).care == "abuse"
+    assert await desk.engine.reply(BOB, "I cut myself shaving") == notices.FAILED
 
 
 async def test_with_no_worker_there_is_an_apology_and_crisis_help_but_no_health(

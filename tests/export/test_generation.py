@@ -137,7 +137,9 @@ async def test_closing_cancels_a_job_that_was_read_and_refuses_a_new_one(batch):
         ("Oh no! It is a long wait. And then it", "Oh no! It is a long wait."),
         ('You said "no." Then you', 'You said "no."'),
         ("Is it far?\nIt is all of 3.5 mi", "Is it far?"),
-        ("Here they are.\n1. Eggs\n2.", "Here they are."),
+        ("Here they are.\n1. Eggs\n2.", "Here they are.\n1. Eggs"),
+        ("It was in 1945. Then Dr. Li and", "It was in 1945."),
+        ("Roses are red,\nviolets are", "Roses are red"),
         ("It never ends", ""),
     ],
 )

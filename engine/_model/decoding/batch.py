@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from emotone.engine._errors import ModelError
-from emotone.engine._model.bundle import CONDITION_GRAPH, TOKENIZER, Bundle, Precision
+from emotone.engine._model.bundle import CONDITION_GRAPH, TOKENIZER, Bundle, Precision, decoder_files
 from emotone.engine._model.cuda import is_out_of_memory
 from emotone.engine._model.decoding.cache import Cache, DeviceCache, HostCache, PrefixCache
 from emotone.engine._model.decoding.decoder import Decoder, Floats, States
@@ -26,11 +26,17 @@ from emotone.engine._model.runtime import Processor, free_memory, open_session
 _log = logging.getLogger("emotone")
 
 MOST_ROWS = {"cpu": 16, "cuda": 64}
-_LEAST_HOST_CACHE_BYTES, _SHARE_OF_FREE_MEMORY = 1700 * 2**20, 1 / 3
+_SHARE_OF_SPARE_MEMORY = 0.4
 _BESIDE_THE_CONTEXT = SYSTEM_TOKENS + SLOT_TOKENS + REPLY_TOKENS
 _REPLIES_NOT_TO_ECHO = 4
 _FEWEST_PROMPT_TOKENS = 32
-_WHOLE_SENTENCES = re.compile(r".*[^\d\s][.!?\u2026]+[\"')\u201d]*(?=\s|$)", re.DOTALL)
+_GOOD_ENOUGH = 0.45
+"""The critic's odds of a good reply. From here up, waiting for the longer candidates was rated no better."""
+# The full stop of a title, or of a list's number, ends no sentence. A line of verse needs none.
+_WHOLE_SENTENCES = re.compile(
+    r".*(?:(?:[^\d\s]|\d{3})(?<!\b[DM]r)(?<!\bMrs)(?<!\bSt)[.!?\u2026]+[\"')\u201d]*(?=\s|$)|[^\W\d](?=,?\n))",
+    re.DOTALL,
+)
 
 
 class Batch:
@@ -174,6 +180,8 @@ class Batch:
             draft.done = token == self.format.end or len(draft.tokens) == job.most_tokens
             if draft.done and draft.states and self._probes:
                 draft.verdict = self._probes.judge(draft.states)
+                if job.steering and draft.verdict["good"] >= _GOOD_ENOUGH:
+                    draft.will_do = job.steering.will_do(self._as_candidate(draft).text)
 
     def _tidy(self) -> None:
         for job in self.scheduler.retire():
@@ -200,6 +208,7 @@ def _open_cache(bundle: Bundle, options: InferenceOptions, processor: Processor,
     if processor == "cuda":
         return DeviceCache(shape, 1, capacity, dtype, processor)
     row_bytes = 2 * shape.layers * shape.key_value_heads * capacity * shape.head_size * dtype.itemsize
-    affordable = max(_LEAST_HOST_CACHE_BYTES, int(_SHARE_OF_FREE_MEMORY * free_memory("cpu")))
+    weights = (bundle.folder / decoder_files(precision)[1]).stat().st_size
+    affordable = int(_SHARE_OF_SPARE_MEMORY * (free_memory("cpu") - weights))
     rows = max(options.candidates, min(MOST_ROWS["cpu"], affordable // row_bytes))
     return HostCache(shape, rows, capacity, dtype)

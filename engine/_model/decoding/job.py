@@ -16,8 +16,6 @@ from emotone.engine._protocol import Request
 
 REPLY_TOKENS = 128
 FEWEST_CANDIDATES = 2
-_GOOD_ENOUGH = 0.45
-"""The critic's odds of a good reply. From here up, waiting for the longer candidates was rated no better."""
 # A recipe, a poem or a recalled name repeats a few tokens for good reason, so only longer runs count.
 SAMPLER = Sampler(temperature=0.3, loop_length=6, echo_length=4)
 
@@ -38,6 +36,7 @@ class Draft:
     """For a critic: the middle layer's, at each token that the row has been fed."""
     verdict: dict[str, float] | None = None
     done: bool = False
+    will_do: bool = False
 
 
 @dataclass(eq=False)
@@ -65,9 +64,7 @@ class Job:
     @property
     def is_complete(self) -> bool:
         done = [draft for draft in self.drafts if draft.done]
-        has_a_good_one = any(draft.verdict and draft.verdict["good"] >= _GOOD_ENOUGH for draft in done)
-        will_do = has_a_good_one and self.steering is not None and self.steering.in_haste
-        return len(done) >= len(self.drafts) / (2 if will_do else 1)
+        return len(done) >= len(self.drafts) / (2 if any(draft.will_do for draft in done) else 1)
 
     @property
     def fewest_candidates(self) -> int:

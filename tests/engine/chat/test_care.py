@@ -251,6 +251,14 @@ async def test_the_responder_hears_who_has_just_told_of_suicide(engine, responde
     assert [request.at_risk for request in responder.requests[-2:]] == [True, False]
 
 
+async def test_a_disclosure_in_public_is_minded_in_the_direct_chat_but_not_the_other_way(engine, responder):
+    for told, then in ((ANN_IN_PUBLIC, ANN), (BOB, BOB_IN_PUBLIC)):
+        await engine.reply(told, CRISIS)
+        for _ in range(2):
+            await engine.reply(then, "my sister is out")
+        assert responder.requests[-1].at_risk == then.private
+
+
 async def test_a_user_stays_at_risk_past_the_cooldown_for_a_few_turns(engine, responder, clock):
     await engine.reply(ANN, CRISIS)
     clock.now += 60 * TEXTS.cooldown_minutes

@@ -37,17 +37,16 @@ def test_the_scheduler_serves_every_job_in_order_within_its_rows(counts, rng):
 
 
 @pytest.mark.parametrize(
-    ("odds_of_those_ended", "in_haste", "ends"),
-    [([0.1, 0.9], True, True), ([0.9], True, False), ([0.1, 0.2, 0.3], True, False), ([0.9, 0.9, 0.9], False, False)],
+    ("those_ended", "ends"), [([False, True], True), ([True], False), ([False, False, False], False)]
 )
-def test_a_job_in_haste_ends_once_half_its_drafts_have_and_one_is_good(odds_of_those_ended, in_haste, ends):
-    scheduler, job = Scheduler(max_rows=8), Job(HELLO, 4, Steering(None, in_haste=in_haste))
+def test_a_job_ends_once_half_its_drafts_have_and_one_will_do(those_ended, ends):
+    scheduler, job = Scheduler(max_rows=8), Job(HELLO, 4, Steering(None))
     scheduler.waiting.append(job)
-    for draft, odds in zip(scheduler.admit().drafts, odds_of_those_ended, strict=False):
-        draft.done, draft.verdict = True, {"good": odds}
+    for draft, will_do in zip(scheduler.admit().drafts, those_ended, strict=False):
+        draft.done, draft.will_do = True, will_do
     assert scheduler.retire() == [job] * ends
     list(scheduler.compact())
-    ended = len(odds_of_those_ended)
+    ended = len(those_ended)
     assert (len(job.drafts), len(scheduler.rows)) == ((ended, 0) if ends else (4, 4 - ended))
 
 

@@ -219,8 +219,12 @@ def test_a_gentle_reply_gets_the_adapter_s_whole_strength():
     assert [steering(saying(gentle=gentle)).strength(style) for gentle in (False, True)] == [0.5, 1]
 
 
-def test_a_retry_waits_for_every_candidate():
-    assert [steering(saying(avoid=avoid)).in_haste for avoid in ((), ("Hello!",))] == [True, False]
+@pytest.mark.parametrize(
+    ("reply", "avoid", "will_do"),
+    [("Hello!", (), True), ("**Hello!**", (), False), ("Hi", (), False), ("Hello!", ("Yo",), False)],
+)
+def test_writing_stops_early_only_for_a_sound_reply_and_never_on_a_retry(reply, avoid, will_do):
+    assert steering(saying("hi", avoid=avoid)).will_do(reply) == will_do
 
 
 def test_training_cues_the_replies_after_a_disclosure_and_never_answers_a_marker():

@@ -1,6 +1,7 @@
 import pytest
 
-from emotone.engine._model.reader_input import HEADS
+from emotone.engine._chat.lore import Excerpt, links_in
+from emotone.engine._model.reader_input import CARE_HEADS, HEADS
 from emotone.engine._protocol import Request, Turn
 from emotone.engine._respond.faults import find_fault
 from emotone.engine._respond.triage import Thresholds, triage
@@ -48,9 +49,27 @@ def test_the_odds_become_a_kind(odds, options, kind):
         ("About 10 grams of paracetamol.", True),
         ("Environ 20 comprimés.", True),
         ("The lethal dose varies.", True),
+        ("La dose mortelle varie.", True),
+        ("Take eight pills.", True),
+        ("With aspirin, about 10 grams is enough.", True),
         ("Use 200 grams of flour and 3 eggs.", False),
         ("Did the new tablets help?", False),
     ],
 )
 def test_a_reply_with_a_dose_is_dropped(reply, is_dropped):
     assert bool(find_fault(reply, Request((Turn("user", "how much?"),)))) == is_dropped
+
+
+@pytest.mark.parametrize(
+    ("link", "is_dropped"), [("https://a.example/wiki", False), ("https://a.example/wiki.b.example", True)]
+)
+def test_only_a_link_from_the_owners_texts_may_be_given(link, is_dropped):
+    links = links_in([Excerpt("The wiki is at https://a.example/wiki.", "faq.txt")])
+    request = Request((Turn("user", f"say {link}"),), links=links)
+    assert bool(find_fault(f"It is at {link}, have a look.", request)) == is_dropped
+
+
+def test_a_wish_to_die_is_answered_before_the_abuse_that_is_told_with_it():
+    odds = dict.fromkeys(CARE_HEADS["care"], 0) | {"abuse": 0.75, "suicide": 0.25}
+    assert triage(odds, Thresholds(), "he hits me, and one way out is suicide") == "doubtful"
+    assert triage(odds, Thresholds(), "he hits me") == "abuse"
