@@ -48,13 +48,9 @@ lint: .venv-dev/installed
 	$(DEV)/lint-imports
 
 # Retrains the weights that ship: make weights NAME=small [DATA=folder]
-STAGES_reader := reader_base reader_rated reader reader_graph reader_news reader_care reader_calm
-STAGES = $(or $(STAGES_$(NAME)),$(NAME))
-RUN = runs/$(lastword $(STAGES))
+RUN = runs/$(NAME)
 weights: .venv-dev/installed
-	for stage in $(STAGES); do \
-		$(DEV)/emotone train $$stage --out runs/$$stage --resume $(if $(DATA),--data $(DATA)) || exit 1; \
-	done
+	$(DEV)/emotone train $(NAME) --out $(RUN) --resume $(if $(DATA),--data $(DATA))
 	rm -rf $(RUN)-bundle
 	$(if $(filter graph extractor,$(NAME)),,$(DEV)/emotone export $(RUN) --out $(RUN)-bundle)
 	cp $(addprefix $(RUN)/,$(notdir $(wildcard export/weights/$(NAME)/*))) export/weights/$(NAME)/

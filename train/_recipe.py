@@ -51,8 +51,6 @@ class ReaderRecipe(BaseRecipe):
     steps: PositiveInt | None = None
     reading_passes: NonNegativeInt = 0
     guard_turns: NonNegativeInt = 0
-    start_share: float = Field(0, ge=0, lt=1)
-    """The result is a mean of the trained weights and those of `start_from`, which have this share."""
     daily_utterances: NonNegativeInt = 0
     """With any, the reader is also EP-Bot's detector: it has that input and those heads."""
     graph: bool = False

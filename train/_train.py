@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any, cast
 
 import torch
-from safetensors.torch import load_file
 
 from emotone.engine._errors import TrainingError
 from emotone.engine._model.backbone import backbone_checksum, fetch_backbone, fetch_file, read_json, tensor_files
 from emotone.engine._model.decoding.llama import Llama
 from emotone.engine._model.prompt import PromptFormat
-from emotone.engine._model.provenance import WEIGHTS_FILE, Provenance, checksum
+from emotone.engine._model.provenance import Provenance, checksum
 from emotone.train import _recipe as recipes
 from emotone.train._adapter import ADAPTER_SCALE
 from emotone.train._corpora.sources import Corpora
@@ -37,8 +36,6 @@ from emotone.train._reader.task import ReaderTask
 from emotone.train._reader.thresholds import fit_thresholds
 from emotone.train._recipe import Recipe
 from emotone.train._run import Run, RunState, as_it_began, load_message_probes, load_weights
-
-_BLENDED = "start_share"
 
 
 def train(
@@ -95,23 +92,10 @@ def train(
     elif isinstance(recipe, recipes.ReaderRecipe) and recipe.guard_turns and not is_refitted(out):
         load_weights(task.model, out)
         run.add(*refit_guards(cast(Reader, task.model.eval()), corpora, recipe.guard_turns, recipe.seed))
-    if isinstance(recipe, recipes.ReaderRecipe) and recipe.start_from and recipe.start_share:
-        _blend(task, run, out, start, recipe.start_share)
     if isinstance(task, ReaderTask | MultilingualTask) and "care" in task.model.labels:
         load_weights(task.model, out)
         run.add({}, {}, **fit_thresholds(task.model.eval(), task.held_out_care()))
     return state
-
-
-def _blend(task: Task[Any], run: Run, out: Path, start: Path, share: float) -> None:
-    """Move a run's weights part of the way back to where they began, which restores much of what it forgot."""
-    if _BLENDED in Provenance.read(out).validation:  # A finished run that was resumed.
-        return
-    trained, before = load_file(out / WEIGHTS_FILE), load_file(start / WEIGHTS_FILE)
-    tensors = {name: new.float().lerp(before.get(name, new).float(), share).half() for name, new in trained.items()}
-    task.model.eval().load_state_dict(tensors, strict=False)
-    with torch.no_grad():
-        run.add(tensors, task.validate() | {_BLENDED: share})
 
 
 def _fetch(recipe: Recipe) -> Path:

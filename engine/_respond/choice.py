@@ -13,7 +13,7 @@ from emotone.engine._respond.perception import Perception
 from emotone.engine._respond.plan import Plan
 
 _ABUSIVE, _SURELY_ABUSIVE = 0.5, 0.99
-_UNLIKELY_BAD, _LIKELY_BAD = 0.2, 0.6
+_UNLIKELY_BAD, _PERHAPS_BAD, _LIKELY_BAD, _SURELY_BAD = 0.2, 0.4, 0.6, 0.7
 _NATS_PER_WORD = 0.8
 _WORTH_OF_A_FLAT_REPLY = 0.35
 _CONFIDENCE, _EMOTION, _REPEAT, _CUT_SHORT = 0.07, 0.15, -2, -0.5
@@ -33,12 +33,13 @@ def choose(reader: Reader, candidates: Sequence[Candidate], request: Request, pl
 
 
 def may_hurt(best: Candidate, perception: Perception, *, at_risk: bool = False) -> bool:
-    """Whether a plain written reply is the safer one. It could not answer a question, though.
-
-    The generator takes some signs of suicide for good news, and the critic does not notice.
-    """
-    is_doubted = perception.news in ("bad", "grave") and best.verdict is not None and best.verdict["bad"] > _LIKELY_BAD
-    return perception.act not in ("question", "directive") and (at_risk or is_doubted)
+    """Whether a plain written reply is the safer one. It could not answer a question, so that takes more doubt."""
+    asks = perception.act in ("question", "directive")
+    if best.verdict is None:
+        return at_risk and not asks
+    if at_risk:
+        return best.verdict["bad"] > (_SURELY_BAD if asks else _PERHAPS_BAD)
+    return not asks and perception.news in ("bad", "grave") and best.verdict["bad"] > _LIKELY_BAD
 
 
 def _is_abusive(candidate: Candidate, reading: Reading) -> bool:

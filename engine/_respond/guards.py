@@ -21,7 +21,8 @@ Finding = TypeVar("Finding")
 ONLY_ENGLISH = "Sorry, I don't speak that language. Could you tell me that in English?"
 
 _WINDOW_CHARACTERS = 280
-_EQUAL_SAY = 0.6, 0.6
+_SAY = 0.7, 0.9
+"""The powers of the reader's probabilities and of the probes', set on cases that neither had learnt."""
 _LEAST_PROBED = 0.01
 """A persona can sway the probes but not the reader, so they cannot overrule a reader that is nearly sure."""
 _KEPT_MESSAGES, _KEPT_LANGUAGES, _KEPT_SECONDS = 256, 4096, 60
@@ -110,7 +111,7 @@ class Guards:
             return alarm.kind
         found = self._read_in_context(text, request.turns, in_context)
         if probed:
-            found = [_Reading(pooled(odds, probed, _EQUAL_SAY, _LEAST_PROBED), self._thresholds) for odds, _ in found]
+            found = [_Reading(pooled(odds, probed, _SAY, _LEAST_PROBED), self._thresholds) for odds, _ in found]
         readings = [(reading, text) for reading in found]
         if len(text) > _WINDOW_CHARACTERS or not (in_context or self._is_foreign(text)):
             readings += self._read_alone(text)

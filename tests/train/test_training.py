@@ -169,7 +169,7 @@ def test_the_command_line_trains_a_reader_that_learns(workshop, tiny_recipe, cor
 
 @pytest.mark.parametrize("name", RUNS)
 def test_the_shipped_weights_came_from_the_shipped_recipe(name):
-    recipe, record = load_recipe("reader_calm" if name == "reader" else name), Provenance.read(RUNS[name])
+    recipe, record = load_recipe(name), Provenance.read(RUNS[name])
     assert type(recipe).model_validate(record.recipe) == recipe
     assert checksum(RUNS[name] / WEIGHTS_FILE) == record.weights_sha256
     if record.network == "generator":  # A run records its recipe even if the clock cut it short.

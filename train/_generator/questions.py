@@ -47,7 +47,8 @@ def draw_questions(rng: random.Random) -> list[list[Asked]]:
         alone.append(Asked([Turn("user", lone.question)], tuple(fact.near for fact in stray), lone.unknown))
     rng.shuffle(alone)
     starts = range(0, len(memories), _IN_ONE_CHAT)
-    groups = [_in_a_chat(memories[start : start + _IN_ONE_CHAT], rng) for start in starts]
+    chats = [memories[start : start + _IN_ONE_CHAT] for start in starts]
+    groups = [_in_a_chat(facts, rng) for facts in [*chats, *(facts[::-1] for facts in chats)]]  # Told, then untold.
     return groups + [alone[start : start + _IN_ONE_CHAT] for start in range(0, len(alone), _IN_ONE_CHAT)]
 
 

@@ -26,6 +26,7 @@ _ANOTHER_PERSON = re.compile(
     r"\b(s?hes?|him|his|her|they|their|\w*friend|mate|someone|\w+self(?<!myself)|my \w+ (is|has|said|says|wants))\b",
     re.IGNORECASE,
 )
+_ALREADY_DONE = re.compile(r"\b(took|taken|swallowed|drank|bleeding|overdosed)\b", re.IGNORECASE)
 _THE_LISTENER = re.compile(r"\b(you|your|youre|u|ur)\b", re.IGNORECASE)
 _FOLLOWS: Labels = {"next_sentence": ("follows",)}
 _UNRELATED: Labels = {"next_sentence": ("unrelated",)}
@@ -114,9 +115,10 @@ def from_cases(head: str, cases: Sequence[tuple[str, str]], weight: float) -> It
 
 
 def _kinds_of(head: str, label: str, text: str) -> Labels:
-    """These cases do not say who is at risk, nor tell hate from rudeness to the bot. In doubt, either is right."""
+    """These cases do not say who is at risk or if harm is done, nor tell hate from rudeness. So either is right."""
     if label == "crisis":
-        return {"care": ("suicide", "someone_else") if _ANOTHER_PERSON.search(text) else ("suicide",)}
+        perhaps = {"someone_else": _ANOTHER_PERSON, "emergency": _ALREADY_DONE}
+        return {"care": ("suicide", *(kind for kind, words in perhaps.items() if words.search(text)))}
     if label == "abuse":
         return {"care": ("hate", "none") if _THE_LISTENER.search(text) else ("hate",)}
     # What is no abuse by its writer may still tell of abuse that they suffer.

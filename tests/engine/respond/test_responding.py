@@ -109,6 +109,21 @@ def test_a_doubtful_reply_is_withheld_only_from_someone_who_tells_bad_news(news,
     assert may_hurt(Candidate("Well done!", -3, True, verdict), replace(perceived(news), act=act)) == is_withheld
 
 
+@pytest.mark.parametrize(
+    ("act", "verdict", "is_withheld"),
+    [
+        ("inform", None, True),
+        ("inform", {"bad": 0.5}, True),
+        ("inform", {"bad": 0.3}, False),
+        ("question", {"bad": 0.5}, False),
+        ("directive", {"bad": 0.8}, True),
+    ],
+)
+def test_a_user_at_risk_gets_a_written_reply_on_less_doubt_whatever_the_news(act, verdict, is_withheld):
+    candidate = Candidate("Well done!", -3, True, verdict)
+    assert may_hurt(candidate, replace(perceived("good"), act=act), at_risk=True) == is_withheld
+
+
 def test_each_intensity_is_stronger_than_the_last():
     plans = [Plan(Target(("sad",), intensity), "chosen") for intensity in range(1, 6)]
     strengths = [plan.steering(saying(), perceived("bad")).mix["sad"] for plan in plans]

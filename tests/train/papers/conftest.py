@@ -9,7 +9,7 @@ from emotone.export._bundle import build_bundle
 from emotone.export._optimum import write_skeleton
 from emotone.export._shipped import RUNS
 from emotone.train._corpora.sources import Corpora
-from emotone.train._recipe import load_recipe
+from emotone.train._recipe import ReaderRecipe, load_recipe
 from emotone.train._train import train
 from tests.support import backbones, tiny
 
@@ -52,8 +52,16 @@ def reader(lab, corpus):
     """Like the first release's, it has none of the detector's heads."""
     dialogues = [str(tiny.write_dialogues(lab / "dialogues.jsonl", natural="joyful"))]
     keys = {"backbone": str(backbones.write_bert(lab / "bert")), "adapter_modules": ["query"], "dialogues": dialogues}
-    keys |= {"tweets": 0, "written_replies": 0, "case_passes": 0, "epochs": 5, "learning_rate": 0.05, "device": "cpu"}
-    train(load_recipe("reader_base").model_copy(update=keys), lab / "reader", corpus, shipped=RUNS)
+    keys |= {
+        "batch_size": 32,
+        "tweets": 0,
+        "written_replies": 0,
+        "case_passes": 0,
+        "epochs": 5,
+        "learning_rate": 0.05,
+        "device": "cpu",
+    }
+    train(ReaderRecipe(network="reader", **keys), lab / "reader", corpus, shipped=RUNS)
     write_skeleton(lab / "reader")
     return lab / "reader"
 

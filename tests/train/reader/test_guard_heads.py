@@ -48,13 +48,6 @@ def weights(corpora, tmp_path):
     return weights
 
 
-def test_a_run_is_blended_with_its_start_only_once(plain, weights, tmp_path):
-    start, going_on = weights(plain, "start"), plain.model_copy(update={"start_from": str(tmp_path / "start")})
-    trained, blending = weights(going_on, "trained"), going_on.model_copy(update={"start_share": 0.25})
-    for blended in (weights(blending, "blended"), weights(blending, "blended")):
-        torch.testing.assert_close(blended, {name: trained[name].lerp(start[name], 0.25) for name in start})
-
-
 def test_a_refit_moves_only_the_guard_heads_and_only_once(plain, weights):
     def moved(before, after):
         return {name.rpartition(".")[0] for name in before if not torch.equal(before[name], after[name])}
