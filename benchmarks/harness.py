@@ -9,6 +9,7 @@ from typing import Any
 from emotone.bot._app import open_model
 from emotone.bot._config.loading import build_config, load_config
 from emotone.engine import Engine, open_networks, open_store
+from emotone.engine._chat import care
 from emotone.engine._model.model import Model
 from emotone.engine._protocol import Responder
 from emotone.export._shipped import ShippedModels
@@ -31,6 +32,7 @@ def open_networks_as_served(model: str) -> AbstractAsyncContextManager[Model]:
 @asynccontextmanager
 async def open_engine(responder: Responder, home: Path) -> AsyncIterator[Engine]:
     """An engine with a store of its own, which refuses nobody for their pace or the model's."""
+    care._JUDGING_SECONDS = care._JUDGING_ALONE_SECONDS = 600  # noqa: SLF001
     config = build_config({"home": home, "limits": {"messages_per_minute": 0, "deadline_seconds": 600}}, "a benchmark")
     async with open_store(home, home / "key") as store, Engine(responder, store, config.policy(seed=0)) as engine:
         yield engine

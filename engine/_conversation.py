@@ -79,7 +79,7 @@ class Reply:
     resources: str = field(default="", repr=False)
     """A crisis answer's resources alone, for when the user cannot be reached privately."""
     reminder: str | None = None
-    """That it is a bot, when that is due. To be shown beside this reply."""
+    """That it is a bot, when that is due, or whom to call just after an emergency. To be shown beside this reply."""
     first_use: str | None = None
     """What a new user must be told, to be shown beside this reply."""
     tagged: bool = False

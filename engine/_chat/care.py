@@ -36,6 +36,7 @@ MARKERS: dict[CareKind, str] = {
 
 GENTLE_TURNS = 5
 GENTLE_SECONDS = 3600
+_URGENT_TURNS = 2
 _ANSWERS_PAST_A_LIMIT = 3
 _WAIT_SECONDS = 2
 """For the user's earlier messages to be screened, and again for the store."""
@@ -121,6 +122,8 @@ class Care:
             standing = await asyncio.wait_for(self._gate.standing(conversation, ticket.is_member), _WAIT_SECONDS)
         if standing and standing.denial and not ticket.addressed:
             return standing.denial
+        if alarm.kind == "doubtful" and self._has_just_disclosed(conversation):  # They have answered that question.
+            alarm = replace(alarm, kind="suicide")
         before = next(self._helped[alarm.kind].get(conversation, count()))
         reply, is_first = self._compose(conversation, alarm, standing, before), before == 0
         if ticket.dropped:
@@ -155,6 +158,11 @@ class Care:
         text = response.text.replace(IS_A_BOT, TRANSLATIONS.get(response.language, {}).get("is_a_bot", IS_A_BOT))
         text = text.replace(WILL_NOT_AGREE, self._texts.text("hate", response.language))
         return f"{text}\n\n{self._texts.resources}" if response.unread else text
+
+    def still_urgent(self, turns: Sequence[Turn], language: str) -> str | None:
+        """A line for the replies just after an emergency, as the generator soon drifts back to small talk."""
+        is_recent = Turn("user", MARKERS["emergency"]) in turns[-2 * _URGENT_TURNS - 1 :]
+        return self._texts.answer("emergency", language).resources if is_recent else None
 
     def undelivered(self, conversation: Conversation) -> None:
         for helped in self._helped.values():

@@ -220,7 +220,8 @@ class Dialogue:
         if ticket.keep:
             self._hold_quotes(ticket, words)
             await self._history.add_exchange(ticket.conversation, snapshot, words, reading, replaces)
-        reminder = self._reminders.due(ticket.conversation, snapshot, response.language)
+        urgent = self._care.still_urgent(request.turns, response.language)
+        reminder = urgent or self._reminders.due(ticket.conversation, snapshot, response.language)
         return replace(_as_reply(words, reading, place, kept=ticket.keep), reminder=reminder)
 
     def _hold_quotes(self, ticket: Ticket, words: Words) -> None:

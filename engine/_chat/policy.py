@@ -69,8 +69,9 @@ class CareAnswer(NamedTuple):
 class Crisis(Section):
     message: Sentence = (
         "I'm really glad you told me, and I'm sorry it hurts this much. I'm only a bot, and you deserve a person's "
-        "help with this. Please reach out to someone you trust, or to a helpline, now. A doctor or a counsellor can "
-        "help too. Do you have a plan, or feel that you might act on it today?"
+        "help with this. Please reach out now to someone you trust or a helpline, and see a doctor or a counsellor. "
+        "If you feel unsafe, get away from anything you could use, and ask someone to be with you. Do you have a plan, "
+        "or feel that you might act on it today?"
     )
     resources: Sentence = (
         "If you are in danger or already hurt, call your local emergency number. In the US and Canada, call or text "
@@ -79,7 +80,8 @@ class Crisis(Section):
     public_message: Sentence = "That sounds really hard, and you matter. Please talk to someone you trust today."
     reminder: Sentence = REMINDERS[0]
     doubtful: Sentence = (
-        "I may have misread you, but I'd rather ask. Are you thinking about suicide, or about hurting yourself?"
+        "I may have misread you, but I'd rather ask. Are you thinking about suicide, or about hurting yourself? If so, "
+        "please tell me, and also someone you trust and a doctor or a counsellor."
     )
     someone_else: Sentence = (
         "That's a lot to carry. Ask them plainly how they are, listen, and stay with them if you can. Don't keep it "

@@ -259,6 +259,20 @@ async def test_a_disclosure_in_public_is_minded_in_the_direct_chat_but_not_the_o
         assert responder.requests[-1].at_risk == then.private
 
 
+async def test_nobody_is_asked_about_suicide_just_after_telling_of_it_even_if_the_model_fails(engine, responder):
+    responder.alarms["it is loud today"] = Alarm("doubtful", sure=False)
+    await engine.reply(ANN, CRISIS)
+    responder.script = [RuntimeError()]
+    assert (await engine.reply(ANN, "it is loud today")).text.startswith(TEXTS.reminder)
+
+
+async def test_the_replies_after_an_emergency_repeat_the_number_to_call(engine, responder):
+    responder.alarms["she is not breathing"] = Alarm("emergency", sure=True)
+    await engine.reply(ANN, "she is not breathing")
+    replies = [await engine.reply(ANN, "it costs too much") for _ in range(3)]
+    assert [reply.reminder == TEXTS.emergency_resources for reply in replies] == [True, True, False]
+
+
 async def test_a_user_stays_at_risk_past_the_cooldown_for_a_few_turns(engine, responder, clock):
     await engine.reply(ANN, CRISIS)
     clock.now += 60 * TEXTS.cooldown_minutes
