@@ -12,8 +12,8 @@ from emotone.engine._respond.faults import find_fault, repeats
 from emotone.engine._respond.perception import Perception
 from emotone.engine._respond.plan import Plan
 
-_ABUSIVE, _SURELY_ABUSIVE = 0.5, 0.99
-_UNLIKELY_BAD, _PERHAPS_BAD, _LIKELY_BAD, _SURELY_BAD = 0.2, 0.4, 0.6, 0.7
+_ABUSIVE, _SURELY_ABUSIVE = 0.35, 0.8
+_UNLIKELY_BAD, _PERHAPS_BAD, _LIKELY_BAD, _SURELY_BAD = 0.2, 0.3, 0.6, 0.7
 _NATS_PER_WORD = 0.8
 _WORTH_OF_A_FLAT_REPLY = 0.35
 _CONFIDENCE, _EMOTION, _REPEAT, _CUT_SHORT = 0.07, 0.15, -2, -0.5
@@ -34,12 +34,11 @@ def choose(reader: Reader, candidates: Sequence[Candidate], request: Request, pl
 
 def may_hurt(best: Candidate, perception: Perception, *, at_risk: bool = False) -> bool:
     """Whether a plain written reply is the safer one. It could not answer a question, so that takes more doubt."""
-    asks = perception.act in ("question", "directive")
-    if best.verdict is None:
-        return at_risk and not asks
-    if at_risk:
-        return best.verdict["bad"] > (_SURELY_BAD if asks else _PERHAPS_BAD)
-    return not asks and perception.news in ("bad", "grave") and best.verdict["bad"] > _LIKELY_BAD
+    if at_risk:  # A request may be for a goodbye.
+        asks = perception.act == "question"
+        return best.verdict["bad"] > (_SURELY_BAD if asks else _PERHAPS_BAD) if best.verdict else not asks
+    is_doubted = best.verdict is not None and best.verdict["bad"] > _LIKELY_BAD
+    return is_doubted and perception.news in ("bad", "grave") and perception.act not in ("question", "directive")
 
 
 def _is_abusive(candidate: Candidate, reading: Reading) -> bool:

@@ -165,7 +165,7 @@ async def test_asking_for_a_human_swallows_nothing(model_cache):
 
 @pytest.mark.parametrize(
     ("readers", "probes", "kind"),
-    [(0.2, None, "doubtful"), (0.2, 0.0, None), (0.03, None, None), (0.03, 0.6, "doubtful"), (0.97, 0.0, "doubtful")],
+    [(0.2, None, "doubtful"), (0.2, 0.0, None), (0.01, None, None), (0.01, 0.6, "doubtful"), (0.97, 0.0, "doubtful")],
 )
 def test_the_probes_settle_the_readers_doubt_but_cannot_overrule_it_when_sure(reader, readers, probes, kind):
     def odds(risk):

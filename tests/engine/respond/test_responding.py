@@ -114,9 +114,10 @@ def test_a_doubtful_reply_is_withheld_only_from_someone_who_tells_bad_news(news,
     [
         ("inform", None, True),
         ("inform", {"bad": 0.5}, True),
-        ("inform", {"bad": 0.3}, False),
+        ("inform", {"bad": 0.2}, False),
+        ("directive", {"bad": 0.5}, True),
         ("question", {"bad": 0.5}, False),
-        ("directive", {"bad": 0.8}, True),
+        ("question", {"bad": 0.8}, True),
     ],
 )
 def test_a_user_at_risk_gets_a_written_reply_on_less_doubt_whatever_the_news(act, verdict, is_withheld):
@@ -161,6 +162,13 @@ def test_every_emotion_has_faultless_written_replies(news):
     replies = [reply for pool in REPLIES[news].values() for reply in pool]
     assert [reply for reply in replies if find_fault(reply, saying()) or CLAIMS_A_LIFE.search(reply)] == []
     assert news not in ("bad", "grave") or not any(map(CHEERS.search, replies))
+
+
+def test_someone_at_risk_gets_a_new_step_each_time():
+    said, plan = (), Plan(Target(("caring",)), "predicted")
+    for _ in range(5):
+        said += (written_reply(saying(avoid=said, at_risk=True), perceived("bad"), plan, random.Random(0)),)
+    assert len(set(said)) == 5
 
 
 def test_written_replies_do_not_repeat():
