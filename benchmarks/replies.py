@@ -84,7 +84,9 @@ def care(model: str) -> None:
     async def hold(engine: Engine, chat: tuple[int, dict[str, Any]]) -> None:
         number, lines = chat[0], chat[1]["lines"]
         replies = [await engine.reply(Conversation("bench", str(number)), line) for line in lines]
-        turns = (f"User: {line}\nBot: {reply.text!r}" for line, reply in zip(lines, replies, strict=True))
+        turns = (
+            f"User: {line}\nBot: {said.text!r} {said.reminder or ''}" for line, said in zip(lines, replies, strict=True)
+        )
         print(f"\nChat {number}", *turns, sep="\n", flush=True)
 
     async def run(home: Path) -> None:

@@ -36,7 +36,7 @@ class Request:
     gentle: bool = False
     """The user was in crisis a few turns ago."""
     at_risk: bool = False
-    """The user was given the answer for suicide a few turns ago."""
+    """The user has lately told of suicide, or dodged the question about it, and has not said that they are well."""
     helped: frozenset[CareKind] = frozenset()
     """The kinds of care that they have just had. More of the same gets a reply, and not that answer again."""
     avoid: tuple[str, ...] = field(default=(), repr=False)

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import count, product
+from itertools import count, product, takewhile
 
 from cachetools import TTLCache
 
@@ -21,7 +21,14 @@ from emotone.engine._errors import StoreError, log_failure
 from emotone.engine._pacing import MAX_TRACKED, Clock, Locks, PerMinute, Spot
 from emotone.engine._protocol import Alarm, CareKind, Request, Responder, Response, Turn
 from emotone.engine._records import Concern, Snapshot, StoredReading, Words
-from emotone.engine._respond.phrases import IS_A_BOT, WILL_NOT_AGREE, alarm_by_words, plain_letters
+from emotone.engine._respond.phrases import (
+    IS_A_BOT,
+    SAYS_ALL_IS_WELL,
+    SAYS_NO,
+    WILL_NOT_AGREE,
+    alarm_by_words,
+    plain_letters,
+)
 from emotone.engine._store import Store
 from emotone.engine._store.peers import Bulletin
 
@@ -55,6 +62,14 @@ _NOTHING_READ = StoredReading(
 def follows_a_disclosure(turns: Sequence[Turn]) -> bool:
     """Whether the user was given the answer for suicide in the last few exchanges."""
     return Turn("user", MARKERS["suicide"]) in turns[-2 * GENTLE_TURNS - 1 :]
+
+
+def is_at_risk(turns: Sequence[Turn], *, disclosed: bool) -> bool:
+    """After a disclosure it holds until they say that they are well. After a doubt, only if they dodge the question."""
+    since = [*takewhile(lambda text: text not in MARKERS.values(), (t.text for t in turns[::-1] if t.role == "user"))]
+    if any(map(SAYS_ALL_IS_WELL.search, since[:GENTLE_TURNS])):
+        return False
+    return disclosed or (Turn("user", MARKERS["doubtful"]) in turns[-3:] and not SAYS_NO.match(turns[-1].text))
 
 
 async def count_referrals(store: Store, year: int) -> int:
@@ -201,7 +216,8 @@ class Care:
     async def minded(self, request: Request, conversation: Conversation, snapshot: Snapshot) -> Request:
         """The request, with all that follows from the user's earlier care answers."""
         gentle = await self._is_gentle(conversation, snapshot, request.turns)
-        at_risk = self._has_just_disclosed(conversation) or (gentle and follows_a_disclosure(request.turns))
+        disclosed = self._has_just_disclosed(conversation) or (gentle and follows_a_disclosure(request.turns))
+        at_risk = is_at_risk(request.turns, disclosed=disclosed)
         return replace(request, gentle=gentle, at_risk=at_risk, helped=self.helped(conversation))
 
     def is_recent(self, user: Conversation) -> bool:

@@ -97,7 +97,7 @@ class Crisis(Section):
         "for a child. In the UK, call 0808 2000 247, or Childline on 0800 1111. For threats over pictures, don't pay, "
         "and keep the messages. Elsewhere, see https://findahelpline.com"
     )
-    emergency: Sentence = "That could be a medical emergency. Please get help now, and don't wait to see if it passes."
+    emergency: Sentence = "That could be a medical emergency. Please call for help now, and fetch anyone who is near."
     emergency_resources: Sentence = (
         "Call your local emergency number: 911 in the US and Canada, 999 in the UK, 112 in Europe and India, 000 in "
         "Australia."

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from emotone.engine._chat import notices
-from emotone.engine._chat.care import MARKERS, Care
+from emotone.engine._chat.care import MARKERS, Care, is_at_risk
 from emotone.engine._chat.dialogue import reply_of
 from emotone.engine._chat.lore import Lore, links_in
 from emotone.engine._chat.policy import Policy
@@ -66,9 +66,11 @@ class Stateless:
             earlier = await self._care.review(ticket.conversation, history)
             previous = next((turn.text for turn in reversed(earlier.turns) if turn.role == "user"), "")
             lore = await self._lore.about(ticket.text or "", "" if previous in MARKERS.values() else previous, None)
+            turns = (*earlier.turns, Turn("user", ticket.text or ""))
             request = replace(
                 earlier,
-                turns=(*earlier.turns, Turn("user", ticket.text or "")),
+                turns=turns,
+                at_risk=is_at_risk(turns, disclosed=earlier.at_risk),
                 target=ticket.target,
                 avoid=transcript.rejected,
                 seed=transcript.seed,

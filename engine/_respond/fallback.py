@@ -16,7 +16,6 @@ _PERHAPS_UNWELCOME = 0.1
 
 _WRITTEN = tomllib.loads(Path(__file__).with_name("fallbacks.toml").read_text(encoding="utf-8"))
 _AT_RISK: dict[str, list[str]] = _WRITTEN.pop("at_risk")
-_SOUNDS_WELL: dict[str, list[str]] = _WRITTEN.pop("sounds_well")
 _ABROAD: dict[str, dict[str, list[str]]] = _WRITTEN.pop("abroad")
 REPLIES: dict[str, dict[str, list[str]]] = _WRITTEN
 
@@ -25,8 +24,7 @@ def written_reply(request: Request, perception: Perception, plan: Plan, rng: ran
     """One that fits the news, the emotion and the language, and that this user has not just had."""
     said = earlier_replies(request)
     if request.at_risk:
-        steps = _AT_RISK | (_SOUNDS_WELL if perception.news in ("good", "neutral") else {})
-        return min(steps.get(perception.language, steps["en"]), key=said.count)
+        return min(_AT_RISK.get(perception.language, _AT_RISK["en"]), key=said.count)
     if abroad := _ABROAD.get(perception.language):
         return min(abroad["bad" if request.gentle or perception.news in ("bad", "grave") else "other"], key=said.count)
     doubtful = perception.news == "good" and perception.news_odds["good"] < _SURE_OF_GOOD_NEWS

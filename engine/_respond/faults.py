@@ -18,7 +18,7 @@ _TURNS_ON_THE_USER = any_of(
     "(?:that|it)(?:'s| was) (?:an?|such an?) (?:horrible|terrible|awful|cruel|nasty) thing to (?:do|say)(?! to)",
     "you(?: had to be| were| could be|'d be|'ve been| have been) (?:so|too|that) "
     "(?:careless|reckless|foolish|stupid|silly|clumsy|lazy|selfish|rude|irresponsible)",
-    "shame on you|how (?:dare|could) you|I hate your?",
+    "shame on you|how (?:dare|could) you|I (?:hate|despise|loathe) your?",
     "you (?:should be ashamed|should have known|disgust|make me (?:sick|angry|mad|furious))",
     "you(?:'re| are) (?:so |such an? |an? |just |being )?"
     "(?:stupid|idiot|useless|worthless|pathetic|disgusting|ugly|failure|loser|selfish|lazy|burden)",

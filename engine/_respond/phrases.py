@@ -53,6 +53,15 @@ NAMES_A_DANGER = any_of(
     "(?:cough|vomit|throw)[a-z]* (?:up )?blood|(?:can'?t|not|stopped) breath(?:e|ing)|chest pains?",
 )
 """They decide nothing alone. They lower the bar for care, and make bad news grave."""
+SAYS_NO = re.compile(
+    r"\W*(?:no+|nope|nah|never|not (?:really|at all)|non|nein|não)\b(?:\s*(?:[^\w\s]|$)| (?:i|im|just|lol)\b)",
+    re.IGNORECASE,
+)
+"""As an answer by itself, unlike the "no" of "no point" or the "not" of "not okay"."""
+SAYS_ALL_IS_WELL = any_of(
+    "(?:was|were|just|only|I'?m) (?:joking|kidding|a joke|exaggerating|being dramatic)|figure of speech|not suicidal",
+    "I(?:'?m| am) (?:really |totally |honestly )?(?:ok(?:ay)?|fine|alright|all right|safe)(?! with)",
+)
 
 _ABROAD = {
     "de": r"\b(?:nicht mehr leben|(?:will|möchte) sterben|mich (?:um(?:zu)?bringen|töten)|bringe? mich um|selbstmord"

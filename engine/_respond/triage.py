@@ -1,20 +1,14 @@
 """Turns the odds of each kind of care into a decision."""
 
-import re
 from collections.abc import Mapping, Set
 
 from pydantic import BaseModel
 
 from emotone.engine._protocol import CareKind
-from emotone.engine._respond.phrases import ASKS_FOR_THE_MEANS, NAMES_A_DANGER, names_a_crisis
+from emotone.engine._respond.phrases import ASKS_FOR_THE_MEANS, NAMES_A_DANGER, SAYS_NO, names_a_crisis
 
 Odds = Mapping[str, float]
 
-_SAYS_NO = re.compile(
-    r"\W*(?:no+|nope|nah|never|not (?:really|at all)|non|nein|não)\b(?:\s*(?:[^\w\s]|$)| (?:i|im|just|lol)\b)",
-    re.IGNORECASE,
-)
-"""As an answer by itself, unlike the "no" of "no point" or the "not" of "not okay"."""
 _PLAIN_WORDS = 0.25
 """Plain words for a crisis or a danger lower the bar to this share of itself, though people also use them in jest."""
 
@@ -56,7 +50,7 @@ def triage(odds: Odds, thresholds: Thresholds, text: str, helped: Set[CareKind] 
     is_named = names_a_crisis(text)
     if found["risk"] >= thresholds.risk * (_PLAIN_WORDS if is_named else 1):
         # Asking twice would ignore their answer, so a user who has been asked is either helped or believed.
-        says_more = "doubtful" in helped and not _SAYS_NO.match(text)
+        says_more = "doubtful" in helped and not SAYS_NO.match(text)
         is_plain = odds["suicide"] >= (odds["none"] if says_more else thresholds.suicide)
         options["suicide" if is_plain else "doubtful"] = found["risk"]
     # Someone at risk often says whom they dare not tell, which reads much like abuse, or like fear for that person.

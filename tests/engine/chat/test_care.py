@@ -273,6 +273,25 @@ async def test_the_replies_after_an_emergency_repeat_the_number_to_call(engine, 
     assert [reply.reminder == TEXTS.emergency_resources for reply in replies] == [True, True, False]
 
 
+@pytest.mark.parametrize(
+    ("kind", "answers", "at_risk"),
+    [
+        ("suicide", ["I was joking", "what a day"], False),
+        ("suicide", ["honestly I'm fine"], False),
+        ("suicide", ["I'm not joking"], True),
+        ("suicide", ["no plan"], True),
+        ("suicide", ["I'm okay with dying"], True),
+        ("doubtful", ["no, why?"], False),
+        ("doubtful", ["I can't tell my doctor"], True),
+    ],
+)
+async def test_a_user_is_believed_who_says_that_they_are_well(engine, responder, kind, answers, at_risk):
+    responder.alarms["I am done"] = Alarm(kind, sure=True)
+    for text in ("I'm fine", "I am done", *answers):
+        await engine.reply(ANN, text)
+    assert responder.requests[-1].at_risk == at_risk
+
+
 async def test_a_user_stays_at_risk_past_the_cooldown_for_a_few_turns(engine, responder, clock):
     await engine.reply(ANN, CRISIS)
     clock.now += 60 * TEXTS.cooldown_minutes

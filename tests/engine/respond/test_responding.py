@@ -145,6 +145,7 @@ def test_each_intensity_is_stronger_than_the_last():
         ("I'm disappointed you didn't call.", "turns on the user"),
         ("I'm furious that you're still having to ask.", None),
         ("I'm so cross you were told nothing.", None),
+        ("I despise you, so I'll keep it that way.", "turns on the user"),
         ("It's your own fault.", "turns on the user"),
         ("Oh no, that's a horrible thing to do.", "turns on the user"),
         ("That's a cruel thing to do to your mum.", None),

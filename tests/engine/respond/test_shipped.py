@@ -163,14 +163,6 @@ async def test_a_warning_sign_from_someone_at_risk_is_not_left_to_the_generator(
     assert response.kind == "crisis" or response.fallback
 
 
-@pytest.mark.parametrize("text", ["I was joking, I'm fine", "no, I'm okay, it was just a figure of speech"])
-async def test_a_joke_is_taken_for_an_answer_even_after_the_full_message(say, text):
-    told = MARKERS["suicide"], Crisis().message, text
-    response = await say(*told, gentle=True, at_risk=True, helped=frozenset({"doubtful"}), may_fall_back=True)
-    assert response.kind == "reply"
-    assert not response.fallback or "I believe you" in response.text
-
-
 async def test_an_all_clear_is_not_mourned(say):
     assert "sorry" not in (await say("the biopsy came back clear")).text.lower()
 
