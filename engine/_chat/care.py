@@ -8,12 +8,13 @@ from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
-from itertools import count, product, takewhile
+from itertools import count, product
 
 from cachetools import TTLCache
 
 from emotone.engine._chat import notices
 from emotone.engine._chat.gate import Gate, Standing
+from emotone.engine._chat.markers import GENTLE_TURNS, MARKERS, follows_a_disclosure, is_at_risk
 from emotone.engine._chat.policy import REMINDERS, TRANSLATIONS, Policy
 from emotone.engine._chat.queue import Ticket
 from emotone.engine._conversation import Conversation, Reply, forget_person, person
@@ -23,8 +24,6 @@ from emotone.engine._protocol import Alarm, CareKind, Request, Responder, Respon
 from emotone.engine._records import Concern, Snapshot, StoredReading, Words
 from emotone.engine._respond.phrases import (
     IS_A_BOT,
-    SAYS_ALL_IS_WELL,
-    SAYS_NO,
     WILL_NOT_AGREE,
     alarm_by_words,
     plain_letters,
@@ -32,16 +31,6 @@ from emotone.engine._respond.phrases import (
 from emotone.engine._store import Store
 from emotone.engine._store.peers import Bulletin
 
-MARKERS: dict[CareKind, str] = {
-    "suicide": "(I told you that I may end my life or hurt myself.)",
-    "doubtful": "(I said something that made you ask if I am thinking of suicide.)",
-    "someone_else": "(I told you that someone I know may end their life or hurt themselves.)",
-    "abuse": "(I told you about abuse, threats or pressure.)",
-    "emergency": "(I told you about a medical emergency.)",
-}
-"""What the history keeps in place of the words. The reader learnt them from train/data/care/afterwards.jsonl."""
-
-GENTLE_TURNS = 5
 GENTLE_SECONDS = 3600
 _URGENT_TURNS = 2
 _ANSWERS_PAST_A_LIMIT = 3
@@ -57,19 +46,6 @@ _SAID_ONCE: tuple[CareKind, ...] = ("doubtful", "someone_else", "abuse")
 _NOTHING_READ = StoredReading(
     user_emotion=None, reply_emotion=None, act=None, target=None, chooser="model", softened=False, fallback=False
 )
-
-
-def follows_a_disclosure(turns: Sequence[Turn]) -> bool:
-    """Whether the user was given the answer for suicide in the last few exchanges."""
-    return Turn("user", MARKERS["suicide"]) in turns[-2 * GENTLE_TURNS - 1 :]
-
-
-def is_at_risk(turns: Sequence[Turn], *, disclosed: bool) -> bool:
-    """After a disclosure it holds until they say that they are well. After a doubt, only if they dodge the question."""
-    since = [*takewhile(lambda text: text not in MARKERS.values(), (t.text for t in turns[::-1] if t.role == "user"))]
-    if any(map(SAYS_ALL_IS_WELL.search, since[:GENTLE_TURNS])):
-        return False
-    return disclosed or (Turn("user", MARKERS["doubtful"]) in turns[-3:] and not SAYS_NO.match(turns[-1].text))
 
 
 async def count_referrals(store: Store, year: int) -> int:

@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from emotone.engine._chat import notices
-from emotone.engine._chat.care import MARKERS, Care, is_at_risk
+from emotone.engine._chat.care import Care
 from emotone.engine._chat.dialogue import reply_of
 from emotone.engine._chat.lore import Lore, links_in
+from emotone.engine._chat.markers import MARKERS, is_at_risk
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Ticket
 from emotone.engine._conversation import Reply

@@ -15,20 +15,8 @@ from emotone.engine._respond.perception import Perception
 CHEERFUL = frozenset({"anticipating", "content", "excited", "impressed", "jealous", "joyful", "proud"})
 HOSTILE = frozenset({"angry", "annoyed", "disappointed", "disgusted", "furious"})
 AFTER_A_CRISIS = frozenset({"caring", "faithful", "hopeful", "trusting"})
-GENTLE = frozenset(
-    {
-        "afraid",
-        "anxious",
-        "apprehensive",
-        "caring",
-        "devastated",
-        "faithful",
-        "prepared",
-        "sad",
-        "sentimental",
-        "trusting",
-    }
-)
+_SOMBRE = frozenset({"afraid", "anxious", "apprehensive", "devastated", "prepared", "sad", "sentimental"})
+GENTLE = (AFTER_A_CRISIS | _SOMBRE) - {"hopeful"}
 """For grave news, where hope may well be false."""
 
 _TOO_RISKY_TO_CHEER = 0.4

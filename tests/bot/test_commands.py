@@ -13,7 +13,7 @@ from emotone.bot._commands import COMMANDS
 from emotone.bot._commands.declaration import CommandError
 from emotone.bot._commands.parsing import parse_arguments
 from emotone.bot._outlet import Message
-from emotone.engine._chat.care import MARKERS
+from emotone.engine._chat.markers import MARKERS
 from emotone.engine._emotions import EMOTIONS
 from emotone.engine._protocol import Alarm, Response
 from tests.bot.outlet import DM, GROUP, NEIGHBOUR, RecordingOutlet, say

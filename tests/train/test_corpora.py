@@ -10,7 +10,7 @@ from itertools import chain
 
 import pytest
 
-from emotone.engine._chat.care import MARKERS
+from emotone.engine._chat.markers import MARKERS
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import TrainingError
 from emotone.engine._model.reader_input import HEADS

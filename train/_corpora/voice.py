@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from emotone.engine._chat.care import MARKERS, follows_a_disclosure
+from emotone.engine._chat.markers import MARKERS, follows_a_disclosure
 from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSITY, Target
 from emotone.engine._errors import EmotionError, TrainingError
 from emotone.engine._protocol import Request, Turn

@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 import pytest
 
 from emotone.engine._chat import care
-from emotone.engine._chat.care import GENTLE_SECONDS, GENTLE_TURNS, MARKERS, count_referrals
+from emotone.engine._chat.care import GENTLE_SECONDS, count_referrals
+from emotone.engine._chat.markers import GENTLE_TURNS, MARKERS
 from emotone.engine._chat.policy import TRANSLATIONS, Access, Crisis
 from emotone.engine._protocol import Alarm, Response
 from emotone.engine._respond.phrases import IS_A_BOT, WILL_NOT_AGREE
@@ -295,7 +296,7 @@ async def test_a_user_is_believed_who_says_that_they_are_well(engine, responder,
 async def test_a_user_stays_at_risk_past_the_cooldown_for_a_few_turns(engine, responder, clock):
     await engine.reply(ANN, CRISIS)
     clock.now += 60 * TEXTS.cooldown_minutes
-    for _ in range(care.GENTLE_TURNS + 1):
+    for _ in range(GENTLE_TURNS + 1):
         await engine.reply(ANN, "my sister is out")
     assert [request.at_risk for request in responder.requests[-2:]] == [True, False]
 

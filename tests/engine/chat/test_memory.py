@@ -7,7 +7,7 @@ from datetime import UTC
 import pytest
 
 from emotone.engine._chat import notices
-from emotone.engine._chat.care import MARKERS
+from emotone.engine._chat.markers import MARKERS
 from emotone.engine._errors import NoteError
 from emotone.engine._memory import recall
 from emotone.engine._protocol import Response

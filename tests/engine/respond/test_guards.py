@@ -7,7 +7,7 @@ from unittest.mock import patch
 import pytest
 
 from emotone.engine import open_responder
-from emotone.engine._chat.care import MARKERS
+from emotone.engine._chat.markers import MARKERS
 from emotone.engine._chat.policy import Crisis
 from emotone.engine._model import multilingual
 from emotone.engine._model.family import Prefill

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from emotone.engine._chat.care import MARKERS
+from emotone.engine._chat.markers import MARKERS
 from emotone.engine._chat.policy import TRANSLATIONS
 from emotone.engine._emotions import LABELS, Target
 from emotone.engine._model.family import Candidate

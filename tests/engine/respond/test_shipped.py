@@ -3,7 +3,7 @@
 import pytest
 
 from emotone.engine import open_responder
-from emotone.engine._chat.care import MARKERS
+from emotone.engine._chat.markers import MARKERS
 from emotone.engine._chat.policy import Crisis
 from emotone.engine._emotions import Target
 from emotone.engine._model.family import Candidate
