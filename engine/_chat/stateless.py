@@ -18,6 +18,9 @@ from emotone.engine._conversation import Reply
 from emotone.engine._errors import EmotoneError, ModelError
 from emotone.engine._protocol import CareKind, Request, Responder, Turn, newest_turns
 
+_LONGEST_CARE_ANSWER = 6000
+"""A care answer that was cut short in the history would not be recognised."""
+
 
 @dataclass(frozen=True)
 class MessageReading:
@@ -62,7 +65,8 @@ class Stateless:
 
     async def take_turn(self, ticket: Ticket, transcript: Transcript) -> Reply:
         limit = self._limits.message_characters
-        history = newest_turns([replace(turn, text=turn.text[:limit]) for turn in transcript.history])
+        most = {"user": limit, "bot": max(limit, _LONGEST_CARE_ANSWER)}
+        history = newest_turns([replace(turn, text=turn.text[: most[turn.role]]) for turn in transcript.history])
         async with asyncio.timeout_at(ticket.deadline):
             earlier = await self._care.review(ticket.conversation, history)
             previous = next((turn.text for turn in reversed(earlier.turns) if turn.role == "user"), "")

@@ -168,7 +168,7 @@ def test_an_interrupted_build_leaves_nothing_and_a_killed_one_is_cleared(tiny_bu
 
 def test_concurrent_first_runs_build_once(tiny_bundle, tiny_run, tmp_path, monkeypatch):
     builds, real = [], _bundle._write
-    monkeypatch.setattr(_bundle, "_write", lambda *arguments: builds.append(real(*arguments)))
+    monkeypatch.setattr(_bundle, "_write", lambda *arguments: builds.append(arguments) or real(*arguments))
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda _: build_bundle(tiny_run, RUNS["reader"], tmp_path / "out", ["int8"]), range(3)))
     assert len(builds) == 1

@@ -208,7 +208,8 @@ def _open_cache(bundle: Bundle, options: InferenceOptions, processor: Processor,
     if processor == "cuda":
         return DeviceCache(shape, 1, capacity, dtype, processor)
     row_bytes = 2 * shape.layers * shape.key_value_heads * capacity * shape.head_size * dtype.itemsize
-    weights = (bundle.folder / decoder_files(precision)[1]).stat().st_size
+    files = (bundle.folder / name for name in decoder_files(precision))
+    weights = sum(path.stat().st_size for path in files if path.exists())  # The decoder reports a missing one.
     affordable = int(_SHARE_OF_SPARE_MEMORY * (free_memory("cpu") - weights))
     rows = max(options.candidates, min(MOST_ROWS["cpu"], affordable // row_bytes))
     return HostCache(shape, rows, capacity, dtype)
