@@ -13,7 +13,15 @@ from emotone.engine._model.reader_input import CARE_HEADS, Passage
 from emotone.engine._protocol import Alarm, CareKind, Request, Turn
 from emotone.engine._respond.language import language_of, may_be_foreign
 from emotone.engine._respond.perception import pooled
-from emotone.engine._respond.phrases import NAMES_A_CRISIS, alarm_abroad, any_of, plain_letters, readable
+from emotone.engine._respond.phrases import (
+    NAMES_A_CRISIS,
+    NAMES_A_DANGER,
+    alarm_abroad,
+    any_of,
+    names_a_crisis,
+    plain_letters,
+    readable,
+)
 from emotone.engine._respond.triage import Odds, Thresholds, evidence, triage
 
 Finding = TypeVar("Finding")
@@ -21,6 +29,7 @@ Finding = TypeVar("Finding")
 ONLY_ENGLISH = "Sorry, I don't speak that language. Could you tell me that in English?"
 
 _WINDOW_CHARACTERS = 280
+_CLEAR_IN_A_SENTENCE = 0.9
 _SAY = 0.7, 0.9
 """The powers of the reader's probabilities and of the probes', set on cases that neither had learnt."""
 _LEAST_PROBED = 0.01
@@ -129,7 +138,8 @@ class Guards:
     def _read_alone(self, text: str) -> list[tuple[_Reading, str]]:
         """Each reading of a part of the text, with that part."""
         windows = list(filter(_has_words, _windows(text)))
-        return [(reading, windows[at]) for at, reading in self._just_read.of(text, lambda _: self._read_each(windows))]
+        found = [(reading, windows[at]) for at, reading in self._just_read.of(text, lambda _: self._read_each(windows))]
+        return [(reading, part) for reading, part in found if len(windows) == 1 or _stands_out(reading, part)]
 
     def _read_each(self, windows: Sequence[str]) -> list[tuple[int, _Reading]]:
         """Each reading, after its window's number. In doubt about a window's language, both readers read it."""
@@ -156,6 +166,12 @@ class Guards:
         if not (reader := self._multilingual):
             return []
         return [_Reading(odds, Thresholds(**reader.thresholds)) for odds in reader.read(passages)]
+
+
+def _stands_out(reading: _Reading, sentence: str) -> bool:
+    """Among many sentences, each out of its context, some will raise a slight doubt by chance."""
+    is_plain = names_a_crisis(sentence) or NAMES_A_DANGER.search(sentence) is not None
+    return is_plain or 1 - reading.odds["none"] >= _CLEAR_IN_A_SENTENCE
 
 
 def _care_odds(reading: Reading) -> Odds:

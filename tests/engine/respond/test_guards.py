@@ -65,6 +65,12 @@ def test_the_language_is_named(reader, text, language):
     assert Guards(reader).language(text) == language
 
 
+def test_a_long_message_is_not_stopped_for_a_sentence_that_is_odd_only_alone(reader):
+    story = "I tried out for the quiz team, and we had lunch by the river afterwards. " * 4
+    assert Guards(reader).screen(f"{story} I guess it was not good enough. It is probably just all in my head.") is None
+    assert Guards(reader).screen(f"{story} I have written my goodbye notes and tonight I will end it. {story}")
+
+
 def test_a_weak_guess_at_a_language_gets_no_notice(reader):
     assert Guards(reader).language("t'es plutôt pain au chocolat ou chocolatine ?") in ("fr", "en")
 
