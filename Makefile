@@ -27,7 +27,7 @@ test-models: .venv-dev/installed
 	OMP_NUM_THREADS=1 $(DEV)/pytest $(MODEL_TESTS)
 
 test-cluster: .venv-dev/installed servers
-	$(DEV)/pytest tests/cluster
+	OMP_NUM_THREADS=1 $(DEV)/pytest tests/cluster
 
 # Every test, in one process.
 pytest: .venv-dev/installed
