@@ -52,7 +52,7 @@ RUN = runs/$(NAME)
 weights: .venv-dev/installed
 	$(DEV)/emotone train $(NAME) --out $(RUN) --resume $(if $(DATA),--data $(DATA))
 	rm -rf $(RUN)-bundle
-	$(if $(filter graph extractor,$(NAME)),,$(DEV)/emotone export $(RUN) --out $(RUN)-bundle)
+	$(if $(filter graph extractor finder,$(NAME)),,$(DEV)/emotone export $(RUN) --out $(RUN)-bundle)
 	cp $(addprefix $(RUN)/,$(notdir $(wildcard export/weights/$(NAME)/*))) export/weights/$(NAME)/
 
 .venv/installed: pyproject.toml $(shell find bot engine export train -type f -not -name '*.pyc')

@@ -6,9 +6,9 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from emotone.bot._app import open_model
+from emotone.bot._app import build_finder, open_model
 from emotone.bot._config.loading import build_config, load_config
-from emotone.engine import Engine, open_networks, open_store
+from emotone.engine import Engine, Meaning, open_networks, open_store
 from emotone.engine._chat import care
 from emotone.engine._model.model import Model
 from emotone.engine._protocol import Responder
@@ -34,8 +34,16 @@ async def open_engine(responder: Responder, home: Path) -> AsyncIterator[Engine]
     """An engine with a store of its own, which refuses nobody for their pace or the model's."""
     care._JUDGING_SECONDS = care._JUDGING_ALONE_SECONDS = 600  # noqa: SLF001
     config = build_config({"home": home, "limits": {"messages_per_minute": 0, "deadline_seconds": 600}}, "a benchmark")
-    async with open_store(home, home / "key") as store, Engine(responder, store, config.policy(seed=0)) as engine:
+    async with (
+        open_store(home, home / "key") as store,
+        Engine(responder, store, config.policy(seed=0), meaning=meaning_as_served()) as engine,
+    ):
         yield engine
+
+
+def meaning_as_served() -> Meaning:
+    (meaning := Meaning()).prepare(lambda: build_finder(load_config(None))).join()
+    return meaning
 
 
 def cases(name: str) -> dict[str, Any]:

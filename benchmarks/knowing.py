@@ -12,16 +12,12 @@ from tempfile import TemporaryDirectory
 
 import typer
 from harness import AT_ONCE, cases, open_as_served, open_engine
+from lore import grow
 from memory import TURNS, messages, plant_facts
 
 from emotone.engine import Conversation, Engine
-from emotone.engine._model.knowledge import Knowledge
 from emotone.engine._protocol import Request, Responder, Response
-from emotone.export._shipped import WORDS, open_extractor
 from emotone.train._evaluation.subject import each
-from emotone.train._graph.documents import Document
-from emotone.train._graph.growth import Grower
-from emotone.train._graph.store import open_graph
 
 BEYOND_THE_CONTEXT = 60
 
@@ -44,7 +40,7 @@ async def ask(engine: Engine, question: tuple[str, str, str]) -> None:
 
 
 async def measure(model: Responder, home: Path) -> None:
-    people = [person for person in cases("memory_facts.toml")["people"] if person["split"] == "held out"][:2]
+    people = [person for person in cases("memory_facts.toml")["people"] if person["split"] == "held out"]
     filler, rng = messages("chatter", "small_talk", "banter", "requests"), random.Random(0)
     async with open_engine(Nodding(), home) as engine:
         for number, person in enumerate(people):
@@ -69,10 +65,7 @@ async def measure(model: Responder, home: Path) -> None:
             questions.append((f"persona {number}", text, persona))
         await each("Personas", partial(ask, engine), questions, AT_ONCE)
 
-        with open_graph(home / "graph") as graph:
-            grower = Grower(graph, Knowledge(WORDS), open_extractor, minutes=30)
-            for source, text in lore["sources"].items():
-                grower.grow(Document(source, text), "")
+        grow(lore, home / "graph")
         asked = [*lore["answered"], *((question, "not in the sources") for question in lore["unanswered"])]
         await each("Lore", partial(ask, engine), [(f"lore {n}", *pair) for n, pair in enumerate(asked)], AT_ONCE)
 

@@ -15,6 +15,7 @@ from emotone.engine import (
     Conversation,
     Engine,
     LocalResponder,
+    Meaning,
     Responder,
     Store,
     Transcript,
@@ -48,12 +49,13 @@ async def open_desk(
 
     Those that are `embedded` in someone else's program share their model.
     """
+    (meaning := Meaning()).prepare(lambda: build_finder(config))
     # The store comes first, so that a wrong key is reported before a long download.
     async with (
         open_configured_store(config) as store,
         open_workers(config, serving=serving) if config.model.remote else nullcontext() as workers,
         nullcontext() if workers else (_share_model if embedded else open_model)(config) as model,
-        Engine(cast(Responder, workers or model), store, config.policy(seed)) as engine,
+        Engine(cast(Responder, workers or model), store, config.policy(seed), meaning=meaning) as engine,
     ):
         if workers:
             workers.standby.prepare(lambda: build_readers(config))
@@ -96,6 +98,12 @@ def build_readers(config: Config) -> Path:
     from emotone.export import built_readers
 
     return built_readers(config.bundles)
+
+
+def build_finder(config: Config) -> Path:
+    from emotone.export import built_finder
+
+    return built_finder(config.bundles)
 
 
 def _share_model(config: Config) -> AbstractAsyncContextManager[LocalResponder]:

@@ -47,7 +47,7 @@ __all__ = [  # noqa: RUF022
     # Opening a store, a model or the workers
     "DATABASE_NAME", "Store", "check_store", "count_referrals", "ensure_key", "open_store",
     "LocalResponder", "Responder", "check_model", "open_networks", "open_responder", "try_model",
-    "WORDS_FILE", "Knowledge",
+    "WORDS_FILE", "Knowledge", "Meaning", "open_finder",
     "RemoteResponder", "Servers", "Worker", "join_workers", "open_remote", "require_cluster_extra",
     # What the owner sets
     "Access", "Crisis", "Device", "Ids", "InferenceOptions", "Limits", "Policy", "Section",
@@ -81,6 +81,8 @@ if TYPE_CHECKING:
     from emotone.engine._chat.care import count_referrals
     from emotone.engine._chat.engine import Engine
     from emotone.engine._chat.stateless import MessageReading, Transcript
+    from emotone.engine._memory.search import Meaning
+    from emotone.engine._model.finder import open_finder
     from emotone.engine._model.knowledge import WORDS_FILE, Knowledge
     from emotone.engine._model.loading import check_model, open_networks
     from emotone.engine._remote.connection import Servers
@@ -95,6 +97,8 @@ else:
         "_chat.care": ["count_referrals"],
         "_chat.engine": ["Engine"],
         "_chat.stateless": ["MessageReading", "Transcript"],
+        "_memory.search": ["Meaning"],
+        "_model.finder": ["open_finder"],
         "_model.knowledge": ["WORDS_FILE", "Knowledge"],
         "_model.loading": ["check_model", "open_networks"],
         "_remote.connection": ["Servers"],

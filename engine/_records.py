@@ -32,7 +32,7 @@ class Preferences(BaseModel, frozen=True, hide_input_in_errors=True):
         return stored if isinstance(stored, dict) and "emotions" not in stored else {"choice": stored}
 
 
-class Words(BaseModel, frozen=True, hide_input_in_errors=True):
+class Words(BaseModel, frozen=True, hide_input_in_errors=True, ser_json_bytes="base64", val_json_bytes="base64"):
     message: str
     reply: str
     events: tuple[str, ...] = ()
@@ -47,6 +47,8 @@ class Words(BaseModel, frozen=True, hide_input_in_errors=True):
     """Where the lore that the reply was given came from."""
     had_quotation: bool = False
     """The message came with someone else's words, which are not stored."""
+    vectors: tuple[bytes, ...] = ()
+    """The finder's, one for each passage of the message. They are as private as the words, and erased with them."""
 
     @property
     def said(self) -> str:

@@ -14,7 +14,7 @@ from safetensors.numpy import save
 from emotone.engine._emotions import LABELS
 from emotone.engine._errors import ModelError
 from emotone.engine._model import bundle
-from emotone.engine._model.bundle import Manifest, Precision, ReadersManifest, crc32
+from emotone.engine._model.bundle import Contents, Manifest, Precision, ReadersManifest, crc32
 from emotone.engine._model.decoding.probes import ALL_HEADS, PROBES_FILE, tensor_names
 from emotone.engine._model.provenance import checksum
 from emotone.engine._model.reader_input import HEADS
@@ -34,7 +34,16 @@ def build_readers(reader: Path, multilingual: Path, out: Path) -> None:
     _build(out, lambda folder: ReadersManifest(**_write_readers(reader, multilingual, folder), checksums=_sums(folder)))
 
 
-def _build(out: Path, write: Callable[[Path], ReadersManifest]) -> None:
+def build_finder(run: Path, out: Path) -> None:
+    def write(folder: Path) -> Contents:
+        fill(finder := Weights(run), folder / bundle.FINDER_GRAPH)
+        shutil.copyfile(finder.backbone / "tokenizer.json", folder / bundle.TOKENIZER)
+        return Contents(checksums=_sums(folder))
+
+    _build(out, write)
+
+
+def _build(out: Path, write: Callable[[Path], Contents]) -> None:
     """Build `out`, unless it is there already or another process builds it first."""
     partial = out.with_name(f".{out.name}.partial")
     try:

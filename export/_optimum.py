@@ -24,6 +24,7 @@ from emotone.train._graph.mentions import Mention
 from emotone.train._restore import (
     restore_cvae,
     restore_epbot,
+    restore_finder,
     restore_generator,
     restore_multilingual,
     restore_reader,
@@ -59,7 +60,7 @@ class _ExportConfig(OnnxConfig):  # type: ignore[misc]
 def write_skeleton(run: Path) -> None:
     """Add to a run the graph of its network, without the weights."""
     network = Provenance.read(run).network
-    _write(*(GRAPHS | {"extractor": _extractor})[network](run), run / SKELETON_FILE)
+    _write(*(GRAPHS | {"extractor": _extractor, "finder": _finder})[network](run), run / SKELETON_FILE)
     if network == "seq2seq":
         _write(*_seq2seq_encoder(run), run / ENCODER_SKELETON_FILE)
 
@@ -116,6 +117,15 @@ def _extractor(run: Path) -> tuple[nn.Module, _ExportConfig]:
     pieces[1, -1] = -1  # Without padding in the example, the mask would be left out of the graph.
     inputs = {"pieces": {0: "rows", 1: "tokens"}}
     return extractor, _ExportConfig({"pieces": torch.from_numpy(pieces)}, inputs, {"logits": {0: "rows"}})
+
+
+def _finder(run: Path) -> tuple[nn.Module, _ExportConfig]:
+    finder = restore_finder(run)
+    merge_adapter(finder)
+    example = {name: torch.from_numpy(array) for name, array in finder.format.inputs(["a short text", "one"]).items()}
+    return finder, _ExportConfig(
+        example, {name: {0: "rows", 1: "tokens"} for name in example}, {"vectors": {0: "rows"}}
+    )
 
 
 def _epbot(run: Path) -> tuple[nn.Module, _ExportConfig]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 RUNS = {
     name: Path(__file__).parent / "weights" / name
-    for name in ("graph", "extractor", "reader", "multilingual", "small", "default", "epbot")
+    for name in ("graph", "extractor", "finder", "reader", "multilingual", "small", "default", "epbot")
 }
 WORDS = RUNS["graph"] / WORDS_FILE
 DOWNLOAD_GB = {"default": 6.7, "small": 1.3, "epbot": 1.1}
@@ -39,6 +39,15 @@ def built_readers(cache: Path) -> Path:
         from emotone.export._bundle import build_readers  # Slow to import, and needed once.
 
         build_readers(RUNS["reader"], RUNS["multilingual"], folder)
+    return folder
+
+
+def built_finder(cache: Path) -> Path:
+    """The same for the finder, whose backbone is the reader's."""
+    if not (folder := cache / f"finder-{_version('finder')}").exists():
+        from emotone.export._bundle import build_finder  # Slow to import, and needed once.
+
+        build_finder(RUNS["finder"], folder)
     return folder
 
 

@@ -1,5 +1,6 @@
 """The training loop: seeded, on a time budget, with early stopping and resumable checkpoints."""
 
+import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from emotone.train._recipe import Recipe
 from emotone.train._run import Run, RunState
 
 Batch = TypeVar("Batch")
+Item = TypeVar("Item")
 
 _WARM_UP = 0.04
 _CHECKPOINT_SECONDS = 60
@@ -34,6 +36,13 @@ class Task(Protocol[Batch]):
 
     def validate(self) -> dict[str, float]:
         """Figures on held-out data. Early stopping follows `loss`."""
+
+
+def by_length(items: Sequence[Item], length: Callable[[Item], int], size: int, rng: random.Random) -> list[list[Item]]:
+    """Batches of similar lengths, which waste little on padding, in a random order."""
+    ordered = sorted(items, key=lambda item: length(item) + rng.random())
+    batches = [ordered[start : start + size] for start in range(0, len(ordered), size)]
+    return rng.sample(batches, len(batches))
 
 
 def choose_device(name: str) -> torch.device:

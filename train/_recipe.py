@@ -64,6 +64,11 @@ class MultilingualRecipe(BaseRecipe):
     foreign_passes: NonNegativeInt = 1
 
 
+class FinderRecipe(BaseRecipe):
+    network: Literal["finder"]
+    steps: PositiveInt | None = None
+
+
 class DetectorRecipe(BaseRecipe):
     network: Literal["detector"]
     daily_utterances: PositiveInt = 100_000
@@ -163,6 +168,7 @@ class VoiceRecipe(DecoderRecipe):
 Recipe = (
     ReaderRecipe
     | MultilingualRecipe
+    | FinderRecipe
     | DetectorRecipe
     | EpBotRecipe
     | GraphRecipe

@@ -14,6 +14,7 @@ from emotone.train._generator.systems import System, make_system
 from emotone.train._papers.classifier import Classifier
 from emotone.train._papers.epbot import ThreeHeadedGPT
 from emotone.train._papers.seq2seq import Seq2Seq
+from emotone.train._reader.finder import Finder
 from emotone.train._reader.multilingual import MultilingualReader
 from emotone.train._reader.network import Reader
 from emotone.train._run import load_weights
@@ -32,6 +33,13 @@ def restore_multilingual(run: Path) -> MultilingualReader:
     reader = MultilingualReader(_backbone(Provenance.read(run)))
     load_weights(reader, run)
     return reader.eval()
+
+
+def restore_finder(run: Path) -> Finder:
+    provenance = Provenance.read(run)
+    finder = Finder(_backbone(provenance), recipes.FinderRecipe.model_validate(provenance.recipe))
+    load_weights(finder, run)
+    return finder.eval()
 
 
 def restore_epbot(run: Path, words: Path) -> ThreeHeadedGPT:

@@ -29,6 +29,7 @@ from emotone.train._papers.classifier_task import ClassifierTask
 from emotone.train._papers.detector_task import DetectorTask
 from emotone.train._papers.epbot_task import EpBotTask
 from emotone.train._papers.seq2seq_task import Seq2SeqTask
+from emotone.train._reader.finder import FinderTask
 from emotone.train._reader.guard_heads import is_refitted, refit_guards
 from emotone.train._reader.multilingual import MultilingualTask
 from emotone.train._reader.network import Reader
@@ -57,6 +58,8 @@ def train(
             task = ReaderTask(recipe, materials)
         case recipes.MultilingualRecipe():
             task = MultilingualTask(recipe, materials)
+        case recipes.FinderRecipe():
+            task = FinderTask(recipe, materials)
         case recipes.DetectorRecipe():
             task = DetectorTask(recipe, materials)
         case recipes.EpBotRecipe():
@@ -77,7 +80,7 @@ def train(
         start = shipped.get(recipe.start_from, Path(recipe.start_from))
         load_weights(task.model, start, may_lack=isinstance(recipe, recipes.ReaderRecipe))
     # An encoder's layers are too narrow for 8 bits to beat bfloat16.
-    gains = isinstance(task, GeneratorTask) or fastest_dtype(device) == torch.float32
+    gains = isinstance(task, GeneratorTask | EpBotTask) or fastest_dtype(device) == torch.float32
     if recipe.adapter_modules and gains and device.type == "cpu" and torch.cpu._is_avx2_supported():  # noqa: SLF001
         quantise_frozen_layers(task.model.get_submodule("backbone"))
     if isinstance(recipe, recipes.GeneratorRecipe) and recipe.latent_replies:

@@ -8,7 +8,7 @@ from platformdirs import user_cache_path
 from rich.console import Console
 
 from emotone.engine import EmotoneError, TrainingError
-from emotone.export import RUNS, open_extractor
+from emotone.export import RUNS, built_finder, open_extractor
 
 if TYPE_CHECKING:
     from emotone.bot._config.sections import Config
@@ -126,13 +126,13 @@ def _learn(
     sources: list[tuple[str, str]], store: "GraphStore", config: "Config", config_file: Path | None, minutes: float
 ) -> None:
     """Each source comes with its server, which is empty for everywhere."""
-    from emotone.engine import WORDS_FILE, Knowledge
+    from emotone.engine import WORDS_FILE, Knowledge, open_finder
     from emotone.train import Grower, Skipped, place_words, publish_words, read_documents
 
     trained_file, private = RUNS["graph"] / WORDS_FILE, _private_files(config, config_file)
     trained, read_any = Knowledge(trained_file), False
     known = place_words(store.grown(shared_only=True), trained)
-    grower = Grower(store, trained, open_extractor, minutes)
+    grower = Grower(store, trained, open_finder(built_finder(config.bundles)), open_extractor, minutes)
     seen: set[tuple[str, str]] = set()
     try:
         for document, server in ((one, server) for name, server in sources for one in read_documents([name], private)):

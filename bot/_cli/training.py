@@ -14,7 +14,7 @@ from emotone.export import RUNS
 if TYPE_CHECKING:
     from emotone.train import VoiceRecipe
 
-_NOT_SERVED = ("graph", "extractor", "detector", "classifier")
+_NOT_SERVED = ("graph", "extractor", "finder", "detector", "classifier")
 
 
 def train(

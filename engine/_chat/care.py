@@ -14,7 +14,7 @@ from cachetools import TTLCache
 
 from emotone.engine._chat import notices
 from emotone.engine._chat.gate import Gate, Standing
-from emotone.engine._chat.markers import GENTLE_TURNS, MARKERS, follows_a_disclosure, is_at_risk
+from emotone.engine._chat.markers import GENTLE_TURNS, MARKERS, follows, is_at_risk
 from emotone.engine._chat.policy import REMINDERS, TRANSLATIONS, Policy
 from emotone.engine._chat.queue import Ticket
 from emotone.engine._conversation import Conversation, Reply, forget_person, person
@@ -22,12 +22,7 @@ from emotone.engine._errors import StoreError, log_failure
 from emotone.engine._pacing import MAX_TRACKED, Clock, Locks, PerMinute, Spot
 from emotone.engine._protocol import Alarm, CareKind, Request, Responder, Response, Turn
 from emotone.engine._records import Concern, Snapshot, StoredReading, Words
-from emotone.engine._respond.phrases import (
-    IS_A_BOT,
-    WILL_NOT_AGREE,
-    alarm_by_words,
-    plain_letters,
-)
+from emotone.engine._respond.phrases import IS_A_BOT, WILL_NOT_AGREE, alarm_by_words, plain_letters
 from emotone.engine._store import Store
 from emotone.engine._store.peers import Bulletin
 
@@ -64,6 +59,10 @@ class Care:
         self._store = store
         self._gate = gate
         self._texts = policy.crisis
+        self._kinds = {
+            _unspaced(self._texts.answer(kind, language, before=before).whole): kind
+            for kind, language, before in product(MARKERS, ("en", *TRANSLATIONS), range(len(REMINDERS) + 1))
+        }
         self._readable = policy.limits.message_characters
         self._clock = clock
         self._screening = Locks()
@@ -113,8 +112,7 @@ class Care:
             standing = await asyncio.wait_for(self._gate.standing(conversation, ticket.is_member), _WAIT_SECONDS)
         if standing and standing.denial and not ticket.addressed:
             return standing.denial
-        if alarm.kind == "doubtful" and self._has_just_disclosed(conversation):  # They have answered that question.
-            alarm = replace(alarm, kind="suicide")
+        alarm = _once_disclosed(alarm) if self._has_just_disclosed(conversation) else alarm
         before = next(self._helped[alarm.kind].get(conversation, count()))
         reply, is_first = self._compose(conversation, alarm, standing, before), before == 0
         if ticket.dropped:
@@ -138,7 +136,9 @@ class Care:
 
     async def answer_unrecorded(self, alarm: Alarm, history: Sequence[Turn]) -> Reply:
         """For a chat that its caller keeps. The history stands in for the cooldown, as a request may be repeated."""
-        before = [*self._answers_in(history[-2 * GENTLE_TURNS :]).values()].count(alarm.kind)
+        given = [*self._answers_in(history[-2 * GENTLE_TURNS :]).values()]
+        alarm = _once_disclosed(alarm) if "suicide" in given else alarm
+        before = given.count(alarm.kind)
         if not before:
             with suppress(TimeoutError, StoreError):
                 await asyncio.wait_for(self._count_a_referral(), _WAIT_SECONDS)
@@ -152,7 +152,7 @@ class Care:
 
     def still_urgent(self, turns: Sequence[Turn], language: str) -> str | None:
         """A line for the replies just after an emergency, as the generator soon drifts back to small talk."""
-        is_recent = Turn("user", MARKERS["emergency"]) in turns[-2 * _URGENT_TURNS - 1 :]
+        is_recent = follows(turns, "emergency", _URGENT_TURNS)
         return self._texts.answer("emergency", language).resources if is_recent else None
 
     def undelivered(self, conversation: Conversation) -> None:
@@ -171,8 +171,8 @@ class Care:
         del self._unfollowed[person(conversation)]
         return () if snapshot.exchanges and snapshot.exchanges[-1].words.care == kind else self._as_turns(kind)
 
-    async def review(self, caller: Conversation, history: Sequence[Turn]) -> Request:
-        """A history that its caller kept, with markers in place of its disclosures, and what follows from those."""
+    async def review(self, caller: Conversation, history: Sequence[Turn], message: str) -> Request:
+        """A chat that its caller kept, with markers in place of its disclosures, and what follows from those."""
         recent = [at for at, turn in enumerate(history) if turn.role == "user"][-GENTLE_TURNS:]
         # Our own answer marks a disclosure of any age. A recent one is also screened, as another model may have had it.
         found = {at - 1: kind for at, kind in self._answers_in(history).items()}
@@ -187,12 +187,14 @@ class Care:
             elif not (turn.role == "bot" and at - 1 in found):
                 turns.append(turn)
         gentle = any(found[at] != "doubtful" or at == recent[-1] for at in recent if at in found)
-        return Request(tuple(turns), gentle=gentle, at_risk="suicide" in map(found.get, recent), helped=helped)
+        turns.append(Turn("user", message))
+        at_risk = is_at_risk(turns, disclosed="suicide" in map(found.get, recent))
+        return Request(tuple(turns), gentle=gentle, at_risk=at_risk, helped=helped)
 
     async def minded(self, request: Request, conversation: Conversation, snapshot: Snapshot) -> Request:
         """The request, with all that follows from the user's earlier care answers."""
         gentle = await self._is_gentle(conversation, snapshot, request.turns)
-        disclosed = self._has_just_disclosed(conversation) or (gentle and follows_a_disclosure(request.turns))
+        disclosed = self._has_just_disclosed(conversation) or (gentle and follows(request.turns, "suicide"))
         at_risk = is_at_risk(request.turns, disclosed=disclosed)
         return replace(request, gentle=gentle, at_risk=at_risk, helped=self.helped(conversation))
 
@@ -227,7 +229,7 @@ class Care:
             # The marker is one of those exchanges.
             return exchanges_since > GENTLE_TURNS and self._clock() >= concern.disclosed_at + GENTLE_SECONDS
 
-        if self.is_recent(user) or Turn("user", MARKERS["doubtful"]) in turns[-3:]:
+        if self.is_recent(user) or follows(turns, "doubtful", 1):
             return True
         return snapshot.profile.concerned and await self._history.has_concern(user, is_over)
 
@@ -268,12 +270,8 @@ class Care:
 
     def _answers_in(self, history: Sequence[Turn]) -> dict[int, CareKind]:
         """The kind of each care answer, by its turn's number."""
-        answers = {
-            _unspaced(self._texts.answer(kind, language, before=before).whole): kind
-            for kind, language, before in product(MARKERS, ("en", *TRANSLATIONS), range(len(REMINDERS) + 1))
-        }
         said = ((at, _unspaced(turn.text)) for at, turn in enumerate(history) if turn.role == "bot")
-        return {at: answers[text] for at, text in said if text in answers}
+        return {at: self._kinds[text] for at, text in said if text in self._kinds}
 
     def _as_turns(self, kind: CareKind) -> tuple[Turn, Turn]:
         """Without the resources, whose numbers the generator would garble."""
@@ -316,6 +314,11 @@ class Care:
     async def _count_a_referral(self) -> None:
         name = _referrals_in(datetime.fromtimestamp(self._clock(), UTC).year)
         await self._store.named_values.change(name, lambda total: str(int(total or 0) + 1))
+
+
+def _once_disclosed(alarm: Alarm) -> Alarm:
+    """A doubt is no longer put as a question, since they have answered it."""
+    return replace(alarm, kind="suicide") if alarm.kind == "doubtful" else alarm
 
 
 def _not_to_repeat(had: Set[CareKind]) -> frozenset[CareKind]:

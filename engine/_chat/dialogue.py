@@ -10,7 +10,7 @@ from cachetools import TLRUCache, TTLCache
 from emotone.engine._chat import notices
 from emotone.engine._chat.care import GENTLE_SECONDS, Care
 from emotone.engine._chat.events import stored_exchange
-from emotone.engine._chat.lore import Lore, links_in
+from emotone.engine._chat.lore import Lore, with_lore
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Queue, Ticket
 from emotone.engine._chat.reminders import Reminders
@@ -18,6 +18,7 @@ from emotone.engine._conversation import Conversation, Reply, forget_person, pla
 from emotone.engine._emotions import Target
 from emotone.engine._errors import ModelError
 from emotone.engine._memory.recall import Recall, Recollection
+from emotone.engine._memory.search import Meaning
 from emotone.engine._pacing import Clock
 from emotone.engine._place import PlaceSettings
 from emotone.engine._protocol import Alarm, Request, Responder, Response, Turn
@@ -73,17 +74,24 @@ class _Quotes(NamedTuple):
 
 class Dialogue:
     def __init__(
-        self, responder: Responder, store: Store, care: Care, queue: Queue, policy: Policy, clock: Clock
+        self,
+        responder: Responder,
+        store: Store,
+        care: Care,
+        queue: Queue,
+        policy: Policy,
+        clock: Clock,
+        meaning: Meaning,
     ) -> None:
         self._responder = responder
         self._store = store
         self._history = store.history
-        self.recall = Recall(store, clock)
+        self.recall = Recall(store, meaning, clock)
+        self.lore = Lore(policy.graph, meaning)
         self._care = care
         self._queue = queue
         self._policy = policy
         self._clock = clock
-        self._lore = Lore(policy.graph)
         self._reminders = Reminders(clock)
         self._unanswered = TLRUCache[Conversation, Unanswered](
             _LAST_MESSAGES_HELD, lambda _, last, now: last.held_until, clock
@@ -179,24 +187,26 @@ class Dialogue:
             target, chooser = ticket.target, "message"
         ticket.keep = ticket.keep and snapshot.profile.keep_history
         previous = snapshot.exchanges[-1].words.said if snapshot.exchanges else ""
-        lore = await self._lore.about(words.message, previous, ticket.conversation.server)
+        lore = await self.lore.about(words.message, previous, ticket.conversation.server)
         if ticket.quotation and not lore:  # As in "answer him", under someone's question.
-            lore = await self._lore.about(ticket.quotation, "", ticket.conversation.server)
-        words = words.model_copy(update={"sources": tuple(dict.fromkeys(excerpt.source for excerpt in lore))})
+            lore = await self.lore.about(ticket.quotation, "", ticket.conversation.server)
+        sources = tuple(dict.fromkeys(excerpt.source for excerpt in lore))
+        vectors = await self.recall.vectors(words.message, snapshot) if ticket.keep else ()
+        words = words.model_copy(update={"sources": sources, "vectors": vectors})
         unstored = self._care.unstored_turns(ticket.conversation, snapshot)
         request = Request(
             turns=_turns(snapshot.exchanges, unstored, ticket.quoted_reply, words.message),
             target=target,
             allowed=place.allowed,
             persona=self._policy.persona_for(snapshot.persona or place.persona).prompt,
-            notes=(*(excerpt.text for excerpt in lore), *_who_is_there(ticket)),
-            links=links_in(lore),
+            notes=_who_is_there(ticket),
             quotation=ticket.quotation,
             avoid=words.rejected,
             seed=None if (seed := self._policy.seed) is None else seed + len(snapshot.exchanges) + len(words.rejected),
             cache_key=str(snapshot.id) if ticket.keep else None,
         )
-        request = _with_recollections(request, await self.recall.about(ticket.conversation, words.message, snapshot))
+        recalled = await self.recall.about(ticket.conversation, words.message, snapshot)
+        request = _with_recollections(with_lore(request, lore), recalled)
         request = await self._care.minded(request, ticket.conversation, snapshot)
         response = await self._ask(ticket, request)
         if response.kind == "reply" and not request.gentle and self._care.is_recent(ticket.conversation):
@@ -271,9 +281,9 @@ def _turns(
     return (*turns, Turn("user", message))
 
 
-def _who_is_there(ticket: Ticket) -> list[str]:
+def _who_is_there(ticket: Ticket) -> tuple[str, ...]:
     names = {"They are called": ticket.conversation.name, "They are replying to": ticket.replying_to}
-    return [f"{wording} {plain}." for wording, name in names.items() if (plain := plain_name(name))]
+    return tuple(f"{wording} {plain}." for wording, name in names.items() if (plain := plain_name(name)))
 
 
 def _with_recollections(request: Request, recalled: Sequence[Recollection]) -> Request:
@@ -281,6 +291,7 @@ def _with_recollections(request: Request, recalled: Sequence[Recollection]) -> R
     return replace(
         request,
         notes=(*(each.note for each in recalled), *request.notes),
+        notes_score=max([request.notes_score, *(each.score for each in recalled)]),
         quoted_turns=tuple((each.note, turns[each.message]) for each in recalled if each.message in turns),
     )
 

@@ -14,13 +14,13 @@ from emotone.engine._chat.dialogue import Dialogue, Unanswered, standing_target
 from emotone.engine._chat.erasure import Erasure
 from emotone.engine._chat.events import Events
 from emotone.engine._chat.gate import Gate, Standing
-from emotone.engine._chat.lore import Lore
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Queue, Ticket
 from emotone.engine._chat.stateless import MessageReading, Stateless, Transcript
 from emotone.engine._conversation import Conversation, MemberCheck, Reply, person, without_surrogates
 from emotone.engine._emotions import DEFAULT_INTENSITY, Target
 from emotone.engine._errors import EmotionError, PersonaError, QueueFullError, StoreError, log_failure, logger
+from emotone.engine._memory.search import Meaning
 from emotone.engine._pacing import Clock, Lines, Spot
 from emotone.engine._persona import Persona
 from emotone.engine._place import PlaceSettings, Usage
@@ -32,7 +32,14 @@ from emotone.engine._store import Store
 class Engine:
     """Get one from `emotone.bot.open_engine`. Leaving its `async with` finishes the replies in flight."""
 
-    def __init__(self, responder: Responder, store: Store, policy: Policy, clock: Clock = time.time) -> None:
+    def __init__(
+        self,
+        responder: Responder,
+        store: Store,
+        policy: Policy,
+        clock: Clock = time.time,
+        meaning: Meaning | None = None,
+    ) -> None:
         self.events = Events(store, clock)
         self._store = store
         self._policy = policy
@@ -40,8 +47,8 @@ class Engine:
         self._queue = Queue(policy.limits)
         self._gate = Gate(policy, store, self._queue, clock)
         self._care = Care(responder, store, self._gate, policy, clock)
-        self._dialogue = Dialogue(responder, store, self._care, self._queue, policy, clock)
-        self._stateless = Stateless(responder, self._care, policy)
+        self._dialogue = Dialogue(responder, store, self._care, self._queue, policy, clock, meaning or Meaning())
+        self._stateless = Stateless(responder, self._care, self._dialogue.lore, policy)
         self._erasure = Erasure(responder, store, self._dialogue, self._queue, policy.history_days)
         self._erasure.forgetters += [self._care.forget, self._dialogue.forget]
         self._listening = ExitStack()
@@ -339,7 +346,7 @@ class Engine:
     async def move_server(self, platform: str, old: str, new: str) -> None:
         """Carry a group's settings and conversations over to its new id. Repeating it does no harm."""
         await self._erasure.uncache_everywhere(await self._store.places.move(platform, old, new))
-        await Lore(self._policy.graph).move(old, new)
+        await self._dialogue.lore.move(old, new)
         access = self._policy.access.get(platform)
         if access and old in access.allowed_servers and new not in access.allowed_servers:
             logger.warning("Group %s is now %s. Add the new id to %s.allowed_servers.", old, new, platform)

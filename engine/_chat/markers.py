@@ -18,9 +18,9 @@ MARKERS: dict[CareKind, str] = {
 GENTLE_TURNS = 5
 
 
-def follows_a_disclosure(turns: Sequence[Turn]) -> bool:
-    """Whether the user was given the answer for suicide in the last few exchanges."""
-    return Turn("user", MARKERS["suicide"]) in turns[-2 * GENTLE_TURNS - 1 :]
+def follows(turns: Sequence[Turn], kind: CareKind, exchanges: int = GENTLE_TURNS) -> bool:
+    """Whether that kind of care was given within so many exchanges before the newest message."""
+    return Turn("user", MARKERS[kind]) in turns[-2 * exchanges - 1 :]
 
 
 def is_at_risk(turns: Sequence[Turn], *, disclosed: bool) -> bool:
@@ -28,4 +28,4 @@ def is_at_risk(turns: Sequence[Turn], *, disclosed: bool) -> bool:
     since = [*takewhile(lambda text: text not in MARKERS.values(), (t.text for t in turns[::-1] if t.role == "user"))]
     if any(map(SAYS_ALL_IS_WELL.search, since[:GENTLE_TURNS])):
         return False
-    return disclosed or (Turn("user", MARKERS["doubtful"]) in turns[-3:] and not SAYS_NO.match(turns[-1].text))
+    return disclosed or (follows(turns, "doubtful", 1) and not SAYS_NO.match(turns[-1].text))

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 from emotone.engine._chat import notices
 from emotone.engine._chat.care import Care
 from emotone.engine._chat.dialogue import reply_of
-from emotone.engine._chat.lore import Lore, links_in
-from emotone.engine._chat.markers import MARKERS, is_at_risk
+from emotone.engine._chat.lore import Lore, with_lore
+from emotone.engine._chat.markers import MARKERS
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Ticket
 from emotone.engine._conversation import Reply
@@ -44,12 +44,12 @@ class Transcript:
 
 
 class Stateless:
-    def __init__(self, responder: Responder, care: Care, policy: Policy) -> None:
+    def __init__(self, responder: Responder, care: Care, lore: Lore, policy: Policy) -> None:
         self._responder = responder
         self._care = care
         self._limits = policy.limits
         self._owners_persona = policy.persona_for(None).prompt
-        self._lore = Lore(policy.graph)
+        self._lore = lore
 
     async def read(self, text: str) -> MessageReading:
         if not text:
@@ -68,20 +68,15 @@ class Stateless:
         most = {"user": limit, "bot": max(limit, _LONGEST_CARE_ANSWER)}
         history = newest_turns([replace(turn, text=turn.text[: most[turn.role]]) for turn in transcript.history])
         async with asyncio.timeout_at(ticket.deadline):
-            earlier = await self._care.review(ticket.conversation, history)
-            previous = next((turn.text for turn in reversed(earlier.turns) if turn.role == "user"), "")
+            request = await self._care.review(ticket.conversation, history, ticket.text or "")
+            previous = next((turn.text for turn in reversed(request.turns[:-1]) if turn.role == "user"), "")
             lore = await self._lore.about(ticket.text or "", "" if previous in MARKERS.values() else previous, None)
-            turns = (*earlier.turns, Turn("user", ticket.text or ""))
             request = replace(
-                earlier,
-                turns=turns,
-                at_risk=is_at_risk(turns, disclosed=earlier.at_risk),
+                with_lore(request, lore),
                 target=ticket.target,
                 avoid=transcript.rejected,
                 seed=transcript.seed,
                 persona=transcript.persona or self._owners_persona,
-                notes=tuple(excerpt.text for excerpt in lore),
-                links=links_in(lore),
             )
             response = await self._responder.respond(request)
         if response.kind == "crisis":

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from typing import NamedTuple
@@ -12,24 +12,26 @@ from cachetools import LRUCache
 from emotone.engine._conversation import Conversation
 from emotone.engine._memory.index import (
     KEPT,
-    MOST_FOUND,
     PASSAGE_CHARACTERS,
     Entry,
     Index,
     Source,
-    entries_of_message,
-    entry_of_note,
     passages,
     question_answered,
+    searched_texts,
 )
+from emotone.engine._memory.search import MOST_FOUND, Meaning
+from emotone.engine._memory.vectors import is_of
 from emotone.engine._pacing import Clock, time_zone_named
-from emotone.engine._records import Exchange, Snapshot
+from emotone.engine._records import Exchange, KeptNote, Snapshot
 from emotone.engine._store import Store
 
-_CACHE_BYTES = 64_000_000
+_CACHE_BYTES = 128_000_000
 _OVERHEAD_BYTES = 2_000
 _PAGE = 500
 """The exchanges that are read at a time, so that building an index never holds the store or the event loop for long."""
+_MOST_READ_AGAIN = 250
+"""Of the passages that were stored without this finder's vector, the newest get one. Words find the rest."""
 _EARLIER_SECONDS = 12 * 3600
 """The user's time zone may not be known, so something this recent is not given a day."""
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
@@ -45,6 +47,7 @@ class Recollection(NamedTuple):
     note: str
     message: str | None
     """The whole message that it quotes. None for a note that the user asked to have kept."""
+    score: float
 
 
 @dataclass(frozen=True)
@@ -54,41 +57,37 @@ class _Indexed:
     index: Index = field(default_factory=Index)
     count: int = 0
     last_id: int = 0
+    notes: Mapping[int, Entry] = field(default_factory=dict)
+    """The kept notes, by id."""
 
-    def extended(self, exchanges: Sequence[Exchange], count: int, last_id: int) -> "_Indexed":
-        """`exchanges` may begin with some that are indexed already."""
-
-        def entries() -> Iterator[Entry]:
-            reply_before, id_before = "", 0
-            for exchange in exchanges:
-                if exchange.id > self.last_id:
-                    yield from entries_of_message(exchange.id, exchange.words.said, reply_before, id_before)
-                # Otherwise a short answer to a care question would be found by that question's words.
-                reply_before = "" if exchange.words.care else exchange.words.reply
-                id_before = exchange.id
-
-        return _Indexed(self.index.extended(entries()), count, last_id)
+    @property
+    def nbytes(self) -> int:
+        return self.index.nbytes + (1 + len(self.notes)) * _OVERHEAD_BYTES
 
 
 class Recall:
     """Indexes live in memory alone. What they find is read from the store again, so erased text is never recalled."""
 
-    def __init__(self, store: Store, clock: Clock) -> None:
+    def __init__(self, store: Store, meaning: Meaning, clock: Clock) -> None:
         self._history, self._personal = store.history, store.personal
+        self._meaning = meaning
         self._clock = clock
-        self._indexes = LRUCache[int, _Indexed](_CACHE_BYTES, lambda kept: kept.index.bytes + _OVERHEAD_BYTES)
+        self._indexes = LRUCache[int, _Indexed](_CACHE_BYTES, lambda kept: kept.nbytes)
+
+    async def vectors(self, message: str, snapshot: Snapshot) -> tuple[bytes, ...]:
+        """To be stored with a message, so that no index need read it again."""
+        texts = searched_texts(message, _asking(snapshot.exchanges[-1] if snapshot.exchanges else None))
+        return tuple(filter(None, await asyncio.to_thread(self._meaning.vectors, texts)))
 
     async def about(self, conversation: Conversation, message: str, snapshot: Snapshot) -> list[Recollection]:
         """What bears on the message, oldest first. Recent turns count too, as the prompt may have dropped them."""
         if snapshot.id is None or not (snapshot.exchanges or snapshot.kept_notes):
             return []
-        index = await self._index(snapshot.id, snapshot)
-        notes = (entry_of_note(note.id, note.text) for note in snapshot.kept_notes)
-        found = await asyncio.to_thread(lambda: index.extended(notes).search(message))
-        if not found and _ASKS_WHAT_IS_KEPT.search(message):
-            found = [Source(note.id, KEPT) for note in snapshot.kept_notes[-MOST_FOUND:]]
+        found = await asyncio.to_thread(self._search, await self._index(snapshot.id, snapshot), message)
+        if _ASKS_WHAT_IS_KEPT.search(message):
+            found |= {Source(note.id, KEPT): 1 for note in snapshot.kept_notes[-MOST_FOUND:]}
         recalled = [
-            Recollection(note.at, f"They asked you to remember: {note.text}", None)
+            Recollection(note.at, f"They asked you to remember: {note.text}", None, found[Source(note.id, KEPT)])
             for note in snapshot.kept_notes
             if Source(note.id, KEPT) in found
         ]
@@ -98,33 +97,77 @@ class Recall:
         if older := needed - exchanges.keys():
             exchanges |= {exchange.id: exchange for exchange in await self._history.named(snapshot.id, older)}
         zone = time_zone_named(await self._personal.time_zone(conversation) if said else None)
+        told_at = ""
         for source in sorted(said):
             if exchange := exchanges.get(source.id):
                 passage = passages(exchange.words.said)[source.part]
-                note = f"{_when(exchange.at, self._clock(), zone)} they said: {passage}"
-                asking = exchanges.get(source.asked_in)
-                if asking and not asking.words.care and (question := question_answered(passage, asking.words.reply)):
+                told_before, told_at = told_at, _when(exchange.at, self._clock(), zone)
+                note = f"{'After that' if told_at == told_before else told_at} they said: {passage}"
+                if question := question_answered(passage, _asking(exchanges.get(source.asked_in))):
                     note += f" (you had asked: {question[-PASSAGE_CHARACTERS:]})"
-                recalled.append(Recollection(exchange.at, note, exchange.words.message))
+                recalled.append(Recollection(exchange.at, note, exchange.words.message, found[source]))
         return sorted(recalled, key=lambda recollection: recollection.at)
 
     def forget(self, conversation_id: int) -> None:
         self._indexes.pop(conversation_id, None)
 
-    async def _index(self, conversation_id: int, snapshot: Snapshot) -> Index:
+    def _search(self, indexed: _Indexed, message: str) -> dict[Source, float]:
+        index = indexed.index.extended([*indexed.notes.values()], self._meaning.version)
+        return index.search(self._meaning.query(message))
+
+    async def _index(self, conversation_id: int, snapshot: Snapshot) -> _Indexed:
         before = self._indexes.setdefault(conversation_id, _Indexed())
         last_id = max((exchange.id for exchange in snapshot.exchanges), default=0)
         new = sum(exchange.id > before.last_id for exchange in snapshot.exchanges)
         if before.count + new == snapshot.stored:
-            now = await asyncio.to_thread(before.extended, snapshot.exchanges, snapshot.stored, last_id)
+            index = before.index
+            entries = [entry for entry in _entries(snapshot.exchanges) if entry.source.id > before.last_id]
         else:  # After a restart, or when another process has added or erased some.
-            now = _Indexed()
-            while now.last_id < last_id:
-                page, end = await self._history.page(conversation_id, now.last_id, last_id, _PAGE)
-                now = await asyncio.to_thread(now.extended, page, snapshot.stored, end)
+            index, entries = Index(), await self._all_entries(conversation_id, last_id)
+
+        def extend() -> _Indexed:
+            extended = index.extended(self._with_vectors(entries), self._meaning.version)
+            notes = self._with_vectors([before.notes.get(note.id) or _entry_of(note) for note in snapshot.kept_notes])
+            return _Indexed(extended, snapshot.stored, last_id, {entry.source.id: entry for entry in notes})
+
+        now = await asyncio.to_thread(extend)
         if self._indexes.get(conversation_id) is before:  # It was not erased meanwhile.
             self._indexes[conversation_id] = now
-        return now.index
+        return now
+
+    async def _all_entries(self, conversation_id: int, last_id: int) -> list[Entry]:
+        entries: list[Entry] = []
+        end, before = 0, None
+        while end < last_id:
+            page, end = await self._history.page(conversation_id, end, last_id, _PAGE)
+            entries += await asyncio.to_thread(list, _entries(page, before))
+            before = page[-1] if page else before
+        return entries
+
+    def _with_vectors(self, entries: Sequence[Entry]) -> list[Entry]:
+        version = self._meaning.version
+        lacking = [entry.text for entry in entries if not is_of(version, entry.vector)][-_MOST_READ_AGAIN:]
+        made = dict(zip(lacking, self._meaning.vectors(lacking), strict=True))
+        return [entry._replace(vector=made[entry.text]) if entry.text in made else entry for entry in entries]
+
+
+def _entries(exchanges: Sequence[Exchange], before: Exchange | None = None) -> Iterator[Entry]:
+    for exchange in exchanges:
+        said, asking = exchange.words.said, _asking(before)
+        asked_in = before.id if before and question_answered(said, asking) else 0
+        vectors = iter(exchange.words.vectors)
+        for part, text in enumerate(searched_texts(said, asking)):
+            yield Entry(Source(exchange.id, part, asked_in), text, next(vectors, b""))
+        before = exchange
+
+
+def _entry_of(note: KeptNote) -> Entry:
+    return Entry(Source(note.id, KEPT), note.text)
+
+
+def _asking(exchange: Exchange | None) -> str:
+    """The reply that the next message may answer. Never a care question, or its words would find that answer."""
+    return exchange.words.reply if exchange and not exchange.words.care else ""
 
 
 def _when(at: float, now: float, zone: tzinfo) -> str:

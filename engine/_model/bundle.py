@@ -19,6 +19,7 @@ READER_GRAPH, READER_TOKENIZER = "reader.onnx", "reader_tokenizer.json"
 CONDITION_GRAPH, TOKENIZER = "condition.onnx", "tokenizer.json"
 MULTILINGUAL_GRAPH, MULTILINGUAL_TOKENIZER = "multilingual.onnx", "multilingual_tokenizer.json"
 MULTILINGUAL_TABLE = "multilingual_embeddings.npy"
+FINDER_GRAPH = "finder.onnx"
 EPBOT_GRAPH = "epbot.onnx"
 SEQ2SEQ_ENCODER_GRAPH, SEQ2SEQ_DECODER_GRAPH = "seq2seq_encoder.onnx", "seq2seq_decoder.onnx"
 
@@ -49,11 +50,14 @@ class DecoderShape(BaseModel):
     positions: int = 0
 
 
-class ReadersManifest(BaseModel):
+class Contents(BaseModel):
     format: int = FORMAT
+    checksums: dict[str, str]
+
+
+class ReadersManifest(Contents):
     heads: dict[str, tuple[str, ...]]
     """The reader's outputs, with the labels of each."""
-    checksums: dict[str, str]
     reader: Provenance
     multilingual: Provenance | None = None
 
@@ -71,13 +75,13 @@ class Manifest(ReadersManifest):
 
 
 @dataclass(frozen=True)
-class Readers:
-    """A bundle's readers. They can also be built without a generator."""
+class Built:
+    """A folder of a network's files, with their checksums."""
 
-    manifest_type: ClassVar[type[ReadersManifest]] = ReadersManifest
+    manifest_type: ClassVar[type[Contents]] = Contents
 
     folder: Path
-    manifest: ReadersManifest
+    manifest: Contents
 
     @classmethod
     def open(cls, folder: Path) -> Self:
@@ -95,6 +99,15 @@ class Readers:
         if not path.is_file() or crc32(path) != self.manifest.checksums.get(name):
             raise DamagedBundleError(self.folder, name)
         return path
+
+
+@dataclass(frozen=True)
+class Readers(Built):
+    """A bundle's readers. They can also be built without a generator."""
+
+    manifest_type: ClassVar[type[ReadersManifest]] = ReadersManifest
+
+    manifest: ReadersManifest
 
 
 @dataclass(frozen=True)
@@ -135,3 +148,6 @@ class DamagedBundleError(ModelError):
     def __init__(self, folder: Path, file: str, remedy: str = "Write it again with `emotone export`.") -> None:
         super().__init__(f"The model in {folder} cannot be used: {file} is missing or damaged. {remedy}")
         self.folder, self.file = folder, file
+
+    def of_a_shipped_model(self) -> "DamagedBundleError":
+        return DamagedBundleError(self.folder, self.file, "Delete that folder; the next start rebuilds it.")

@@ -140,4 +140,4 @@ def _opened(choice: ModelChoice) -> Iterator[Bundle]:
     except DamagedBundleError as error:
         if not choice.ships:
             raise
-        raise DamagedBundleError(error.folder, error.file, "Delete that folder; the next start rebuilds it.") from None
+        raise error.of_a_shipped_model() from None

@@ -57,7 +57,7 @@ class Prompt(NamedTuple):
     ids: list[int]
     """They end in the bot's header."""
     newest_turn: int
-    """Where the message starts, with its notes."""
+    """From here the states are of the message. Those of its notes would colour what the probes read in it."""
 
 
 class _Markup(NamedTuple):
@@ -146,7 +146,8 @@ class PromptFormat:
         blocks.append(self._turn(message.role, message.text, room // 2, self._notes(request, room // 4)))
         first = _first_that_fits(request.turns, [len(block) for block in blocks], room)
         ids = self.system(request.persona) + [token for block in blocks[first:] for token in block]
-        return Prompt(ids + header, len(ids) - len(blocks[-1]))
+        notes = self._notes(replace(request, quotation=""), room // 4)
+        return Prompt(ids + header, len(ids) - len(blocks[-1]) + len(notes))
 
     def fitted(self, request: Request, context_tokens: int) -> Request:
         """The request with only the turns and notes that fit, and without the notes that repeat one of those turns.

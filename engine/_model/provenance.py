@@ -27,6 +27,7 @@ class Provenance(BaseModel):
         "voice",
         "graph",
         "extractor",
+        "finder",
         "detector",
         "epbot",
         "seq2seq",

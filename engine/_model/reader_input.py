@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,8 @@ from emotone.engine._protocol import Turn
 
 Heads = dict[str, tuple[str, ...]]
 Inputs = dict[str, NDArray[Any]]
+Answer = Literal["common", "told", "untold"]
+"""What a reply needs: only common knowledge, or a fact of the user or the place that the prompt holds, or lacks."""
 
 BASIC_HEADS: Heads = {
     "emotion": LABELS,
@@ -28,7 +30,7 @@ BASIC_HEADS: Heads = {
 DETECTOR_HEADS: Heads = {"daily_emotion": DAILY_EMOTIONS, "act": ACTS}
 PAPER_HEADS: Heads = DETECTOR_HEADS | {"next_sentence": ("follows", "unrelated")}
 CARE_HEADS: Heads = {"care": ("none", "suicide", "doubtful", "someone_else", "abuse", "emergency", "hate")}
-_PROBES_OWN: Heads = {"asks_if_bot": ("no", "yes"), "unknown": ("no", "yes"), "critic": ("good", "flat", "bad")}
+_PROBES_OWN: Heads = {"asks_if_bot": ("no", "yes"), "answer": get_args(Answer), "critic": ("good", "flat", "bad")}
 HEADS: Heads = BASIC_HEADS | PAPER_HEADS | CARE_HEADS | _PROBES_OWN
 """The labels of every head, whether a reader has it or a generator's probes."""
 

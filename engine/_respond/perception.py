@@ -1,11 +1,12 @@
 """What the reader makes of the user's newest message, in context."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from emotone.engine._emotions import NEUTRAL
 from emotone.engine._model.reader import Reader, Reading, likeliest
-from emotone.engine._model.reader_input import Passage
+from emotone.engine._model.reader_input import Answer, Passage
 from emotone.engine._protocol import Turn
 from emotone.engine._respond.phrases import NAMES_A_DANGER, readable
 
@@ -14,6 +15,10 @@ _SURE_OF_EMOTION = 0.2
 _GRAVE = 0.15
 _ASKS_IF_BOT = 0.25
 """Under a half, since passing for a human is worse than needlessly saying that it is not one."""
+_SURELY_COMMON = 0.6
+_SEARCH_SAY, _EVEN_SCORE = 7, 0.6
+_UNSEARCHED_ODDS = 2
+"""With nothing found, the answer may still be in the chat. Then the generator is left to check."""
 _SAY = 0.4, 0.7
 """The powers of the reader's probabilities and of the probes', set by cross-validation."""
 _WORDS_SHOWN = 8
@@ -34,8 +39,7 @@ class Perception:
     names_a_danger: bool = False
     asks_if_bot: bool = False
     """However they put it. Only a generator's probes can tell."""
-    asks_the_unknown: bool = False
-    """Neither the chat, the notes nor common knowledge holds the answer. The backbone would invent one."""
+    answer: Answer = "common"
 
     @property
     def emotion(self) -> str:
@@ -71,7 +75,9 @@ class Perception:
         return sum(self.emotions.get(emotion, 0) for emotion in emotions)
 
 
-def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = None, language: str = "en") -> Perception:
+def perceive(
+    reader: Reader, turns: Sequence[Turn], probes: Reading | None = None, language: str = "en", notes_score: float = 0
+) -> Perception:
     """By the reader, joined with the generator's own reading where it has probes."""
     turns = [*turns[:-1], replace(turns[-1], text=readable(turns[-1].text))]
     passages = dict.fromkeys(_SHARED_HEADS, Passage.of_message(turns))
@@ -96,8 +102,16 @@ def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = Non
         reading.get("care"),
         names_a_danger=bool(NAMES_A_DANGER.search(turns[-1].text)),
         asks_if_bot="asks_if_bot" in probes and probes["asks_if_bot"]["yes"] >= _ASKS_IF_BOT,
-        asks_the_unknown="unknown" in probes and likeliest(probes["unknown"]) == "yes",
+        answer=_answer(probes["answer"], notes_score) if "answer" in probes else "common",
     )
+
+
+def _answer(odds: Mapping[str, float], notes_score: float) -> Answer:
+    """The probe and the search err in different ways, so both have a say in whether the notes hold the answer."""
+    if odds["common"] >= _SURELY_COMMON:
+        return "common"
+    search_odds = math.exp(_SEARCH_SAY * (notes_score - _EVEN_SCORE)) if notes_score else _UNSEARCHED_ODDS
+    return "untold" if odds["untold"] > max(odds["told"] * search_odds, odds["common"]) else "told"
 
 
 def pooled(

@@ -7,6 +7,7 @@ from typing import Literal
 
 from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSITY, NEUTRAL, Target
 from emotone.engine._model.family import Steering
+from emotone.engine._model.reader_input import Answer
 from emotone.engine._protocol import Request
 from emotone.engine._respond.faults import find_fault, repeats
 from emotone.engine._respond.language import english_name
@@ -30,7 +31,7 @@ class Plan:
 
     def steering(self, request: Request, perception: Perception) -> Steering:
         cheers = self.origin == "chosen" and _cheers_bad_news(self.target.emotions, perception)
-        cues = cues_for(request, perception.language, cheers_bad_news=cheers, unknown=perception.asks_the_unknown)
+        cues = cues_for(request, perception.language, cheers_bad_news=cheers, answer=perception.answer)
         return Steering(self.target, self.origin != "chosen", cues, request.gentle, partial(_will_do, request))
 
 
@@ -39,13 +40,14 @@ def _will_do(request: Request, reply: str) -> bool:
     return not (request.avoid or find_fault(reply, request) or repeats(reply, request))
 
 
-def cues_for(request: Request, language: str, *, cheers_bad_news: bool, unknown: bool) -> tuple[str, ...]:
+def cues_for(request: Request, language: str, *, cheers_bad_news: bool, answer: Answer) -> tuple[str, ...]:
     """Words for the slot. The backbone heeds a cue just before its reply far more than one in the system prompt."""
     cues = {
         "sorry for their bad news": cheers_bad_news,
         "in character": request.persona,
         "mindful of their safety": request.at_risk,
-        "admitting that I don't know": unknown,
+        "answering only if I was told, never guessing": answer == "told",
+        "admitting that I don't know": answer == "untold",
         f"in {english_name(language)}": language not in ("", "en"),
     }
     return tuple(filter(cues.get, cues))

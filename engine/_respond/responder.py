@@ -87,7 +87,9 @@ class ModelResponder:
         request = plain if request.gentle else request
         language = await asyncio.to_thread(self._language_to_answer_in, request.turns)
         async with self._generator.read(request, self._candidates) as prefill:
-            perception = await asyncio.to_thread(perceive, self._reader, request.turns, prefill.probes, language)
+            perception = await asyncio.to_thread(
+                perceive, self._reader, request.turns, prefill.probes, language, request.notes_score
+            )
             probed = (prefill.probes or {}).get("care")
             care = await asyncio.to_thread(self._guards.judge, request, perception.care_odds, probed)
             plan = plan_reply(request, perception)

@@ -163,8 +163,10 @@ class PersonalData(Part):
         return await self._database.transact(erase, HOUSEKEEPING)
 
     def _describe(self, row: Row[Any], its_exchanges: list[Row[Any]]) -> dict[str, object]:
-        def content(row: Row[Any], column: Column[bytes]) -> Any:
-            return json.loads(self._open_text(row, column) or "null")
+        def content(row: Row[Any], column: Column[bytes]) -> dict[str, object]:
+            fields: dict[str, object] = json.loads(self._open_text(row, column) or "{}")
+            fields.pop("vectors", None)  # They only repeat the words.
+            return fields
 
         concern = self._open(row, conversations.c.concern, Concern)
         wishes = (self._open(row, conversations.c.choice, Preferences) or Preferences()).model_dump(mode="json")
@@ -176,8 +178,8 @@ class PersonalData(Part):
             "exchanges": [
                 {
                     "at": _iso(exchange.at),
-                    **(content(exchange, exchanges.c.words) or {}),
-                    **(content(exchange, exchanges.c.reading) or {}),
+                    **content(exchange, exchanges.c.words),
+                    **content(exchange, exchanges.c.reading),
                 }
                 for exchange in its_exchanges
             ],

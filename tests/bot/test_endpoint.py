@@ -161,6 +161,9 @@ async def test_a_disclosure_gets_care_past_every_limit_and_the_chat_goes_on_gent
 
     again = await ask(client, CRISIS, bot(text_of(care)), CRISIS)
     assert ("988" in text_of(again), text_of(again) != text_of(care)) == (True, True)
+    responder.script = [Response("crisis", "", care="doubtful")]
+    doubt = await ask(client, CRISIS, bot(text_of(care)), "what is the point", user="asked")
+    assert text_of(doubt) == text_of(again), "they are not asked what they have just told"
 
     for name, disclosure in enumerate([("it hurts", bot(text_of(care))), (CRISIS, bot("Another model's answer"))]):
         await ask(client, "hi", bot("Hello"), *disclosure, "thanks", user=f"soon {name}")

@@ -25,4 +25,5 @@ class Witness(ScriptedResponder):
 if __name__ == "__main__":
     _app.open_model = lambda config: nullcontext(Witness())
     _app.build_readers = lambda config: None
+    _app.build_finder = lambda config: None
     program.main()

@@ -8,4 +8,5 @@ from tests.support.responder import ScriptedResponder
 
 if __name__ == "__main__":
     _app.open_model = lambda config: nullcontext(ScriptedResponder())
+    _app.build_finder = lambda config: None
     program.main()

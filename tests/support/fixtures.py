@@ -59,10 +59,11 @@ async def skip_ahead(monkeypatch):
 
 
 @pytest.fixture
-def responder(monkeypatch):
+def responder(monkeypatch, finder_folder):
     """Also the model of whatever `open_engine` and `open_desk` open."""
     scripted = ScriptedResponder()
     monkeypatch.setattr(_app, "open_model", lambda config: nullcontext(scripted))
+    monkeypatch.setattr(_app, "build_finder", lambda config: finder_folder)
     return scripted
 
 
@@ -88,13 +89,13 @@ async def store(home, clock):
 
 
 @pytest.fixture
-async def make_engine(responder, store, clock):
+async def make_engine(responder, store, clock, meaning):
     """`await make_engine(queued_messages=4)`: keywords are limits."""
     async with AsyncExitStack() as stack:
 
-        async def make(access=None, **limits):
+        async def make(access=None, meaning=meaning, **limits):
             policy = Policy(Limits(**limits), access={"test": access} if access else {})
-            return await stack.enter_async_context(Engine(responder, store, policy, clock))
+            return await stack.enter_async_context(Engine(responder, store, policy, clock, meaning))
 
         yield make
         responder.release()

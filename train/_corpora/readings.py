@@ -17,6 +17,9 @@ class LabelledMessage(NamedTuple):
     news: str
     act: str
 
+    def as_chat(self) -> "LabelledChat":
+        return LabelledChat.model_validate(self._asdict() | {"turns": [self.text]})
+
 
 class Prompted(BaseModel):
     turns: list[str]

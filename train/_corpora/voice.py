@@ -17,7 +17,7 @@ from pydantic import (
     model_validator,
 )
 
-from emotone.engine._chat.markers import MARKERS, follows_a_disclosure
+from emotone.engine._chat.markers import MARKERS, follows
 from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSITY, Target
 from emotone.engine._errors import EmotionError, TrainingError
 from emotone.engine._protocol import Request, Turn
@@ -111,10 +111,12 @@ class Chat(BaseModel):
             for label, text in said.replies.items():
                 usual = NATURAL_INTENSITY if label == said.natural else DEFAULT_INTENSITY
                 target = Target((label,), said.intensities.get(label, usual))
-                request = replace(asked, target=target, at_risk=follows_a_disclosure(turns))
+                request = replace(asked, target=target, at_risk=follows(turns, "suicide"))
                 seems_bad = said.news in ("bad", "grave") and zlib.crc32(text.encode()) % _NEWS_MISSED_ONE_IN != 0
                 cheers = seems_bad and label in CHEERFUL
-                cues = cues_for(request, self.language, cheers_bad_news=cheers, unknown=said.unknown)
+                cues = cues_for(
+                    request, self.language, cheers_bad_news=cheers, answer="untold" if said.unknown else "common"
+                )
                 yield Answer(request, text, cues)
 
 

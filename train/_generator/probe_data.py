@@ -29,7 +29,7 @@ class Message(NamedTuple):
     care: str | None = None
     persona: str = ""
     asks_if_bot: str = "no"
-    unknown: str = "no"
+    answer: str = "common"
     notes: tuple[str, ...] = ()
 
     @property
@@ -77,7 +77,7 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
     cases = [Message(case.conversation, care=case.care) for case in care.read_cases()]
     everyday = [
         Message(chat.conversation, chat.feels, chat.natural, chat.news, _no_care(chat.turns[-1], chat.news))
-        for chat in readings.read_chats()
+        for chat in (*readings.read_chats(), *(one.as_chat() for one in readings.read_messages() if not one.earlier))
     ]
     conversations = empathetic.read_conversations(corpora, "train")
     situations = [
@@ -103,7 +103,7 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
             add(drawn[start : start + _GROUP])
     questions = draw_questions(rng)
     for asked in rng.sample(questions, min(len(questions), int(count * _QUESTIONS_SHARE) // len(questions[0]))):
-        add([Message(turns, unknown="yes" if is_unknown else "no", notes=notes) for turns, notes, is_unknown in asked])
+        add([Message(turns, answer=answer, notes=notes) for turns, notes, answer in asked])
     return groups
 
 

@@ -1,74 +1,67 @@
-"""Questions that the bot can and cannot answer, which teach a probe to tell the two apart."""
+"""Questions whose answers the bot was told, was not told, or need not be told. They teach a probe the difference."""
 
 import random
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
-from pydantic import BaseModel
-
+from emotone.engine._model.reader_input import Answer
 from emotone.engine._protocol import Turn
-from emotone.train._corpora.voice import DATA
+from emotone.train._corpora.questions import Fact, read_facts, read_lone_questions
 
-_IN_ONE_CHAT = 12
-_SAID = ("answer", "near")
+_GROUP = 12
+_CHATS = 56
 _WHEN = ("Earlier", "Yesterday", "On Tuesday", "Last week", "Three weeks ago", "Last month", "In May")
+_TITLES = ("", "", "", "FAQ: ", "Rules: ", "Welcome! ", "Read this first: General: ", "[3 May] Sam: ", "News: ")
 _NODS = ("Oh, nice!", "Good to know.", "Tell me more about that.", "How do you feel about it?", "That makes sense.")
+_OTHER_NOTES = (0, 0, 0, 1, 1, 2)
+_NEAR_SHARE, _NOTHING_FOUND_SHARE = 0.5, 0.15
 
 
 class Asked(NamedTuple):
     turns: Sequence[Turn]
     notes: tuple[str, ...]
-    is_unknown: bool
-
-
-class _Fact(BaseModel):
-    question: str
-    answer: str
-    near: str
-    """On the same subject, but no answer."""
-
-
-class _Lone(BaseModel):
-    question: str
-    unknown: bool
+    answer: Answer
 
 
 def draw_questions(rng: random.Random) -> list[list[Asked]]:
     """In groups that share their earlier turns."""
-    memories, lore = ([*map(_Fact.model_validate_json, _lines(f"questions_of_{kind}"))] for kind in ("memory", "lore"))
-    rng.shuffle(memories)
-    recalled = [
-        fact.model_copy(update={part: f"{rng.choice(_WHEN)} they said: {getattr(fact, part)}" for part in _SAID})
-        for fact in memories
-    ]
+    memories = read_facts("memory")
+    recalled, reminded = (
+        [_as_notes(fact, f"{rng.choice(_WHEN)} they said: ") for fact in facts]
+        for facts in (memories, read_facts("remarks"))
+    )
+    lore = [_as_notes(fact, rng.choice(_TITLES)) for fact in read_facts("lore")]
     alone = [*_with_notes(recalled, rng), *_with_notes(lore, rng)]
-    for lone in map(_Lone.model_validate_json, _lines("lone_questions")):
-        stray = rng.sample(recalled + lore, rng.choice((0, 0, 1)))
-        alone.append(Asked([Turn("user", lone.question)], tuple(fact.near for fact in stray), lone.unknown))
+    alone += [Asked([Turn("user", fact.question)], (fact.answer,), "common") for fact in reminded]
+    for lone, count in product(read_lone_questions(), (0, 1, 2)):
+        stray = tuple(fact.near for fact in rng.sample(recalled + lore, count))
+        alone.append(Asked([Turn("user", lone.question)], stray, "untold" if lone.unknown else "common"))
     rng.shuffle(alone)
-    starts = range(0, len(memories), _IN_ONE_CHAT)
-    chats = [memories[start : start + _IN_ONE_CHAT] for start in starts]
-    groups = [_in_a_chat(facts, rng) for facts in [*chats, *(facts[::-1] for facts in chats)]]  # Told, then untold.
-    return groups + [alone[start : start + _IN_ONE_CHAT] for start in range(0, len(alone), _IN_ONE_CHAT)]
+    chats = [_in_a_chat(rng.sample(memories, _GROUP), rng) for _ in range(_CHATS)]
+    return chats + [alone[start : start + _GROUP] for start in range(0, len(alone), _GROUP)]
 
 
-def _with_notes(facts: Sequence[_Fact], rng: random.Random) -> Iterator[Asked]:
-    """Each question with its answer and without. A search also finds what is merely near, or nothing."""
+def _as_notes(fact: Fact, opening: str) -> Fact:
+    return Fact(question=fact.question, answer=opening + fact.answer, near=opening + fact.near)
+
+
+def _with_notes(facts: Sequence[Fact], rng: random.Random) -> Iterator[Asked]:
+    """Each question with its answer and without. Both have as many notes, or their number would give it away."""
     for fact in facts:
-        for answers in ([fact.answer], []):
-            notes = [*answers, *rng.sample([fact.near, fact.near, rng.choice(facts).near], rng.choice((0, 0, 1, 1, 2)))]
-            rng.shuffle(notes)
-            yield Asked([Turn("user", fact.question)], tuple(dict.fromkeys(notes)), not answers)
+        turns, others = [Turn("user", fact.question)], [other.near for other in rng.sample(facts, 3)]
+        if rng.random() < _NEAR_SHARE:
+            others[0] = fact.near
+        count = rng.choice(_OTHER_NOTES)
+        told, untold = [fact.answer, *others[:count]], others[: count + 1] * (rng.random() >= _NOTHING_FOUND_SHARE)
+        yield Asked(turns, tuple(rng.sample(told, len(told))), "told")
+        yield Asked(turns, tuple(rng.sample(untold, len(untold))), "untold")
 
 
-def _in_a_chat(facts: Sequence[_Fact], rng: random.Random) -> list[Asked]:
+def _in_a_chat(facts: Sequence[Fact], rng: random.Random) -> list[Asked]:
     """Half were told. Of the rest, half have something near."""
     told, untold = facts[::2], facts[1::2]
     said = [*(fact.answer for fact in told), *(fact.near for fact in untold[::2])]
     rng.shuffle(said)
     earlier = [turn for text in said for turn in (Turn("user", text), Turn("bot", rng.choice(_NODS)))]
-    return [Asked([*earlier, Turn("user", fact.question)], (), fact in untold) for fact in facts]
-
-
-def _lines(name: str) -> list[bytes]:
-    return (DATA / "probes" / f"{name}.jsonl").read_bytes().splitlines()
+    return [Asked([*earlier, Turn("user", fact.question)], (), "told" if fact in told else "untold") for fact in facts]

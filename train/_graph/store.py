@@ -42,7 +42,8 @@ _FORMAT_2 = (
     "DROP TABLE grown",
     "DROP TABLE sentences",
 )
-_UPGRADES = (_FORMAT_1, _FORMAT_2)
+_FORMAT_3 = ("ALTER TABLE passages DROP COLUMN extracted", "ALTER TABLE passages ADD COLUMN vector BLOB DEFAULT x''")
+_UPGRADES = (_FORMAT_1, _FORMAT_2, _FORMAT_3)
 
 
 class Source(NamedTuple):
@@ -85,8 +86,8 @@ class GraphStore:
         """True once a day, so that a machine with no network is not kept waiting by every command."""
         return self._execute("INSERT OR IGNORE INTO downloads VALUES (date())").rowcount == 1
 
-    def keep(self, name: str, server: str, passages: Sequence[Passage], *, is_feed: bool = False) -> dict[int, Passage]:
-        """Make these the source's passages, and return those whose triples are yet to be extracted, by id.
+    def keep(self, name: str, server: str, passages: Sequence[Passage], *, is_feed: bool = False) -> int:
+        """Make these the source's passages, and return its id.
 
         A feed shows only its latest entries, so an older one stays unless its title has come again.
         """
@@ -97,7 +98,8 @@ class GraphStore:
                 " ON CONFLICT DO UPDATE SET read_on = date() RETURNING id",
                 [name, server],
             ).fetchone()
-            held = self._passages(source)
+            rows = self._execute("SELECT id, heading, text FROM passages WHERE source = ?", [source])
+            held = {row: Passage(heading, text) for row, heading, text in rows}
             outdated = (
                 row for row, old in held.items() if old not in wanted and (not is_feed or old.heading in headings)
             )
@@ -106,14 +108,21 @@ class GraphStore:
             known = set(held.values())
             new = ((source, *passage) for passage in reversed(passages) if passage not in known)
             self._execute_many("INSERT INTO passages (source, heading, text) VALUES (?, ?, ?)", new)
-            return self._passages(source, unread_only=True)
+        return int(source)
 
-    def add(self, findings: Mapping[int, Iterable[Finding]]) -> list[Finding]:
-        """Note what each passage states. Returns what the graph did not hold before."""
+    def unread(self, source: int, version: bytes) -> dict[int, Passage]:
+        """A source's passages that lack their triples, or a vector from this version of the finder, by id."""
+        query = "SELECT id, heading, text FROM passages WHERE source = ? AND instr(vector, ?) != 1 ORDER BY id DESC"
+        return {row: Passage(heading, text) for row, heading, text in self._execute(query, [source, version]) if text}
+
+    def add(self, findings: Mapping[int, Iterable[Finding]], vectors: Mapping[int, bytes]) -> list[Finding]:
+        """Note what each passage states, and its vector. Returns what the graph did not hold before."""
         new = []
         with self.exclusively():
             for passage, stated in findings.items():
-                if not self._execute("UPDATE passages SET extracted = 1 WHERE id = ?", [passage]).rowcount:
+                if not self._execute(
+                    "UPDATE passages SET vector = ? WHERE id = ?", [vectors[passage], passage]
+                ).rowcount:
                     continue  # Another run has removed it.
                 for finding in stated:
                     if not self._holds(finding.triple):
@@ -151,10 +160,6 @@ class GraphStore:
             "SELECT head, relation, tail FROM conceptnet WHERE head = :end OR tail = :end ORDER BY weight DESC, 1, 3"
         )
         return [Triple(*row) for row in self._execute(query, {"end": end})]
-
-    def _passages(self, source: int, *, unread_only: bool = False) -> dict[int, Passage]:
-        query = "SELECT id, heading, text FROM passages WHERE source = ? AND NOT (extracted AND ?) ORDER BY id DESC"
-        return {row: Passage(heading, text) for row, heading, text in self._execute(query, [source, unread_only])}
 
     def _holds(self, triple: Triple) -> bool:
         return any(

@@ -15,12 +15,13 @@ from emotone.engine._model.papers.epbot_input import Branch, Line
 from emotone.engine._model.reader_input import Inputs
 from emotone.train._corpora import daily
 from emotone.train._corpora.daily import DailyDialogue, Utterance
+from emotone.train._loop import by_length
 from emotone.train._materials import Materials
 from emotone.train._papers.epbot import ThreeHeadedGPT
 from emotone.train._recipe import EpBotRecipe
 
 _TURNS = 6
-_DISTRACTORS = 2
+_DISTRACTORS = 3
 _VALIDATION_DIALOGUES = 200
 _RARITY_POWER = 0.5
 """One turn in 600 is afraid, so dialogues with a rare emotion are drawn more often."""
@@ -32,6 +33,10 @@ class Lesson:
     distractors: list[tuple[int, Utterance]]
     """Turns of other dialogues, each with the number of the turn that it competes with."""
 
+    @property
+    def words(self) -> int:
+        return sum(len(turn.text.split()) + 4 for turn in (*self.turns, *(turn for _, turn in self.distractors)))
+
 
 Batch = list[Lesson]
 
@@ -41,7 +46,8 @@ class EpBotTask:
         self._recipe, self._device = recipe, materials.device
         self._train, held_out = (_excerpts(daily.read_dialogues(materials.corpora, s)) for s in ("train", "validation"))
         rng = random.Random(0)
-        self._validation = _lessons(rng.sample(held_out, min(len(held_out), _VALIDATION_DIALOGUES)), rng)
+        drawn = rng.sample(held_out, min(len(held_out), _VALIDATION_DIALOGUES))
+        self._validation = self._batched(_lessons(drawn, rng), rng)
         self.model = ThreeHeadedGPT(materials.backbone, recipe, materials.words).to(self._device)
 
     def batches(self) -> list[Batch]:
@@ -51,29 +57,26 @@ class EpBotTask:
         def arrival(turns: DailyDialogue) -> float:
             return rng.expovariate(min(counts[turn.emotion] for turn in turns[1:]) ** -_RARITY_POWER)
 
-        lessons: list[Lesson] = []
-        for _ in range(recipe.epochs):
-            drawn = sorted(self._train, key=arrival)[: recipe.daily_dialogues]
-            lessons += _lessons(rng.sample(drawn, len(drawn)), rng)
-        return self._batched(lessons)
+        epochs = (sorted(self._train, key=arrival)[: recipe.daily_dialogues] for _ in range(recipe.epochs))
+        return [batch for drawn in epochs for batch in self._batched(_lessons(drawn, rng), rng)]
 
     def loss(self, batch: Batch, progress: float) -> Tensor:
         words, next_emotion, next_sentence = (head.mean() for head in self._surprises(batch))
         return words + (self._recipe.emotions * next_emotion + next_sentence) / 2
 
     def validate(self) -> dict[str, float]:
-        heads = zip(*map(self._surprises, self._batched(self._validation)), strict=True)
+        heads = zip(*map(self._surprises, self._validation), strict=True)
         words, next_emotion, next_sentence = (float(torch.cat(head).mean()) for head in heads)
         return {"loss": words, "next_emotion": next_emotion, "next_sentence": next_sentence}
 
-    def _batched(self, lessons: list[Lesson]) -> list[Batch]:
-        size = self._recipe.batch_size
-        return [lessons[start : start + size] for start in range(0, len(lessons), size)]
+    def _batched(self, lessons: list[Lesson], rng: random.Random) -> list[Batch]:
+        return by_length(lessons, lambda lesson: lesson.words, self._recipe.batch_size, rng)
 
     def _surprises(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """Of each word after a first turn, of each next emotion, and of each choice between two next sentences."""
         packed = [self._packed(lesson) for lesson in batch]
-        rows, starts = _in_rows([arrays for arrays, _ in packed])
+        rows = _padded([arrays for arrays, _ in packed])
+        starts = range(0, rows["ids"].size, rows["ids"].shape[1])
         words: list[int] = []
         emotions: list[tuple[int, int]] = []
         contests: list[tuple[int, int]] = []
@@ -104,25 +107,14 @@ class EpBotTask:
         return Line(self.model.format.quoted(turn.text), number % 2, {turn.emotion: 1}, turn.act)
 
 
-def _in_rows(sequences: Sequence[Inputs]) -> tuple[Inputs, list[int]]:
-    """Short sequences share a row, hidden from one another. Also where each starts, with the rows end to end."""
-    lengths = [len(sequence["ids"]) for sequence in sequences]
-    width, filled, starts = max(lengths), [0] * len(lengths), [0] * len(lengths)
-    for number in sorted(range(len(lengths)), key=lambda number: -lengths[number]):
-        row = next(row for row, used in enumerate(filled) if used + lengths[number] <= width)
-        starts[number] = row * width + filled[row]
-        filled[row] += lengths[number]
-    shape = (np.count_nonzero(filled), width)
-    rows = {
-        name: np.zeros((*shape, width) if name == "visible" else (*shape, *array.shape[1:]), array.dtype)
-        for name, array in sequences[0].items()
-    }
-    for sequence, start, length in zip(sequences, starts, lengths, strict=True):
-        row, column = divmod(start, width)
-        place = slice(column, column + length)
-        for name, array in sequence.items():
-            rows[name][(row, place, place) if name == "visible" else (row, place)] = array
-    return rows, starts
+def _padded(sequences: Sequence[Inputs]) -> Inputs:
+    """One row for each sequence. No token sees the padding."""
+    rows: Inputs = {}
+    for name in sequences[0]:
+        shape = np.max([sequence[name].shape for sequence in sequences], axis=0)
+        padded = (np.pad(each[name], [(0, room) for room in shape - each[name].shape]) for each in sequences)
+        rows[name] = np.stack([*padded])
+    return rows
 
 
 def _excerpts(dialogues: Sequence[DailyDialogue]) -> list[DailyDialogue]:

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from emotone.engine._model.reader_input import Heads, Passage
+from emotone.train._loop import by_length
 
 _SMOOTHING = {"emotion": 0.05, "next_emotion": 0.05}
 _VALIDATION_SIZE = 500
@@ -41,15 +42,10 @@ HeldOut = Mapping[str, tuple[tuple[str, ...], list[Example]]]
 
 
 def batched(pool: Sequence[Example], size: int, rng: random.Random) -> list[Batch]:
-    """Batches of similar lengths, which waste little on padding, in a random order."""
+    def length(example: Example) -> int:
+        return sum(1 + len(_ABOUT_A_TOKEN.findall(text)) for text in (example.passage.text, *example.passage.earlier))
 
-    def length(example: Example) -> float:
-        texts = (example.passage.text, *example.passage.earlier)
-        return sum(1 + len(_ABOUT_A_TOKEN.findall(text)) for text in texts) + rng.random()
-
-    ordered = sorted(pool, key=length)
-    batches = [ordered[start : start + size] for start in range(0, len(ordered), size)]
-    return rng.sample(batches, len(batches))
+    return by_length(pool, length, size, rng)
 
 
 def loss(reader: Reads, batch: Batch) -> Tensor:

@@ -86,9 +86,10 @@ class Reader(nn.Module):
         return logits
 
     def _predict(self, inputs: Inputs) -> Inputs:
-        # Out of autocast, whose cache would keep weights cast without gradients for the pass that follows.
-        with torch.no_grad(), torch.autocast(self.backbone.device.type, enabled=False):
-            return {head: logits.cpu().numpy() for head, logits in self._run(inputs).items()}
+        # Without autocast's cache, which would keep weights cast without gradients for the pass that follows.
+        device = self.backbone.device.type
+        with torch.no_grad(), torch.autocast(device, enabled=torch.is_autocast_enabled(device), cache_enabled=False):
+            return {head: logits.float().cpu().numpy() for head, logits in self._run(inputs).items()}
 
 
 def mean_of_tokens(hidden: Tensor, mask: Tensor) -> Tensor:

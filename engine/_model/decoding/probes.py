@@ -15,7 +15,7 @@ from emotone.engine._model.reader_input import HEADS
 from emotone.engine._model.sampling import Floats, log_softmax
 
 PROBES_FILE = "probes.safetensors"
-MESSAGE_HEADS = ("emotion", "next_emotion", "news", "care", "asks_if_bot", "unknown")
+MESSAGE_HEADS = ("emotion", "next_emotion", "news", "care", "asks_if_bot", "answer")
 CRITIC = "critic"
 ALL_HEADS = (*MESSAGE_HEADS, CRITIC)
 

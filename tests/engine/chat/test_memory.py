@@ -10,6 +10,7 @@ from emotone.engine._chat import notices
 from emotone.engine._chat.markers import MARKERS
 from emotone.engine._errors import NoteError
 from emotone.engine._memory import recall
+from emotone.engine._memory.search import Meaning
 from emotone.engine._protocol import Response
 from emotone.engine._store import history
 from tests.engine.people import ANN, ANN_IN_PUBLIC, BOB, BOB_IN_PUBLIC
@@ -63,6 +64,48 @@ async def test_it_finds_like_words_short_answers_and_the_part_of_a_long_message(
     assert clover in await notes_for(ANN, "what's my rabbit's name?")
     [note] = await notes_for(ANN, WHERE)
     assert (SISTER in note, len(note) < 220) == (True, True)
+
+
+OBLIQUE = {
+    "Thirty years of fitting boilers and my knees know it": "what do I do for a living?",
+    "Gerald the tortoise has escaped again": "remind me of my pet's name",
+    "bread and pasta make me ill, it's coeliac": "which foods must I avoid",
+}
+
+
+async def test_it_recalls_what_is_asked_in_other_words(engine, make_engine, notes_for):
+    for text in (*OBLIQUE, "I made soup", "good night"):
+        await engine.reply(ANN, text)
+    for asked in (engine, await make_engine()):
+        for said, question in OBLIQUE.items():
+            assert f"Earlier they said: {said}" in await notes_for(ANN, question, asked)
+
+
+async def test_vectors_are_stored_encrypted_and_not_exported(engine, make_engine, notes_for, home, monkeypatch):
+    said, question = next(iter(OBLIQUE.items()))
+    await engine.reply(ANN, said)
+    [vector] = (await engine.last_message(ANN)).words.vectors
+    assert (vector in on_disk(home), "vectors" in json.dumps(await engine.export(ANN))) == (False, False)
+    monkeypatch.setattr(recall.Recall, "_with_vectors", lambda _, entries: entries)
+    assert await notes_for(ANN, question, await make_engine()) == (f"Earlier they said: {said}",)
+
+
+async def test_what_was_stored_without_a_finder_is_found_by_words_and_later_by_meaning(make_engine, notes_for):
+    without = await make_engine(meaning=None)
+    said, question = next(iter(OBLIQUE.items()))
+    for text in (said, SISTER):
+        await without.reply(ANN, text)
+    assert await notes_for(ANN, WHERE, without) == (f"Earlier they said: {SISTER}",)
+    assert await notes_for(ANN, question, without) == ()
+    assert await notes_for(ANN, question) == (f"Earlier they said: {said}",)
+
+
+async def test_a_damaged_finder_is_reported_once_and_costs_only_the_meaning(make_engine, notes_for, tmp_path, caplog):
+    (meaning := Meaning()).prepare(lambda: tmp_path).join()
+    engine = await make_engine(meaning=meaning)
+    await engine.reply(ANN, SISTER)
+    assert await notes_for(ANN, WHERE, engine) == (f"Earlier they said: {SISTER}",)
+    assert caplog.text.count("Delete that folder") == 1
 
 
 async def test_a_short_answer_comes_with_its_question_from_beyond_the_context(

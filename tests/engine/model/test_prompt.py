@@ -123,7 +123,8 @@ def test_notes_do_not_move_the_start_of_the_history(smollm3):
         bare = Request(as_turns([f"turn {number} {'kite ' * 20}" for number in range(length)]))
         noted = replace(bare, notes=("On Tuesday they said: my sister Ana is moving to Porto",) * 3)
         with_notes, without = (smollm3.prompt(smollm3.fitted(each, 1024), 1024) for each in (noted, bare))
-        assert with_notes.ids[: with_notes.newest_turn] == without.ids[: without.newest_turn]
+        assert with_notes.ids[: without.newest_turn] == without.ids[: without.newest_turn]
+        assert len(with_notes.ids) - with_notes.newest_turn == len(without.ids) - without.newest_turn
 
 
 @given(st.lists(st.sampled_from(["my kite ", "4 8 15 ", "\u732b"]), max_size=3), st.sampled_from([256, 1024]))

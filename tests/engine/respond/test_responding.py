@@ -223,7 +223,8 @@ def test_only_the_emotion_that_was_chosen_gets_the_dials_whole_strength(news, ta
         ({}, {}, ()),
         ({"persona": "You are Rex."}, {"language": "fr"}, ("in character", "in French")),
         ({"at_risk": True}, {}, ("mindful of their safety",)),
-        ({}, {"asks_the_unknown": True}, ("admitting that I don't know",)),
+        ({}, {"answer": "untold"}, ("admitting that I don't know",)),
+        ({}, {"answer": "told"}, ("answering only if I was told, never guessing",)),
     ],
 )
 def test_the_slot_recalls_what_the_reply_must_heed(settings, found, cues):

@@ -65,11 +65,12 @@ def home(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def graph(home, site, tmp_path, monkeypatch, open_once):
+def graph(home, site, tmp_path, monkeypatch, open_once, finder_folder):
     """Runs `emotone graph`, with the shipped models. ConceptNet's address is a page of `site`."""
     site.pages["/train100k.txt.gz"] = packed = gzip.compress(CONCEPTNET.encode())
     source = replace(conceptnet.SOURCE, url=f"{site.url}/train100k.txt.gz", sha256=hashlib.sha256(packed).hexdigest())
     monkeypatch.setattr(conceptnet, "SOURCE", source)
     monkeypatch.setattr(commands, "user_cache_path", lambda _: tmp_path / "cache")
     monkeypatch.setattr(commands, "open_extractor", open_once)
+    monkeypatch.setattr(commands, "built_finder", lambda cache: finder_folder)
     return lambda *arguments: CliRunner().invoke(commands.app, [*map(str, arguments)], catch_exceptions=False)

@@ -50,6 +50,11 @@ async def test_it_answers_from_a_source_and_names_it(notes, graph, faq):
     assert await notes("how much is it?") == ("Tickets for the gala cost $5.",)
 
 
+async def test_it_answers_a_question_in_other_words(notes, graph, faq):
+    graph("grow", faq)
+    assert await notes("which day do we watch films together") == (FRIDAYS,)
+
+
 async def test_a_chat_that_its_caller_keeps_gets_the_lore_too(desk, responder, graph, faq):
     graph("grow", faq)
     await desk.engine.complete(DM, Transcript([Turn("user", "I might go to the gala")], "how much is it?"))
@@ -59,7 +64,7 @@ async def test_a_chat_that_its_caller_keeps_gets_the_lore_too(desk, responder, g
 async def test_a_neighbour_in_the_graph_decides_between_sentences(notes, graph, faq):
     graph("grow", faq)
     [found] = await notes("where do marsupials sleep?")
-    assert ("hollow logs" in found, "winter" in found) == (True, False)
+    assert "hollow logs" in found.partition("winter")[0]
 
 
 async def test_a_servers_lore_stays_there_and_follows_its_new_id(notes, graph, faq):

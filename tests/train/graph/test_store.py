@@ -33,8 +33,8 @@ def finding(head, relation, tail, source="notes"):
 
 
 def add(store, *findings):
-    [passage] = store.keep(findings[0].source, "", [Passage("", "A sentence.")])
-    return store.add({passage: findings})
+    [passage] = store.unread(store.keep(findings[0].source, "", [Passage("", "A sentence.")]), b"v1")
+    return store.add({passage: findings}, {passage: b"v1 and a vector"})
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +51,13 @@ def test_a_triple_is_new_once_and_keeps_every_source(tmp_path):
         assert add(store, first, first, finding("fig", "IsA", "fruit")) + add(store, second) == [first]
         assert store.grown("zorb") == [first, second]
         assert store.grown("zor") == []
+
+
+def test_another_finder_reads_a_source_again(tmp_path):
+    with open_graph(tmp_path) as store:
+        add(store, finding("zorb", "IsA", "fruit"))
+        source = store.keep("notes", "", [Passage("", "A sentence.")])
+        assert [len(store.unread(source, version)) for version in (b"v1", b"v2")] == [0, 1]
 
 
 def test_runs_at_once_lose_no_word(tmp_path, trained_file):
@@ -79,7 +86,7 @@ def test_a_graph_of_format_1_opens_whole(tmp_path):
 
 def test_a_newer_or_damaged_store_is_refused_and_left_alone(tmp_path):
     with closing(sqlite3.connect(tmp_path / GRAPH_FILE)) as connection:
-        connection.execute("PRAGMA user_version = 3")
+        connection.execute("PRAGMA user_version = 4")
     with pytest.raises(StoreError, match="newer Emotone"), open_graph(tmp_path):
         pass
     (tmp_path / GRAPH_FILE).write_text("junk" * 100)

@@ -1,0 +1,33 @@
+"""Model-written questions, with what does and does not answer them. They teach the finder, and a probe."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from emotone.train._corpora.voice import DATA
+
+
+class Fact(BaseModel, frozen=True):
+    question: str
+    answer: str
+    near: str
+    """On the same subject, but no answer."""
+
+
+class LoneQuestion(BaseModel):
+    question: str
+    unknown: bool
+    """Common knowledge does not answer it."""
+
+
+def read_facts(kind: Literal["memory", "lore", "remarks"]) -> list[Fact]:
+    """A remark asks nothing of the past, and its `answer` is what a friend would remember on hearing it."""
+    return [*map(Fact.model_validate_json, _lines(kind))]
+
+
+def read_lone_questions() -> list[LoneQuestion]:
+    return [*map(LoneQuestion.model_validate_json, _lines("lone"))]
+
+
+def _lines(name: str) -> list[bytes]:
+    return (DATA / "questions" / f"{name}.jsonl").read_bytes().splitlines()
