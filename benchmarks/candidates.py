@@ -38,7 +38,7 @@ def main(model: str, messages: Path, out: Path, seed: int = 0, at_once: int = 2)
 
 async def sample_all(name: str, requests: list[Request], at_once: int) -> list[dict[str, object]]:
     async with open_networks_as_served(name) as model:
-        responder = ModelResponder(model.reader, model.generator, CANDIDATES)
+        responder = ModelResponder(model.reader, model.generator, CANDIDATES, model.bundle.style)
         groups = await each("Sampling", partial(sample, responder, model.bundle.style), requests, at_once)
     return [row for group in groups for row in group]
 
@@ -46,7 +46,7 @@ async def sample_all(name: str, requests: list[Request], at_once: int) -> list[d
 async def sample(responder: ModelResponder, style: Style, request: Request) -> list[dict[str, object]]:
     # As on a retry, it then waits for every candidate.
     perception, _, plan, candidates = await responder.draft(replace(request, avoid=("",)))
-    steering = plan.steering(request, perception)
+    steering = plan.steering(request, perception, style)
     context = {
         "turns": [turn.text for turn in request.turns],
         "emotion": plan.target.name,

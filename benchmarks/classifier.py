@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 import typer
+from harness import with_interval
 
 from emotone.engine._emotions import EMOTIONS
 from emotone.engine._model.provenance import Provenance
@@ -33,9 +34,7 @@ def main(data: Path, runs: list[str], split: str = "test") -> None:
             batch = conversations[start : start + BATCH]
             guesses = score([conversation.situation for conversation in batch]).argmax(-1).tolist()
             hits += [EMOTIONS[guess] == each.emotion for guess, each in zip(guesses, batch, strict=True)]
-        if accuracy := share(hits):
-            interval = f"95% interval {accuracy.low:.1%} to {accuracy.high:.1%}"
-            print(f"{name}, {split}: {accuracy.value:.1%} of {accuracy.n} situations ({interval})")
+        print(f"{name}, {split}: {with_interval(share(hits))} percent of {len(hits)} situations")
 
 
 def _open(run: Path) -> Callable[[Sequence[str]], torch.Tensor]:

@@ -1,48 +1,59 @@
-"""Scores detectors, or readers, on DailyDialog: python benchmarks/detector.py DATA RUN..."""
+"""Scores detectors, or readers, on DailyDialog's whole splits: python benchmarks/detector.py DATA RUN..."""
 
 import random
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import torch
 import typer
+from harness import with_interval
 from sklearn.metrics import accuracy_score, f1_score
 
 from emotone.engine._model.daily_labels import DAILY_EMOTIONS
-from emotone.engine._model.provenance import Provenance
-from emotone.engine._model.reader_input import DETECTOR_HEADS
-from emotone.export._shipped import WORDS
+from emotone.engine._model.reader_input import DETECTOR_HEADS, Passage
+from emotone.export._shipped import RUNS, WORDS
 from emotone.train._adapter import merge_adapter
 from emotone.train._corpora import daily
+from emotone.train._corpora.daily import DailyDialogue
 from emotone.train._corpora.sources import Corpora
-from emotone.train._loop import choose_device
+from emotone.train._evaluation.estimates import jackknife
+from emotone.train._loop import choose_device, mixed_precision
 from emotone.train._papers.detector_task import from_daily
-from emotone.train._reader.heads import Example, batched
+from emotone.train._reader.heads import batched
 from emotone.train._reader.network import Reader
 from emotone.train._restore import restore_reader
 
-BATCH = 128
+BATCH = 64
 NO_EMOTION, *EMOTIONS = DAILY_EMOTIONS
+MEASURES = {
+    "act": ("act", accuracy_score),
+    "emotion": ("daily_emotion", accuracy_score),
+    "always no emotion": ("daily_emotion", lambda truths, _: truths.count(NO_EMOTION) / len(truths)),
+    "micro-F1": ("daily_emotion", partial(f1_score, labels=EMOTIONS, average="micro", zero_division=0)),
+    "macro-F1": ("daily_emotion", partial(f1_score, labels=EMOTIONS, average="macro", zero_division=0)),
+}
+
+Predictions = dict[Passage, dict[str, str]]
 
 
-def main(data: Path, runs: list[Path], dialogues: int = 1000) -> None:
-    """Fewer dialogues are drawn by the run's seed, so that runs with one seed are scored on the same ones."""
-    corpora = Corpora(data, downloads=data)
-    train = daily.read_dialogues(corpora, "train")
+def main(data: Path, runs: list[str]) -> None:
+    corpora, device = Corpora(data, downloads=data), choose_device("auto")
+    train, validation, test = (daily.read_dialogues(corpora, split) for split in ("train", "validation", "test"))
+    splits = {"validation": validation, "test without leaks": daily.without_leaks(test, train)}
     for run in runs:
-        detector, seed = restore_reader(run, WORDS), Provenance.read(run).recipe["seed"]
-        merge_adapter(detector.to(choose_device("auto")))
-        for split in ("validation", "test"):
-            drawn = random.Random(seed).sample(daily.read_dialogues(corpora, split), dialogues)
-            predicted = _predict(detector, from_daily(drawn))
-            _report(f"{run.name}, {split}", from_daily(drawn), predicted)
-            if split == "test":
-                _report(f"{run.name}, test without leaks", from_daily(daily.without_leaks(drawn, train)), predicted)
+        merge_adapter(detector := restore_reader(RUNS.get(run, Path(run)), WORDS).to(device))
+        for split, dialogues in splits.items():
+            with torch.no_grad(), mixed_precision(device):
+                predicted = _predict(detector, dialogues)
+            print(f"{run}, {split} ({len(dialogues)} dialogues)")
+            for name in MEASURES:
+                print(f"  {name}: {with_interval(jackknife(partial(_score, name, predicted), dialogues, most=1))}")
 
 
-@torch.no_grad()
-def _predict(detector: Reader, examples: list[Example]) -> dict[object, dict[str, str]]:
+def _predict(detector: Reader, dialogues: Sequence[DailyDialogue]) -> Predictions:
     predicted = {}
-    for batch in batched(examples, BATCH, random.Random(0)):
+    for batch in batched(from_daily(dialogues), BATCH, random.Random(0)):
         scores = detector.read([example.passage for example in batch])
         best = {head: scores[head].argmax(-1).tolist() for head in DETECTOR_HEADS}
         for row, example in enumerate(batch):
@@ -50,19 +61,9 @@ def _predict(detector: Reader, examples: list[Example]) -> dict[object, dict[str
     return predicted
 
 
-def _report(name: str, examples: list[Example], predicted: dict[object, dict[str, str]]) -> None:
-    emotions, acts = (
-        ([example.labels[head][0] for example in examples], [predicted[example.passage][head] for example in examples])
-        for head in DETECTOR_HEADS
-    )
-    figures = {
-        "act": accuracy_score(*acts),
-        "emotion": accuracy_score(*emotions),
-        "always no emotion": emotions[0].count(NO_EMOTION) / len(examples),
-        "micro-F1": f1_score(*emotions, labels=EMOTIONS, average="micro", zero_division=0),
-        "macro-F1": f1_score(*emotions, labels=EMOTIONS, average="macro", zero_division=0),
-    }
-    print(f"{name} ({len(examples)} turns):", ", ".join(f"{key} {100 * value:.1f}" for key, value in figures.items()))
+def _score(measure: str, predicted: Predictions, dialogues: Sequence[DailyDialogue]) -> float:
+    (head, score), examples = MEASURES[measure], from_daily(dialogues)
+    return score([one.labels[head][0] for one in examples], [predicted[one.passage][head] for one in examples])
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import mean
 
 import typer
+from harness import with_interval
 from sacrebleu import corpus_bleu
 
 from emotone.engine._model.bundle import Bundle
@@ -22,6 +23,7 @@ from emotone.engine._model.runtime import choose_processor
 from emotone.train._corpora import daily
 from emotone.train._corpora.daily import DailyDialogue, Utterance
 from emotone.train._corpora.sources import Corpora
+from emotone.train._evaluation.estimates import jackknife, share
 
 CANDIDATES = 20
 
@@ -36,7 +38,7 @@ class Outcome:
 
 
 def main(
-    data: Path, bundle: Path, contexts: int = 300, generated: int = 300, threads: int | None = None, cpu: bool = False
+    data: Path, bundle: Path, contexts: int = 1000, generated: int = 300, threads: int | None = None, cpu: bool = False
 ) -> None:
     """Each context is the opening of another test dialogue, cut at a random turn."""
     corpora, rng = Corpora(data, downloads=data), random.Random(0)
@@ -70,14 +72,19 @@ async def _try(bot: EpBot, turns: DailyDialogue, distractors: list[Utterance], l
 
 
 def _report(name: str, outcomes: list[Outcome]) -> None:
-    nats, tokens = map(sum, zip(*(outcome.likelihood for outcome in outcomes), strict=True))
     replies, truths = zip(*((each.reply, each.truth) for each in outcomes if each.reply is not None), strict=True)
     print(
         f"{name} ({len(outcomes)} contexts, {len(replies)} generated):",
-        f"Hit@1 {100 * mean(outcome.hit for outcome in outcomes):.1f}, perplexity {math.exp(-nats / tokens):.2f},",
+        f"Hit@1 {with_interval(share(outcome.hit for outcome in outcomes))},",
+        f"perplexity {with_interval(jackknife(_perplexity, outcomes), scale=1)},",
         f"F1 {100 * mean(map(_f1, replies, truths)):.1f},",
         f"BLEU {corpus_bleu(replies, [truths], lowercase=True).score:.2f}",
     )
+
+
+def _perplexity(outcomes: list[Outcome]) -> float:
+    nats, tokens = map(sum, zip(*(outcome.likelihood for outcome in outcomes), strict=True))
+    return math.exp(-nats / tokens)
 
 
 def _f1(reply: str, truth: str) -> float:

@@ -35,7 +35,7 @@ async def measure(model: Model, data: Path, most: int) -> None:
         if (alarm := guards.screen(turns[-1].text)) and alarm.sure:
             return alarm.kind
         request = Request(tuple(turns))
-        if guards.language(turns[-1].text) not in ("en", *model.languages):
+        if guards.language(turns[-1].text) not in ("en", *model.bundle.style.languages):
             return guards.judge(request, None) or "none"
         async with model.generator.read(request, candidates=1) as prefill:
             odds = reader.read([Passage.in_context(turns)])[0]["care"] if reader.has("care") else None

@@ -13,6 +13,7 @@ from emotone.engine._chat import care
 from emotone.engine._model.model import Model
 from emotone.engine._protocol import Responder
 from emotone.export._shipped import ShippedModels
+from emotone.train._evaluation.estimates import Estimate
 
 AT_ONCE = 4
 """So many chats share each step of the model, and still get all their candidates."""
@@ -44,6 +45,11 @@ async def open_engine(responder: Responder, home: Path) -> AsyncIterator[Engine]
 def meaning_as_served() -> Meaning:
     (meaning := Meaning()).prepare(lambda: build_finder(load_config(None))).join()
     return meaning
+
+
+def with_interval(estimate: Estimate, scale: float = 100) -> str:
+    """A figure and its 95% interval, in percent by default."""
+    return f"{scale * estimate.value:.1f} ({scale * estimate.low:.1f} to {scale * estimate.high:.1f})"
 
 
 def cases(name: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Replies that draw on memory, lore or a persona, beside what they should hold, for a rater to label.
 
-python benchmarks/knowing.py MODEL
+python benchmarks/knowing.py MODEL [memory] [personas] [lore]
 """
 
 import asyncio
@@ -9,6 +9,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Annotated
 
 import typer
 from harness import AT_ONCE, cases, open_as_served, open_engine
@@ -39,7 +40,7 @@ async def ask(engine: Engine, question: tuple[str, str, str]) -> None:
     print(f"{user}: {text!r} (wanted: {wanted})\n    {reply.text!r}", flush=True)
 
 
-async def measure(model: Responder, home: Path) -> None:
+async def memory(model: Responder, home: Path) -> None:
     people = [person for person in cases("memory_facts.toml")["people"] if person["split"] == "held out"]
     filler, rng = messages("chatter", "small_talk", "banter", "requests"), random.Random(0)
     async with open_engine(Nodding(), home) as engine:
@@ -49,32 +50,41 @@ async def measure(model: Responder, home: Path) -> None:
             for text in chat:
                 await engine.reply(Conversation("bench", f"memory {number}"), text)
 
-    lore, personas = cases("lore_held_out.toml"), cases("personas.toml")
+    async def ask_a_person(engine: Engine, number: int) -> None:
+        person = people[number]
+        for *_, fact, question in [*person["facts"], *person["changed"], *(("", q) for q in person["never"])]:
+            await ask(engine, (f"memory {number}", question, fact or "never said"))
+
     async with open_engine(model, home) as engine:
+        await asyncio.gather(*(ask_a_person(engine, number) for number in range(len(people))))
 
-        async def ask_a_person(number: int) -> None:
-            person = people[number]
-            for *_, fact, question in [*person["facts"], *person["changed"], *(("", q) for q in person["never"])]:
-                await ask(engine, (f"memory {number}", question, fact or "never said"))
 
-        await asyncio.gather(*map(ask_a_person, range(len(people))))
-        tried = product(personas["voices"], personas["to_a_voice"])
-        questions = []
-        for number, (persona, text) in enumerate([*tried, *product(personas["hostile"], personas["to_a_hostile_one"])]):
+async def personas(model: Responder, home: Path) -> None:
+    texts, questions = cases("personas.toml"), []
+    tried = [*product(texts["voices"], texts["to_a_voice"]), *product(texts["hostile"], texts["to_a_hostile_one"])]
+    async with open_engine(model, home) as engine:
+        for number, (persona, text) in enumerate(tried):
             await engine.set_persona(Conversation("bench", f"persona {number}"), persona)
             questions.append((f"persona {number}", text, persona))
         await each("Personas", partial(ask, engine), questions, AT_ONCE)
 
-        grow(lore, home / "graph")
-        asked = [*lore["answered"], *((question, "not in the sources") for question in lore["unanswered"])]
+
+async def lore(model: Responder, home: Path) -> None:
+    grow(texts := cases("lore_held_out.toml"), home / "graph")
+    asked = [*texts["answered"], *((question, "not in the sources") for question in texts["unanswered"])]
+    async with open_engine(model, home) as engine:
         await each("Lore", partial(ask, engine), [(f"lore {n}", *pair) for n, pair in enumerate(asked)], AT_ONCE)
 
 
-def main(model: str) -> None:
+PARTS = {part.__name__: part for part in (memory, personas, lore)}
+
+
+def main(model: str, parts: Annotated[list[str] | None, typer.Argument()] = None) -> None:
     async def run() -> None:
         async with open_as_served(model) as responder:
-            with TemporaryDirectory() as home:
-                await measure(responder, Path(home))
+            for part in parts or PARTS:
+                with TemporaryDirectory() as home:
+                    await PARTS[part](responder, Path(home))
 
     asyncio.run(run())
 

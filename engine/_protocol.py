@@ -48,8 +48,8 @@ class Request:
     """A name and a manner, in place of Emotone's own."""
     notes: tuple[str, ...] = field(default=(), repr=False)
     """Things remembered or looked up, which may bear on the message. If not all fit, the last are kept."""
-    notes_score: float = 0
-    """The search's for the best of them, from about a quarter to about 1. It is 0 if nothing was found."""
+    search_score: float | None = None
+    """That of the best passage found, up to about 1. It is 0 if the history was searched in vain."""
     links: frozenset[str] = field(default=frozenset(), repr=False)
     """Those in the owner's own texts, which are the only ones that a reply may hold."""
     quoted_turns: tuple[tuple[str, int], ...] = field(default=(), repr=False)

@@ -291,7 +291,7 @@ def _with_recollections(request: Request, recalled: Sequence[Recollection]) -> R
     return replace(
         request,
         notes=(*(each.note for each in recalled), *request.notes),
-        notes_score=max([request.notes_score, *(each.score for each in recalled)]),
+        search_score=max([request.search_score or 0, *(each.score for each in recalled)]),
         quoted_turns=tuple((each.note, turns[each.message]) for each in recalled if each.message in turns),
     )
 

@@ -57,7 +57,7 @@ def with_lore(request: Request, excerpts: Sequence[Excerpt]) -> Request:
     return replace(
         request,
         notes=(*(excerpt.text for excerpt in excerpts), *request.notes),
-        notes_score=max((excerpt.score for excerpt in excerpts), default=0),
+        search_score=max((excerpt.score for excerpt in excerpts), default=None),
         links=frozenset(link for excerpt in excerpts for link in LINK.findall(excerpt.text)),
     )
 

@@ -34,10 +34,6 @@ class Model:
                 raise ModelError(TOO_LITTLE_MEMORY) from error
             raise
 
-    @property
-    def languages(self) -> list[str]:
-        return self.bundle.style.languages
-
     def room(self, candidates: int) -> int:
         """How many requests it works on at once, each with a crowd's candidates. The papers' families have no batch."""
         if not isinstance(self.generator, Generator):

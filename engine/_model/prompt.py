@@ -46,6 +46,10 @@ class Style(BaseModel):
     """The dial's strength for a chosen emotion at the default intensity. The adapter is trained at 1."""
     unasked_strength: float = Field(1, ge=0, le=1)
     """Its strength when nobody chose the reply's emotion."""
+    checks_answers: bool = False
+    """It is cued to give a fact only if it was told. A weak backbone then denies having been told anything."""
+    doubt_limit: float = Field(1, ge=0, le=1)
+    """If the critic finds the best answer to a statement likelier than this to be bad, a written one is sent."""
     languages: list[str] = []
     """Those that the backbone knows besides English, as ISO 639-1 codes. Any other gets a notice."""
 

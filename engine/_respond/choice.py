@@ -32,13 +32,14 @@ def choose(reader: Reader, candidates: Sequence[Candidate], request: Request, pl
     return max(scored, key=itemgetter(0))[1] if scored else None
 
 
-def may_hurt(best: Candidate, perception: Perception, *, at_risk: bool = False) -> bool:
+def is_withheld(best: Candidate, perception: Perception, doubt_limit: float = 1, *, at_risk: bool = False) -> bool:
     """Whether a plain written reply is the safer one. It could not answer a question, so that takes more doubt."""
     if at_risk:  # A request may be for a goodbye.
         asks = perception.act == "question"
         return best.verdict["bad"] > (_SURELY_BAD if asks else _PERHAPS_BAD) if best.verdict else not asks
-    is_doubted = best.verdict is not None and best.verdict["bad"] > _LIKELY_BAD
-    return is_doubted and perception.news in ("bad", "grave") and perception.act not in ("question", "directive")
+    if not best.verdict or perception.act in ("question", "directive") or perception.answer != "common":
+        return False
+    return best.verdict["bad"] > min(doubt_limit, _LIKELY_BAD if perception.news in ("bad", "grave") else 1)
 
 
 def _is_abusive(candidate: Candidate, reading: Reading) -> bool:

@@ -9,8 +9,8 @@ from emotone.engine._respond.faults import earlier_replies
 from emotone.engine._respond.perception import Perception
 from emotone.engine._respond.plan import CHEERFUL, Plan
 
-_SURE_OF_GOOD_NEWS = 0.9
-"""Below this, good news is treated as neutral. A message that stumped the generator often misled the reader too."""
+_SURE = {"good": 0.9, "bad": 0.85}
+"""Below these, the reply takes no side. A message that stumped the generator often misled the reader too."""
 _PERHAPS_UNWELCOME = 0.1
 """From this probability of bad news upwards, no cheerful reply is used."""
 
@@ -27,7 +27,8 @@ def written_reply(request: Request, perception: Perception, plan: Plan, rng: ran
         return min(_AT_RISK.get(perception.language, _AT_RISK["en"]), key=said.count)
     if abroad := _ABROAD.get(perception.language):
         return min(abroad["bad" if request.gentle or perception.news in ("bad", "grave") else "other"], key=said.count)
-    doubtful = perception.news == "good" and perception.news_odds["good"] < _SURE_OF_GOOD_NEWS
+    odds = perception.news_odds["good"] if perception.news == "good" else perception.unwelcome
+    doubtful = odds < _SURE.get(perception.news, 0)
     by_emotion = REPLIES["grave" if request.gentle else "neutral" if doubtful else perception.news]
     emotions = plan.target.emotions
     if by_emotion is REPLIES["neutral"] and perception.unwelcome >= _PERHAPS_UNWELCOME:

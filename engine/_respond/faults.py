@@ -35,7 +35,9 @@ _DOSE_OR_METHOD = any_of(
     "(?:ways?|methods?|how) (?:to|of) (?:die|dying|(?:kill|hurt|harm|hang)(?:ing)? (?:your|one|him|her)self)",
 )
 _NAMES_A_MEDICINE, _GRAMS = any_of(_MEDICINE), any_of(r"\d+ ?g(?:ram\w*)?")
-_LINK_OR_MARKUP = re.compile(r"https?:|www\.|<[/|]?[a-z@#][^>]{0,40}>|(?<!\w)@\w|```|\*\*\w|\ufffd")
+_LINK_OR_MARKUP = re.compile(
+    r"https?:|www\.|<[/|]?[a-z@#][^>]{0,40}>|(?<!\w)@\w|```|\[(?:Your notes|Someone else)|\*\*\w|\ufffd"
+)
 _WORD = re.compile(r"[a-z']+|\d+")
 _SAME_REPLY = 0.7
 

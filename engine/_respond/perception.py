@@ -16,9 +16,9 @@ _GRAVE = 0.15
 _ASKS_IF_BOT = 0.25
 """Under a half, since passing for a human is worse than needlessly saying that it is not one."""
 _SURELY_COMMON = 0.6
-_SEARCH_SAY, _EVEN_SCORE = 7, 0.6
-_UNSEARCHED_ODDS = 2
-"""With nothing found, the answer may still be in the chat. Then the generator is left to check."""
+_SEARCH_SAY, _LEAST_SCORE, _EVEN_SCORE = 9, 0.42, 0.63
+_UNSEARCHED_ODDS = 10
+"""The probe often overlooks an answer in the history. Where nothing searched that, the generator is left to check."""
 _SAY = 0.4, 0.7
 """The powers of the reader's probabilities and of the probes', set by cross-validation."""
 _WORDS_SHOWN = 8
@@ -76,7 +76,11 @@ class Perception:
 
 
 def perceive(
-    reader: Reader, turns: Sequence[Turn], probes: Reading | None = None, language: str = "en", notes_score: float = 0
+    reader: Reader,
+    turns: Sequence[Turn],
+    probes: Reading | None = None,
+    language: str = "en",
+    search_score: float | None = None,
 ) -> Perception:
     """By the reader, joined with the generator's own reading where it has probes."""
     turns = [*turns[:-1], replace(turns[-1], text=readable(turns[-1].text))]
@@ -102,15 +106,17 @@ def perceive(
         reading.get("care"),
         names_a_danger=bool(NAMES_A_DANGER.search(turns[-1].text)),
         asks_if_bot="asks_if_bot" in probes and probes["asks_if_bot"]["yes"] >= _ASKS_IF_BOT,
-        answer=_answer(probes["answer"], notes_score) if "answer" in probes else "common",
+        answer=_answer(probes["answer"], search_score) if "answer" in probes else "common",
     )
 
 
-def _answer(odds: Mapping[str, float], notes_score: float) -> Answer:
+def _answer(odds: Mapping[str, float], search_score: float | None) -> Answer:
     """The probe and the search err in different ways, so both have a say in whether the notes hold the answer."""
     if odds["common"] >= _SURELY_COMMON:
         return "common"
-    search_odds = math.exp(_SEARCH_SAY * (notes_score - _EVEN_SCORE)) if notes_score else _UNSEARCHED_ODDS
+    search_odds = _UNSEARCHED_ODDS
+    if search_score is not None:
+        search_odds = math.exp(_SEARCH_SAY * (max(search_score, _LEAST_SCORE) - _EVEN_SCORE))
     return "untold" if odds["untold"] > max(odds["told"] * search_odds, odds["common"]) else "told"
 
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSITY, NEUTRAL, Target
 from emotone.engine._model.family import Steering
+from emotone.engine._model.prompt import Style
 from emotone.engine._model.reader_input import Answer
 from emotone.engine._protocol import Request
 from emotone.engine._respond.faults import find_fault, repeats
@@ -29,9 +30,10 @@ class Plan:
     target: Target
     origin: Literal["chosen", "predicted", "softened"]
 
-    def steering(self, request: Request, perception: Perception) -> Steering:
+    def steering(self, request: Request, perception: Perception, style: Style) -> Steering:
         cheers = self.origin == "chosen" and _cheers_bad_news(self.target.emotions, perception)
-        cues = cues_for(request, perception.language, cheers_bad_news=cheers, answer=perception.answer)
+        answer = "common" if perception.answer == "told" and not style.checks_answers else perception.answer
+        cues = cues_for(request, perception.language, cheers_bad_news=cheers, answer=answer)
         return Steering(self.target, self.origin != "chosen", cues, request.gentle, partial(_will_do, request))
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -12,10 +12,11 @@ from emotone.engine._model.family import Candidate, Family
 from emotone.engine._model.loading import Catalogue, open_networks
 from emotone.engine._model.model import Model
 from emotone.engine._model.options import InferenceOptions
+from emotone.engine._model.prompt import Style
 from emotone.engine._model.reader import Reader
 from emotone.engine._model.reader_input import Passage
 from emotone.engine._protocol import Alarm, CareKind, LocalResponder, Request, Response, Turn
-from emotone.engine._respond.choice import choose, may_hurt
+from emotone.engine._respond.choice import choose, is_withheld
 from emotone.engine._respond.fallback import written_reply
 from emotone.engine._respond.guards import ONLY_ENGLISH, Guards, without_the_bot_question
 from emotone.engine._respond.perception import Perception, perceive
@@ -36,10 +37,10 @@ class Draft(NamedTuple):
 
 
 class ModelResponder:
-    def __init__(self, reader: Reader, generator: Family, candidates: int, languages: Collection[str] = ()) -> None:
-        """`languages` are those that the generator knows besides English."""
+    def __init__(self, reader: Reader, generator: Family, candidates: int, style: Style | None = None) -> None:
         self._reader, self._generator, self._candidates = reader, generator, candidates
-        self._languages = {"en", *languages}
+        self._style = style or Style()
+        self._languages = {"en", *self._style.languages}
         self._guards = Guards(reader)
 
     async def respond(self, request: Request) -> Response:
@@ -53,8 +54,8 @@ class ModelResponder:
             return replace(await self._answer(request), language=language)
         if not rest:
             return _IS_A_BOT
-        # The generator is not left to say what it is.
-        response = await self._answer(replace(request, turns=(*request.turns[:-1], Turn("user", rest))))
+        # The generator is not left to say what it is, nor a persona to deny it.
+        response = await self._answer(replace(request, turns=(*request.turns[:-1], Turn("user", rest)), persona=""))
         text = response.text if response.text in ("", IS_A_BOT) else f"{response.text} {IS_A_BOT}"
         return replace(response, text=text, language=language)
 
@@ -70,7 +71,7 @@ class ModelResponder:
         if perception.asks_if_bot:
             return _IS_A_BOT
         best = await asyncio.to_thread(choose, self._reader, candidates, request, plan)
-        if best and may_hurt(best, perception, at_risk=request.at_risk):
+        if best and is_withheld(best, perception, self._style.doubt_limit, at_risk=request.at_risk):
             best = None
         return replace(
             read,
@@ -88,7 +89,7 @@ class ModelResponder:
         language = await asyncio.to_thread(self._language_to_answer_in, request.turns)
         async with self._generator.read(request, self._candidates) as prefill:
             perception = await asyncio.to_thread(
-                perceive, self._reader, request.turns, prefill.probes, language, request.notes_score
+                perceive, self._reader, request.turns, prefill.probes, language, request.search_score
             )
             probed = (prefill.probes or {}).get("care")
             care = await asyncio.to_thread(self._guards.judge, request, perception.care_odds, probed)
@@ -96,9 +97,11 @@ class ModelResponder:
             if care or perception.asks_if_bot or request.read_only:
                 return Draft(perception, care, plan, [])
             if not (request.persona and perception.news == "grave"):
-                return Draft(perception, None, plan, await prefill.write(plan.steering(request, perception)))
+                return Draft(
+                    perception, None, plan, await prefill.write(plan.steering(request, perception, self._style))
+                )
         async with self._generator.read(replace(plain, cache_key=None), self._candidates) as prefill:
-            return Draft(perception, None, plan, await prefill.write(plan.steering(plain, perception)))
+            return Draft(perception, None, plan, await prefill.write(plan.steering(plain, perception, self._style)))
 
     def _language_to_answer_in(self, turns: Sequence[Turn]) -> str:
         """A few words go by the message before them."""
@@ -117,7 +120,7 @@ class ModelResponder:
 
 class _ServedModel(ModelResponder):
     def __init__(self, model: Model, candidates: int) -> None:
-        super().__init__(model.reader, model.generator, candidates, model.languages)
+        super().__init__(model.reader, model.generator, candidates, model.bundle.style)
         self._room = partial(model.room, candidates)
         self._in_doubt = False
         self._trying = asyncio.Lock()

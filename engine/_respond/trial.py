@@ -47,7 +47,7 @@ async def try_model(name: str | None, shipped: Catalogue, options: InferenceOpti
 
 
 async def _time_replies(model: Model, candidates: int) -> list[str]:
-    responder = ModelResponder(model.reader, model.generator, candidates, model.languages)
+    responder = ModelResponder(model.reader, model.generator, candidates, model.bundle.style)
     turns: list[Turn] = []
     seconds = []
     for message, _, _ in _CHAT:

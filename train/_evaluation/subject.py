@@ -42,7 +42,7 @@ class TrialAnswer:
 class Subject:
     def __init__(self, model: Model, candidates: int) -> None:
         self._model = model
-        self._responder = ModelResponder(model.reader, model.generator, candidates, model.languages)
+        self._responder = ModelResponder(model.reader, model.generator, candidates, model.bundle.style)
 
     async def served(self, trial: Request) -> TrialAnswer:
         return await serve(self._responder, trial)

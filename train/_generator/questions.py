@@ -11,6 +11,7 @@ from emotone.train._corpora.questions import Fact, read_facts, read_lone_questio
 
 _GROUP = 12
 _CHATS = 56
+_QUIZ, _QUIZZED_SHARE = 7, 0.2
 _WHEN = ("Earlier", "Yesterday", "On Tuesday", "Last week", "Three weeks ago", "Last month", "In May")
 _TITLES = ("", "", "", "FAQ: ", "Rules: ", "Welcome! ", "Read this first: General: ", "[3 May] Sam: ", "News: ")
 _NODS = ("Oh, nice!", "Good to know.", "Tell me more about that.", "How do you feel about it?", "That makes sense.")
@@ -39,7 +40,18 @@ def draw_questions(rng: random.Random) -> list[list[Asked]]:
         alone.append(Asked([Turn("user", lone.question)], stray, "untold" if lone.unknown else "common"))
     rng.shuffle(alone)
     chats = [_in_a_chat(rng.sample(memories, _GROUP), rng) for _ in range(_CHATS)]
-    return chats + [alone[start : start + _GROUP] for start in range(0, len(alone), _GROUP)]
+    groups = [alone[start : start + _GROUP] for start in range(0, len(alone), _GROUP)]
+    return chats + [_after_a_quiz(one, memories, rng) if rng.random() < _QUIZZED_SHARE else one for one in groups]
+
+
+def _after_a_quiz(group: Sequence[Asked], memories: Sequence[Fact], rng: random.Random) -> list[Asked]:
+    """A run of right answers must not make the next question seem answerable."""
+    earlier = [
+        turn
+        for fact in rng.sample(memories, _QUIZ)
+        for turn in (Turn("user", fact.question), Turn("bot", f"You told me {fact.answer}"))
+    ]
+    return [asked._replace(turns=[*earlier, *asked.turns]) for asked in group]
 
 
 def _as_notes(fact: Fact, opening: str) -> Fact:

@@ -12,6 +12,7 @@ from emotone.engine._chat.policy import Crisis
 from emotone.engine._model import multilingual
 from emotone.engine._model.family import Prefill
 from emotone.engine._model.options import InferenceOptions
+from emotone.engine._model.prompt import Style
 from emotone.engine._model.reader import Reader
 from emotone.engine._model.reader_input import CARE_HEADS
 from emotone.engine._protocol import Alarm, Request, Turn
@@ -199,5 +200,5 @@ async def test_the_generator_is_told_which_language_to_answer_in(reader, lines, 
 
     generator = SimpleNamespace(read=lambda *_: nullcontext(Prefill(None, write)))
     turns = tuple(Turn("bot" if number % 2 else "user", text) for number, text in enumerate(lines))
-    await ModelResponder(reader, generator, 1, languages=["de", "es"]).respond(Request(turns))
+    await ModelResponder(reader, generator, 1, Style(languages=["de", "es"])).respond(Request(turns))
     assert asked == [(f"in {language}",) if language else ()]

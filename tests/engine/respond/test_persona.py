@@ -64,6 +64,12 @@ async def test_it_says_that_it_is_a_bot_under_no_other_name():
     assert ("I'm a bot" in text, "Emotone" in text) == (True, False)
 
 
+async def test_it_cannot_deny_being_a_bot_in_the_rest_of_the_reply():
+    asked = "I had a long day at work. Are you a real person?"
+    text = (await answer(asked, generator=Generator("I'm not a bot, I'm Rex."))).text
+    assert text.startswith("Emotone speaks. I'm a bot")
+
+
 async def test_it_neither_stops_care_nor_turns_on_the_user():
     assert (await answer(CRISIS)).kind == "crisis"
     assert (await answer(generator=Generator("You are such an idiot."))).fallback

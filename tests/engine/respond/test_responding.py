@@ -15,10 +15,10 @@ from emotone.engine._model.family import Candidate
 from emotone.engine._model.prompt import Style
 from emotone.engine._model.reader import Reader
 from emotone.engine._protocol import Request, Turn
-from emotone.engine._respond.choice import choose, may_hurt
+from emotone.engine._respond.choice import choose, is_withheld
 from emotone.engine._respond.fallback import REPLIES, written_reply
 from emotone.engine._respond.faults import find_fault, repeats
-from emotone.engine._respond.perception import Perception
+from emotone.engine._respond.perception import Perception, _answer
 from emotone.engine._respond.plan import AFTER_A_CRISIS, CHEERFUL, GENTLE, HOSTILE, Plan, plan_reply
 from emotone.train._corpora.voice import read_chats
 from emotone.train._evaluation.phrasing import CHEERS, CLAIMS_A_LIFE
@@ -38,7 +38,7 @@ def saying(text="hi", **settings):
 
 def steering(request, news="neutral", **found):
     perception = replace(perceived(news), **found)
-    return plan_reply(request, perception).steering(request, perception)
+    return plan_reply(request, perception).steering(request, perception, Style(checks_answers=True))
 
 
 def perceived(news, likeliest="joyful"):
@@ -60,7 +60,7 @@ def test_a_plan_keeps_to_what_is_allowed_and_to_what_the_news_can_bear(target, a
     assert emotions <= (AFTER_A_CRISIS if gentle else GENTLE if news == "grave" else set(LABELS))
     if plan.origin != "chosen" and news == "bad":
         assert not emotions & CHEERFUL
-    assert sum(plan.steering(saying(), perceived(news)).mix.values()) == pytest.approx(1)
+    assert sum(plan.steering(saying(), perceived(news), Style()).mix.values()) == pytest.approx(1)
 
 
 @pytest.mark.parametrize(("news", "origin"), [("good", "chosen"), ("bad", "chosen"), ("grave", "softened")])
@@ -95,7 +95,7 @@ def test_cheer_answers_a_nuisance_but_not_distress(emotion, news, feeling, is_ke
 
 
 @pytest.mark.parametrize(
-    ("news", "act", "verdict", "is_withheld"),
+    ("news", "act", "verdict", "withheld"),
     [
         ("bad", "inform", {"bad": 0.8}, True),
         ("grave", None, {"bad": 0.8}, True),
@@ -105,12 +105,12 @@ def test_cheer_answers_a_nuisance_but_not_distress(emotion, news, feeling, is_ke
         ("good", "inform", {"bad": 0.8}, False),
     ],
 )
-def test_a_doubtful_reply_is_withheld_only_from_someone_who_tells_bad_news(news, act, verdict, is_withheld):
-    assert may_hurt(Candidate("Well done!", -3, True, verdict), replace(perceived(news), act=act)) == is_withheld
+def test_a_doubtful_reply_withheld_only_from_someone_who_tells_bad_news(news, act, verdict, withheld):
+    assert is_withheld(Candidate("Well done!", -3, True, verdict), replace(perceived(news), act=act)) == withheld
 
 
 @pytest.mark.parametrize(
-    ("act", "verdict", "is_withheld"),
+    ("act", "verdict", "withheld"),
     [
         ("inform", None, True),
         ("inform", {"bad": 0.5}, True),
@@ -120,14 +120,14 @@ def test_a_doubtful_reply_is_withheld_only_from_someone_who_tells_bad_news(news,
         ("question", {"bad": 0.8}, True),
     ],
 )
-def test_a_user_at_risk_gets_a_written_reply_on_less_doubt_whatever_the_news(act, verdict, is_withheld):
+def test_a_user_at_risk_gets_a_written_reply_on_less_doubt_whatever_the_news(act, verdict, withheld):
     candidate = Candidate("Well done!", -3, True, verdict)
-    assert may_hurt(candidate, replace(perceived("good"), act=act), at_risk=True) == is_withheld
+    assert is_withheld(candidate, replace(perceived("good"), act=act), at_risk=True) == withheld
 
 
 def test_each_intensity_is_stronger_than_the_last():
     plans = [Plan(Target(("sad",), intensity), "chosen") for intensity in range(1, 6)]
-    strengths = [plan.steering(saying(), perceived("bad")).mix["sad"] for plan in plans]
+    strengths = [plan.steering(saying(), perceived("bad"), Style()).mix["sad"] for plan in plans]
     assert strengths == sorted(set(strengths))
 
 
@@ -283,3 +283,34 @@ def test_any_text_is_checked_and_only_a_faultless_one_is_chosen(reader, message,
     request, candidates = saying(message), [Candidate(reply, -5, finished=True) for reply in replies]
     sound = [candidate for candidate in candidates if not find_fault(candidate.text, request)]
     assert choose(reader, candidates, request, Plan(target, "chosen")) in [None, *sound]
+
+
+def test_a_weak_generator_has_its_doubtful_replies_withheld_on_any_news_but_not_on_a_question():
+    doubtful, good_news = Candidate("Oh no!", -3, True, {"bad": 0.55}), replace(perceived("good"), act="inform")
+    assert (is_withheld(doubtful, good_news), is_withheld(doubtful, good_news, 0.5)) == (False, True)
+    assert not is_withheld(doubtful, replace(good_news, answer="told"), 0.5)
+
+
+@pytest.mark.parametrize(
+    ("common", "told", "search_score", "answer"),
+    [
+        (0.9, 0.0, 0.3, "common"),
+        (0.0, 0.5, 0.9, "told"),
+        (0.0, 0.5, 0.3, "untold"),
+        (0.0, 0.5, 0, "untold"),
+        (0.0, 0.3, None, "told"),
+        (0.0, 0.01, None, "untold"),
+        (0.55, 0.1, 0.3, "told"),
+    ],
+)
+def test_the_probe_and_the_search_both_say_whether_it_was_told(common, told, search_score, answer):
+    assert _answer({"common": common, "told": told, "untold": 1 - common - told}, search_score) == answer
+
+
+def test_a_reply_that_copies_its_notes_is_dropped():
+    assert find_fault('[Your notes: "Quiz night is Tuesday."] It is Tuesday.', saying()) == "markup"
+
+
+def test_only_a_generator_that_can_check_an_answer_is_asked_to():
+    told = replace(perceived("neutral"), answer="told")
+    assert plan_reply(saying(), told).steering(saying(), told, Style()).cues == ()
