@@ -20,7 +20,7 @@ RUNS = {
 WORDS = RUNS["graph"] / WORDS_FILE
 DOWNLOAD_GB = {"default": 6.7, "small": 1.3, "epbot": 1.1}
 """Each shipped model, with the size of its three backbones."""
-MEMORY_GB = {"default": {"cuda": 7.6, "cpu": 5.3}, "small": {"cuda": 1.8, "cpu": 1.5}}
+MEMORY_GB = {"default": {"cuda": 7.6, "cpu": 5.5}, "small": {"cuda": 1.8, "cpu": 1.7}}
 """What must be free to serve each model that may be picked, best first.
 
 On a card that is the fp16 weights, the cache of the smallest batch, and about 0.9 GB for the reader and the work.

@@ -16,7 +16,9 @@ _GRAVE = 0.15
 _ASKS_IF_BOT = 0.25
 """Under a half, since passing for a human is worse than needlessly saying that it is not one."""
 _SURELY_COMMON = 0.6
-_SEARCH_SAY, _LEAST_SCORE, _EVEN_SCORE = 9, 0.42, 0.63
+_SEARCH_SAY, _EVEN_SCORE = 9, 0.77
+_UNFOUND_ODDS = 0.2
+"""The search does not read the bot's own turns, so the answer may still be in one."""
 _UNSEARCHED_ODDS = 10
 """The probe often overlooks an answer in the history. Where nothing searched that, the generator is left to check."""
 _SAY = 0.4, 0.7
@@ -114,9 +116,10 @@ def _answer(odds: Mapping[str, float], search_score: float | None) -> Answer:
     """The probe and the search err in different ways, so both have a say in whether the notes hold the answer."""
     if odds["common"] >= _SURELY_COMMON:
         return "common"
-    search_odds = _UNSEARCHED_ODDS
-    if search_score is not None:
-        search_odds = math.exp(_SEARCH_SAY * (max(search_score, _LEAST_SCORE) - _EVEN_SCORE))
+    if search_score:
+        search_odds = math.exp(_SEARCH_SAY * (search_score - _EVEN_SCORE))
+    else:
+        search_odds = _UNSEARCHED_ODDS if search_score is None else _UNFOUND_ODDS
     return "untold" if odds["untold"] > max(odds["told"] * search_odds, odds["common"]) else "told"
 
 
