@@ -49,7 +49,7 @@ class Request:
     notes: tuple[str, ...] = field(default=(), repr=False)
     """Things remembered or looked up, which may bear on the message. If not all fit, the last are kept."""
     search_score: float | None = None
-    """That of the best passage found, up to about 1. It is 0 if the history was searched in vain."""
+    """That of the best passage found, up to about 1, or 0 if none was. None if some of the prompt was not searched."""
     links: frozenset[str] = field(default=frozenset(), repr=False)
     """Those in the owner's own texts, which are the only ones that a reply may hold."""
     quoted_turns: tuple[tuple[str, int], ...] = field(default=(), repr=False)

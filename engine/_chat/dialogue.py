@@ -288,10 +288,11 @@ def _who_is_there(ticket: Ticket) -> tuple[str, ...]:
 
 def _with_recollections(request: Request, recalled: Sequence[Recollection]) -> Request:
     turns = {turn.text: number for number, turn in enumerate(request.turns) if turn.role == "user"}
+    best = max([request.search_score or 0, *(each.score for each in recalled)])
     return replace(
         request,
         notes=(*(each.note for each in recalled), *request.notes),
-        search_score=max([request.search_score or 0, *(each.score for each in recalled)]),
+        search_score=None if request.quotation else best,  # No search reads the quotation.
         quoted_turns=tuple((each.note, turns[each.message]) for each in recalled if each.message in turns),
     )
 

@@ -71,8 +71,10 @@ class Stateless:
             request = await self._care.review(ticket.conversation, history, ticket.text or "")
             previous = next((turn.text for turn in reversed(request.turns[:-1]) if turn.role == "user"), "")
             lore = await self._lore.about(ticket.text or "", "" if previous in MARKERS.values() else previous, None)
+            request = with_lore(request, lore)
             request = replace(
-                with_lore(request, lore),
+                request,
+                search_score=None if history else request.search_score,  # No search reads that history.
                 target=ticket.target,
                 avoid=transcript.rejected,
                 seed=transcript.seed,

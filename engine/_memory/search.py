@@ -70,7 +70,7 @@ class Meaning(LateNetwork["Finder"]):
 
     def query(self, message: str) -> Query:
         words = list(spelt_terms(message).items())[-_MOST_WORDS:]  # In a long message, people ask last.
-        vector = finder.query(message) if (finder := self.get()) else b""
+        vector = finder.query(message) if message.strip() and (finder := self.get()) else b""
         return Query(dict(words), vector, asks=bool(ASKS.search(message)))
 
     def vectors(self, passages: Sequence[str]) -> list[bytes]:

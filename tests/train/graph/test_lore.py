@@ -58,7 +58,8 @@ async def test_it_answers_a_question_in_other_words(notes, graph, faq):
 async def test_a_chat_that_its_caller_keeps_gets_the_lore_too(desk, responder, graph, faq):
     graph("grow", faq)
     await desk.engine.complete(DM, Transcript([Turn("user", "I might go to the gala")], "how much is it?"))
-    assert responder.requests[-1].notes == ("Tickets for the gala cost $5.",)
+    request = responder.requests[-1]
+    assert (request.notes, request.search_score) == (("Tickets for the gala cost $5.",), None)
 
 
 async def test_a_neighbour_in_the_graph_decides_between_sentences(notes, graph, faq):
