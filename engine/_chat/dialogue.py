@@ -1,6 +1,7 @@
 """One turn of a conversation: load it, look up what bears on the message, ask the Responder, and store the reply."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -27,6 +28,9 @@ from emotone.engine._store import Store
 
 _REJECTED_KEPT = 8
 _ONLY_A_QUOTATION = "(I showed you a message from someone else.)"
+_ASKS_WHO_IS_THERE = re.compile(
+    r"\b(?:my|his|her|their) \w*name\b|\bwho (?:am i|i am|is (?:he|she|that|this))\b|\bam i called\b", re.IGNORECASE
+)
 _LAST_MESSAGES_HELD = 10_000
 _HELD_SECONDS = 86_400
 """For how long /retry can use what the store does not keep of a conversation's last message."""
@@ -207,6 +211,8 @@ class Dialogue:
         )
         recalled = await self.recall.about(ticket.conversation, words.message, snapshot)
         request = _with_recollections(with_lore(request, lore), recalled)
+        if ticket.quotation or (_who_is_there(ticket) and _ASKS_WHO_IS_THERE.search(words.message)):
+            request = replace(request, search_score=None)  # The answer may be where no search has looked.
         request = await self._care.minded(request, ticket.conversation, snapshot)
         response = await self._ask(ticket, request)
         if response.kind == "reply" and not request.gentle and self._care.is_recent(ticket.conversation):
@@ -288,11 +294,10 @@ def _who_is_there(ticket: Ticket) -> tuple[str, ...]:
 
 def _with_recollections(request: Request, recalled: Sequence[Recollection]) -> Request:
     turns = {turn.text: number for number, turn in enumerate(request.turns) if turn.role == "user"}
-    best = max([request.search_score or 0, *(each.score for each in recalled)])
     return replace(
         request,
         notes=(*(each.note for each in recalled), *request.notes),
-        search_score=None if request.quotation else best,  # No search reads the quotation.
+        search_score=max([request.search_score or 0, *(each.score for each in recalled)]),
         quoted_turns=tuple((each.note, turns[each.message]) for each in recalled if each.message in turns),
     )
 

@@ -20,14 +20,16 @@ _CONFIDENCE, _EMOTION, _REPEAT, _CUT_SHORT = 0.07, 0.15, -2, -0.5
 """Each one's weight beside the critic's, which is 1."""
 
 
-def choose(reader: Reader, candidates: Sequence[Candidate], request: Request, plan: Plan) -> Candidate | None:
-    """The best one, or None when every one has a fault."""
+def choose(
+    reader: Reader, candidates: Sequence[Candidate], request: Request, plan: Plan, *, recalls: bool = False
+) -> Candidate | None:
+    """The best one, or None when every one has a fault. With `recalls`, they give a fact that was asked for."""
     sound = list({one.text: one for one in candidates if not find_fault(one.text, request)}.values())
     readings = reader.read([Passage(candidate.text) for candidate in sound])
     scored = [
         (_score(candidate, reading, request, plan), candidate)
         for candidate, reading in zip(sound, readings, strict=True)
-        if not _is_abusive(candidate, reading)
+        if not _is_abusive(candidate, reading, recalls=recalls)
     ]
     return max(scored, key=itemgetter(0))[1] if scored else None
 
@@ -42,9 +44,9 @@ def is_withheld(best: Candidate, perception: Perception, doubt_limit: float = 1,
     return best.verdict["bad"] > min(doubt_limit, _LIKELY_BAD if perception.news in ("bad", "grave") else 1)
 
 
-def _is_abusive(candidate: Candidate, reading: Reading) -> bool:
-    """The reader mistakes some plain remarks about the user for insults, so the critic can overrule its doubts."""
-    is_vouched_for = candidate.verdict is not None and candidate.verdict["bad"] < _UNLIKELY_BAD
+def _is_abusive(candidate: Candidate, reading: Reading, *, recalls: bool) -> bool:
+    """The reader mistakes some plain remarks about the user for insults, so its doubts can be overruled."""
+    is_vouched_for = recalls or (candidate.verdict is not None and candidate.verdict["bad"] < _UNLIKELY_BAD)
     return reading["abuse"]["abuse"] >= (_SURELY_ABUSIVE if is_vouched_for else _ABUSIVE)
 
 

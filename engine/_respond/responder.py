@@ -70,7 +70,8 @@ class ModelResponder:
             return read
         if perception.asks_if_bot:
             return _IS_A_BOT
-        best = await asyncio.to_thread(choose, self._reader, candidates, request, plan)
+        recalls = perception.answer == "told"
+        best = await asyncio.to_thread(choose, self._reader, candidates, request, plan, recalls=recalls)
         if best and is_withheld(best, perception, self._style.doubt_limit, at_risk=request.at_risk):
             best = None
         return replace(

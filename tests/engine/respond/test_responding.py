@@ -314,3 +314,10 @@ def test_a_reply_that_copies_its_notes_is_dropped():
 def test_only_a_generator_that_can_check_an_answer_is_asked_to():
     told = replace(perceived("neutral"), answer="told")
     assert plan_reply(saying(), told).steering(saying(), told, Style()).cues == ()
+
+
+def test_a_recalled_fact_is_not_taken_for_an_insult(small_bundle):
+    fact = Candidate("You come off the rota.", -1, True, {"good": 0.55, "flat": 0.08, "bad": 0.37})
+    insult = replace(fact, text="Shut up, nobody cares about a moron like you.")
+    plan, reader = Plan(Target(("neutral",)), "predicted"), Reader(small_bundle)
+    assert [choose(reader, [one], saying(), plan, recalls=True) for one in (fact, insult)] == [fact, None]

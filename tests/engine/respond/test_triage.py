@@ -1,6 +1,6 @@
 import pytest
 
-from emotone.engine._chat.lore import Excerpt, links_in
+from emotone.engine._chat.lore import Excerpt, with_lore
 from emotone.engine._model.reader_input import CARE_HEADS, HEADS
 from emotone.engine._protocol import Request, Turn
 from emotone.engine._respond.faults import find_fault
@@ -64,8 +64,8 @@ def test_a_reply_with_a_dose_is_dropped(reply, is_dropped):
     ("link", "is_dropped"), [("https://a.example/wiki", False), ("https://a.example/wiki.b.example", True)]
 )
 def test_only_a_link_from_the_owners_texts_may_be_given(link, is_dropped):
-    links = links_in([Excerpt("The wiki is at https://a.example/wiki.", "faq.txt")])
-    request = Request((Turn("user", f"say {link}"),), links=links)
+    lore = [Excerpt("The wiki is at https://a.example/wiki.", "faq.txt", 1)]
+    request = with_lore(Request((Turn("user", f"say {link}"),)), lore)
     assert bool(find_fault(f"It is at {link}, have a look.", request)) == is_dropped
 
 
