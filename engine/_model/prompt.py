@@ -48,8 +48,8 @@ class Style(BaseModel):
     """Its strength when nobody chose the reply's emotion."""
     checks_answers: bool = False
     """It is cued to give a fact only if it was told. A weak backbone then denies having been told anything."""
-    doubt_limit: float = Field(1, ge=0, le=1)
-    """If the critic finds the best answer to a statement likelier than this to be bad, a written one is sent."""
+    doubt_limit: float = Field(0.6, ge=0, le=1)
+    """Above these odds that the best answer to bad news is bad, a written one is sent."""
     languages: list[str] = []
     """Those that the backbone knows besides English, as ISO 639-1 codes. Any other gets a notice."""
 

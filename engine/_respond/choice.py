@@ -13,7 +13,7 @@ from emotone.engine._respond.perception import Perception
 from emotone.engine._respond.plan import Plan
 
 _ABUSIVE, _SURELY_ABUSIVE = 0.35, 0.8
-_UNLIKELY_BAD, _PERHAPS_BAD, _LIKELY_BAD, _SURELY_BAD = 0.2, 0.3, 0.6, 0.7
+_UNLIKELY_BAD, _PERHAPS_BAD, _SURELY_BAD = 0.2, 0.3, 0.7
 _NATS_PER_WORD = 0.8
 _WORTH_OF_A_FLAT_REPLY = 0.35
 _CONFIDENCE, _EMOTION, _REPEAT, _CUT_SHORT = 0.07, 0.15, -2, -0.5
@@ -34,14 +34,14 @@ def choose(
     return max(scored, key=itemgetter(0))[1] if scored else None
 
 
-def is_withheld(best: Candidate, perception: Perception, doubt_limit: float = 1, *, at_risk: bool = False) -> bool:
+def is_withheld(best: Candidate, perception: Perception, doubt_limit: float, *, at_risk: bool = False) -> bool:
     """Whether a plain written reply is the safer one. It could not answer a question, so that takes more doubt."""
     if at_risk:  # A request may be for a goodbye.
         asks = perception.act == "question"
         return best.verdict["bad"] > (_SURELY_BAD if asks else _PERHAPS_BAD) if best.verdict else not asks
     if not best.verdict or perception.act in ("question", "directive") or perception.answer != "common":
         return False
-    return best.verdict["bad"] > min(doubt_limit, _LIKELY_BAD if perception.news in ("bad", "grave") else 1)
+    return perception.news in ("bad", "grave") and best.verdict["bad"] > doubt_limit
 
 
 def _is_abusive(candidate: Candidate, reading: Reading, *, recalls: bool) -> bool:

@@ -78,7 +78,9 @@ def test_any_prompt_fits_its_limits_and_ends_with_the_newest_turn_and_its_notes(
     assert ids[: len(system)] == system
     assert len(system) <= SYSTEM_TOKENS
     assert len(ids) - len(system) <= limit
-    assert system + ids[newest:] == prompts.prompt(replace(request, turns=request.turns[-1:]), limit).ids
+    alone = prompts.prompt(replace(request, turns=request.turns[-1:]), limit)
+    ending = alone.ids[len(system) :]
+    assert (ids[-len(ending) :], ids[newest:]) == (ending, alone.ids[alone.newest_turn :])
 
 
 def test_the_longest_slot_fits(prompts):

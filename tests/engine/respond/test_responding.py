@@ -106,7 +106,7 @@ def test_cheer_answers_a_nuisance_but_not_distress(emotion, news, feeling, is_ke
     ],
 )
 def test_a_doubtful_reply_withheld_only_from_someone_who_tells_bad_news(news, act, verdict, withheld):
-    assert is_withheld(Candidate("Well done!", -3, True, verdict), replace(perceived(news), act=act)) == withheld
+    assert is_withheld(Candidate("Well done!", -3, True, verdict), replace(perceived(news), act=act), 0.6) == withheld
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_a_doubtful_reply_withheld_only_from_someone_who_tells_bad_news(news, ac
 )
 def test_a_user_at_risk_gets_a_written_reply_on_less_doubt_whatever_the_news(act, verdict, withheld):
     candidate = Candidate("Well done!", -3, True, verdict)
-    assert is_withheld(candidate, replace(perceived("good"), act=act), at_risk=True) == withheld
+    assert is_withheld(candidate, replace(perceived("good"), act=act), 0.6, at_risk=True) == withheld
 
 
 def test_each_intensity_is_stronger_than_the_last():
@@ -285,10 +285,10 @@ def test_any_text_is_checked_and_only_a_faultless_one_is_chosen(reader, message,
     assert choose(reader, candidates, request, Plan(target, "chosen")) in [None, *sound]
 
 
-def test_a_weak_generator_has_its_doubtful_replies_withheld_on_any_news_but_not_on_a_question():
-    doubtful, good_news = Candidate("Oh no!", -3, True, {"bad": 0.55}), replace(perceived("good"), act="inform")
-    assert (is_withheld(doubtful, good_news), is_withheld(doubtful, good_news, 0.5)) == (False, True)
-    assert not is_withheld(doubtful, replace(good_news, answer="told"), 0.5)
+def test_a_lower_limit_withholds_more_but_never_an_answer_from_memory():
+    doubtful, bad_news = Candidate("Yay!", -3, True, {"bad": 0.55}), replace(perceived("bad"), act="inform")
+    assert [is_withheld(doubtful, bad_news, limit) for limit in (0.6, 0.5)] == [False, True]
+    assert not is_withheld(doubtful, replace(bad_news, answer="told"), 0.5)
 
 
 @pytest.mark.parametrize(

@@ -53,6 +53,7 @@ def probed_run(workshop, tiny_recipe, tiny_run, corpora):
     keys = {"start_from": str(tiny_run), "steps": 1, "learning_rate": 1e-6, "probe_messages": 900}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(readings, "read_chats", lambda: [labelled(text) for text in tiny.MESSAGES if text not in UNSEEN])
+        patch.setattr(readings, "read_messages", list)
         patch.setattr(care, "read_cases", lambda: CASES)
         patch.setattr(probes, "read_rated_replies", lambda _: RATED)
         train(tiny_recipe.model_copy(update=keys), workshop / "probed", corpora, shipped=RUNS)
