@@ -60,6 +60,12 @@ def question_answered(message: str, reply_before: str) -> str:
     return _SENTENCE_END.split(reply_before)[-1] if is_answer and not ASKS.search(message) else ""
 
 
+def subjects(message: str) -> list[str]:
+    """A message that asks several things is searched for the last few, one by one. Together they would blur."""
+    questions = [sentence for sentence in _SENTENCE_END.split(message) if sentence.endswith("?")]
+    return questions[-MOST_FOUND:] if len(questions) > 1 else [message]
+
+
 def searched_texts(message: str, reply_before: str) -> list[str]:
     """One for each passage. A short answer, such as `Biscuit`, is also found by the question that it answered."""
     question = question_answered(message, reply_before)

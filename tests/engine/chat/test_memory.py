@@ -91,6 +91,12 @@ async def test_the_responder_hears_how_well_the_search_did_unless_the_answer_may
     assert responder.requests[-1].search_score is None
 
 
+async def test_each_of_two_questions_gets_its_answer(engine, notes_for):
+    await engine.reply(ANN, SISTER)
+    await engine.remember(ANN, NUTS)
+    assert set(await notes_for(ANN, f"{WHERE} {ALLERGY}")) == {KEPT, f"Earlier they said: {SISTER}"}
+
+
 async def test_vectors_are_stored_encrypted_and_not_exported(engine, make_engine, notes_for, home, monkeypatch):
     said, question = next(iter(OBLIQUE.items()))
     await engine.reply(ANN, said)
