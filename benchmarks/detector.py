@@ -37,18 +37,20 @@ MEASURES = {
 Predictions = dict[Passage, dict[str, str]]
 
 
-def main(data: Path, runs: list[str]) -> None:
+def main(data: Path, runs: list[str], dialogues: int | None = None) -> None:
+    """With `dialogues`, it scores only a sample of so many of each split."""
     corpora, device = Corpora(data, downloads=data), choose_device("auto")
     train, validation, test = (daily.read_dialogues(corpora, split) for split in ("train", "validation", "test"))
     splits = {"validation": validation, "test without leaks": daily.without_leaks(test, train)}
     for run in runs:
         merge_adapter(detector := restore_reader(RUNS.get(run, Path(run)), WORDS).to(device))
-        for split, dialogues in splits.items():
+        for split, whole in splits.items():
+            drawn = random.Random(0).sample(whole, min(dialogues, len(whole))) if dialogues else whole
             with torch.no_grad(), mixed_precision(device):
-                predicted = _predict(detector, dialogues)
-            print(f"{run}, {split} ({len(dialogues)} dialogues)")
+                predicted = _predict(detector, drawn)
+            print(f"{run}, {split} ({len(drawn)} dialogues)")
             for name in MEASURES:
-                print(f"  {name}: {with_interval(jackknife(partial(_score, name, predicted), dialogues, most=1))}")
+                print(f"  {name}: {with_interval(jackknife(partial(_score, name, predicted), drawn, most=1))}")
 
 
 def _predict(detector: Reader, dialogues: Sequence[DailyDialogue]) -> Predictions:
