@@ -27,4 +27,4 @@ def stacked(version: bytes, vectors: Sequence[bytes]) -> NDArray[np.int8]:
 def cosines(rows: NDArray[np.int8], vector: bytes) -> NDArray[np.float32]:
     (numbers,) = stacked(vector[:-WIDTH], [vector])
     products: NDArray[np.float32] = np.einsum("rd,d->r", rows, numbers, dtype=np.float32)  # BLAS would start threads.
-    return products / _SCALE**2
+    return products / np.float32(_SCALE**2)

@@ -42,13 +42,13 @@ class Style(BaseModel):
     dial: bool = False
     """The adapter acts on the reply alone, at a strength. The slot names the emotion in words, and the emotion's
     vector is added to every token of the reply."""
-    strength: float = Field(1, ge=0, le=1)
+    strength: float = Field(default=1, ge=0, le=1)
     """The dial's strength for a chosen emotion at the default intensity. The adapter is trained at 1."""
-    unasked_strength: float = Field(1, ge=0, le=1)
+    unasked_strength: float = Field(default=1, ge=0, le=1)
     """Its strength when nobody chose the reply's emotion."""
     checks_answers: bool = False
     """It is cued to give a fact only if it was told. A weak backbone then denies having been told anything."""
-    doubt_limit: float = Field(0.6, ge=0, le=1)
+    doubt_limit: float = Field(default=0.6, ge=0, le=1)
     """Above these odds that the best answer to bad news is bad, a written one is sent."""
     languages: list[str] = []
     """Those that the backbone knows besides English, as ISO 639-1 codes. Any other gets a notice."""

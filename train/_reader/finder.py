@@ -88,7 +88,7 @@ class FinderTask:
         """A row for each message. The columns are the answers in the same order, the other passages, and the bar."""
         queries = [as_query(text) for text in (*(fact.question for fact in batch.facts), *batch.idle)]
         passages = [*(fact.answer for fact in batch.facts), *(fact.near for fact in batch.facts), *batch.others]
-        asked, told = self.model.encode(queries + passages).split([len(queries), len(passages)])
+        asked, told = torch.split(self.model.encode(queries + passages), [len(queries), len(passages)])
         return _SHARPNESS * functional.pad((asked @ told.T).float(), (0, 1), value=_BEARS)
 
     def _epoch(self, facts: Sequence[Fact], rng: random.Random) -> list[Batch]:
