@@ -26,6 +26,7 @@ import emotone.train
 from emotone.engine import Conversation, Meaning, open_store
 from emotone.engine._memory.index import Entry, Index, Source, passages
 from emotone.engine._memory.recall import Recall
+from emotone.engine._memory.search import best_of_each
 from emotone.engine._records import StoredReading, Words
 from emotone.engine._store.tables import exchanges
 
@@ -55,7 +56,7 @@ def searcher(chat: Sequence[str], meaning: Meaning) -> Callable[[str], list[int]
         for part, (passage, vector) in enumerate(zip(passages(text), vectors_of(meaning, text), strict=True))
     ]
     index = Index().extended(entries, meaning.version)
-    return lambda message: [source.id for source in index.search(meaning.query(message))]
+    return lambda message: [source.id for source in best_of_each(map(index.search, meaning.queries(message)))]
 
 
 def plant_facts(person: dict[str, Any], chat: list[str], within: int, rng: random.Random) -> None:

@@ -83,13 +83,13 @@ class CompletionRequest:
         return not self.transcript.history and message.startswith("### Task:") and "<chat_history>" in message
 
     def completion(self, reply: Reply) -> dict[str, Any]:
-        message = {"role": "assistant", "content": reply.text}
+        message = {"role": "assistant", "content": _content(reply)}
         return self._frame("chat.completion", reply) | _choice("stop", message=message)
 
     def event_stream(self, reply: Reply) -> str:
         """The text comes in one chunk, as the best of several candidates is known only once all are written."""
         frame = self._frame("chat.completion.chunk", reply)
-        choices = [_choice(None, delta={"role": "assistant", "content": reply.text}), _choice("stop", delta={})]
+        choices = [_choice(None, delta={"role": "assistant", "content": _content(reply)}), _choice("stop", delta={})]
         return "".join(f"data: {data}\n\n" for data in (*(json.dumps(frame | each) for each in choices), "[DONE]"))
 
     def _frame(self, name: str, reply: Reply) -> dict[str, Any]:
@@ -184,6 +184,10 @@ def _turn(message: _ChatMessage) -> Turn:
     if message.role == "assistant":
         return Turn("bot", text)
     return Turn("user", text[speaker.end() :] if (speaker := _SPEAKER.match(text)) else text)
+
+
+def _content(reply: Reply) -> str:
+    return "\n\n".join(filter(None, (reply.text, reply.reminder)))
 
 
 def _choice(finish_reason: str | None, **content: object) -> dict[str, Any]:

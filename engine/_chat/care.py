@@ -63,6 +63,7 @@ class Care:
             _unspaced(self._texts.answer(kind, language, before=before).whole): kind
             for kind, language, before in product(MARKERS, ("en", *TRANSLATIONS), range(len(REMINDERS) + 1))
         }
+        self._urgent_lines = {self._texts.answer("emergency", language).resources for language in ("en", *TRANSLATIONS)}
         self._readable = policy.limits.message_characters
         self._clock = clock
         self._screening = Locks()
@@ -185,7 +186,8 @@ class Care:
             if at in found:
                 turns += self._as_turns(found[at])
             elif not (turn.role == "bot" and at - 1 in found):
-                turns.append(turn)
+                said, _, last = turn.text.rpartition("\n\n")  # The generator would garble that line's numbers.
+                turns.append(Turn("bot", said) if turn.role == "bot" and last in self._urgent_lines else turn)
         gentle = any(found[at] != "doubtful" or at == recent[-1] for at in recent if at in found)
         turns.append(Turn("user", message))
         at_risk = is_at_risk(turns, disclosed="suicide" in map(found.get, recent))

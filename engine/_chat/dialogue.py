@@ -11,14 +11,15 @@ from cachetools import TLRUCache, TTLCache
 from emotone.engine._chat import notices
 from emotone.engine._chat.care import GENTLE_SECONDS, Care
 from emotone.engine._chat.events import stored_exchange
-from emotone.engine._chat.lore import Lore, with_lore
+from emotone.engine._chat.lore import Lore
+from emotone.engine._chat.notes import with_notes
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Queue, Ticket
 from emotone.engine._chat.reminders import Reminders
 from emotone.engine._conversation import Conversation, Reply, forget_person, plain_name
 from emotone.engine._emotions import Target
 from emotone.engine._errors import ModelError
-from emotone.engine._memory.recall import Recall, Recollection
+from emotone.engine._memory.recall import Recall
 from emotone.engine._memory.search import Meaning
 from emotone.engine._pacing import Clock
 from emotone.engine._place import PlaceSettings
@@ -210,9 +211,8 @@ class Dialogue:
             cache_key=str(snapshot.id) if ticket.keep else None,
         )
         recalled = await self.recall.about(ticket.conversation, words.message, snapshot)
-        request = _with_recollections(with_lore(request, lore), recalled)
-        if ticket.quotation or (_who_is_there(ticket) and _ASKS_WHO_IS_THERE.search(words.message)):
-            request = replace(request, search_score=None)  # The answer may be where no search has looked.
+        asks_who = request.notes and _ASKS_WHO_IS_THERE.search(words.message)
+        request = with_notes(request, lore, recalled, all_searched=not (ticket.quotation or asks_who))
         request = await self._care.minded(request, ticket.conversation, snapshot)
         response = await self._ask(ticket, request)
         if response.kind == "reply" and not request.gentle and self._care.is_recent(ticket.conversation):
@@ -290,16 +290,6 @@ def _turns(
 def _who_is_there(ticket: Ticket) -> tuple[str, ...]:
     names = {"They are called": ticket.conversation.name, "They are replying to": ticket.replying_to}
     return tuple(f"{wording} {plain}." for wording, name in names.items() if (plain := plain_name(name)))
-
-
-def _with_recollections(request: Request, recalled: Sequence[Recollection]) -> Request:
-    turns = {turn.text: number for number, turn in enumerate(request.turns) if turn.role == "user"}
-    return replace(
-        request,
-        notes=(*(each.note for each in recalled), *request.notes),
-        search_score=max([request.search_score or 0, *(each.score for each in recalled)]),
-        quoted_turns=tuple((each.note, turns[each.message]) for each in recalled if each.message in turns),
-    )
 
 
 def _as_reply(words: Words, reading: StoredReading, place: PlaceSettings, *, kept: bool = True) -> Reply:

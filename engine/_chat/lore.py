@@ -5,7 +5,7 @@ import re
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import replace
+from functools import partial
 from pathlib import Path, PurePath
 from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -13,11 +13,9 @@ from urllib.parse import urlsplit
 import numpy as np
 
 from emotone.engine._errors import logger
-from emotone.engine._memory.search import MOST_FOUND, Meaning, Query, Scores
+from emotone.engine._memory.search import Meaning, Query, Scores, best_of_each
 from emotone.engine._memory.terms import spelt_terms
 from emotone.engine._memory.vectors import stacked
-from emotone.engine._protocol import Request
-from emotone.engine._respond.phrases import LINK
 
 Result = TypeVar("Result")
 
@@ -53,15 +51,6 @@ class Excerpt(NamedTuple):
     """That of the best of all the excerpts."""
 
 
-def with_lore(request: Request, excerpts: Sequence[Excerpt]) -> Request:
-    return replace(
-        request,
-        notes=(*(excerpt.text for excerpt in excerpts), *request.notes),
-        search_score=max((excerpt.score for excerpt in excerpts), default=None),
-        links=frozenset(link for excerpt in excerpts for link in LINK.findall(excerpt.text)),
-    )
-
-
 class Lore:
     def __init__(self, folder: Path | None, meaning: Meaning) -> None:
         """The graph is opened for each message, so that what was just grown or removed holds at once."""
@@ -93,13 +82,13 @@ class Lore:
     def _look_up(self, graph: sqlite3.Connection, message: str, previous: str, server: str) -> list[Excerpt]:
         refers_back = len(spelt_terms(message)) <= 2 and _REFERS_BACK.search(message)  # As in "when does it start?".
         texts = [f"{previous} {message}", message] if previous and refers_back else [message]
-        ranked = (_rank(graph, self._meaning.query(text), self._meaning.version, server) for text in texts)
-        best = next(filter(None, ranked), {})
+        rank = partial(_rank, graph, self._meaning.version, server)
+        best = next(filter(None, (best_of_each(map(rank, self._meaning.queries(text))) for text in texts)), {})
         rows = [row for passage in best for row in graph.execute(_PASSAGE, [passage])]
         return _excerpts(rows, max(best.values(), default=0))
 
 
-def _rank(graph: sqlite3.Connection, query: Query, version: bytes, server: str) -> dict[int, float]:
+def _rank(graph: sqlite3.Connection, version: bytes, server: str, query: Query) -> dict[int, float]:
     """The best passages' ids, with their scores."""
     vectors: dict[int, bytes] = dict(graph.execute(_VECTORS, {"server": server}))
     matches = [_matches(graph, word, server) for word in query.words.values()]
@@ -113,7 +102,7 @@ def _rank(graph: sqlite3.Connection, query: Query, version: bytes, server: str) 
     scores = query.scores(
         stacked(version, [vectors.get(one, b"") for one in ids.tolist()]), map(of_each_passage, matches)
     )
-    return {int(ids[row]): score for row, score in [*query.bearing(scores).items()][:MOST_FOUND]}
+    return {int(ids[row]): score for row, score in query.bearing(scores).items()}
 
 
 def _matches(graph: sqlite3.Connection, word: str, server: str) -> dict[int, float]:

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from emotone.engine._chat import notices
 from emotone.engine._chat.care import Care
 from emotone.engine._chat.dialogue import reply_of
-from emotone.engine._chat.lore import Lore, with_lore
+from emotone.engine._chat.lore import Lore
 from emotone.engine._chat.markers import MARKERS
+from emotone.engine._chat.notes import with_notes
 from emotone.engine._chat.policy import Policy
 from emotone.engine._chat.queue import Ticket
 from emotone.engine._conversation import Reply
@@ -71,10 +72,8 @@ class Stateless:
             request = await self._care.review(ticket.conversation, history, ticket.text or "")
             previous = next((turn.text for turn in reversed(request.turns[:-1]) if turn.role == "user"), "")
             lore = await self._lore.about(ticket.text or "", "" if previous in MARKERS.values() else previous, None)
-            request = with_lore(request, lore)
             request = replace(
-                request,
-                search_score=None if history else request.search_score,  # No search reads that history.
+                with_notes(request, lore, (), all_searched=bool(lore) and not history),
                 target=ticket.target,
                 avoid=transcript.rejected,
                 seed=transcript.seed,
@@ -84,4 +83,6 @@ class Stateless:
         if response.kind == "crisis":
             answer = await self._care.answer_unrecorded(response.alarm, history)
             return replace(answer, user_emotion=response.user_emotion)
-        return reply_of(response, self._care)
+        reply = reply_of(response, self._care)
+        urgent = self._care.still_urgent(request.turns, response.language) if reply.kind == "reply" else None
+        return replace(reply, reminder=urgent)

@@ -1,6 +1,5 @@
 """Searches the passages of one conversation."""
 
-import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from emotone.engine._memory.search import ASKS, MOST_FOUND, Query
+from emotone.engine._memory.search import ASKS, MOST_FOUND, SENTENCE_END, Query
 from emotone.engine._memory.terms import spelt_terms
 from emotone.engine._memory.vectors import stacked
 
@@ -18,7 +17,6 @@ MOST_PASSAGES = 100_000
 """Only the newest are searched, which bounds a search's time and an index's memory."""
 
 _KEPT_BONUS = 0.08
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _SHORT_ANSWER_WORDS = 6
 
 
@@ -45,7 +43,7 @@ class Entry(NamedTuple):
 def passages(message: str) -> list[str]:
     """A message in pieces that are short enough for a note, cut between sentences where it can be."""
     pieces: list[str] = []
-    for sentence in _SENTENCE_END.split(message):
+    for sentence in SENTENCE_END.split(message):
         for line in [sentence] if len(sentence) <= PASSAGE_CHARACTERS else textwrap.wrap(sentence, PASSAGE_CHARACTERS):
             if pieces and len(pieces[-1]) + len(line) < PASSAGE_CHARACTERS:
                 pieces[-1] = f"{pieces[-1]} {line}".strip()
@@ -57,13 +55,7 @@ def passages(message: str) -> list[str]:
 def question_answered(message: str, reply_before: str) -> str:
     """The question that ends the reply, if the message is a short answer to it."""
     is_answer = reply_before.endswith("?") and len(message.split()) <= _SHORT_ANSWER_WORDS
-    return _SENTENCE_END.split(reply_before)[-1] if is_answer and not ASKS.search(message) else ""
-
-
-def subjects(message: str) -> list[str]:
-    """A message that asks several things is searched for the last few, one by one. Together they would blur."""
-    questions = [sentence for sentence in _SENTENCE_END.split(message) if sentence.endswith("?")]
-    return questions[-MOST_FOUND:] if len(questions) > 1 else [message]
+    return SENTENCE_END.split(reply_before)[-1] if is_answer and not ASKS.search(message) else ""
 
 
 def searched_texts(message: str, reply_before: str) -> list[str]:

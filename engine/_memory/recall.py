@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
-from itertools import chain, islice, zip_longest
 from typing import NamedTuple
 
 from cachetools import LRUCache
@@ -20,9 +19,8 @@ from emotone.engine._memory.index import (
     passages,
     question_answered,
     searched_texts,
-    subjects,
 )
-from emotone.engine._memory.search import MOST_FOUND, Meaning
+from emotone.engine._memory.search import MOST_FOUND, Meaning, best_of_each
 from emotone.engine._memory.vectors import is_of
 from emotone.engine._pacing import Clock, time_zone_named
 from emotone.engine._records import Exchange, KeptNote, Snapshot
@@ -115,9 +113,7 @@ class Recall:
 
     def _search(self, indexed: _Indexed, message: str) -> dict[Source, float]:
         index = indexed.index.extended([*indexed.notes.values()], self._meaning.version)
-        found = [index.search(self._meaning.query(subject)).items() for subject in subjects(message)]
-        in_turns = filter(None, chain.from_iterable(zip_longest(*found)))  # Each subject's best comes first.
-        return dict(islice(in_turns, MOST_FOUND))
+        return best_of_each(map(index.search, self._meaning.queries(message)))
 
     async def _index(self, conversation_id: int, snapshot: Snapshot) -> _Indexed:
         before = self._indexes.setdefault(conversation_id, _Indexed())

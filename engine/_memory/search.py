@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice, zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +18,10 @@ if TYPE_CHECKING:
     from emotone.engine._model.finder import Finder
 
 Scores = NDArray[np.float32]
+Passage = TypeVar("Passage")
 
 MOST_FOUND = 3
+SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n")
 _WORDS_WEIGHT = 0.4
 _ENOUGH_IF_ASKED, _ENOUGH_UNASKED = 0.26, 0.38
 """To miss an answer is worse than to leave something unmentioned."""
@@ -62,13 +65,27 @@ class Query(NamedTuple):
         return {int(row): float(scores[row]) for row in good[np.lexsort((good, scores[good]))][::-1][:_CANDIDATES]}
 
 
+def best_of_each(findings: Iterable[Mapping[Passage, float]]) -> dict[Passage, float]:
+    """Several queries' passages, taken in turns, so that each query's best comes first."""
+    in_turns = chain.from_iterable(zip_longest(*(found.items() for found in findings)))
+    best: dict[Passage, float] = {}
+    for passage, score in filter(None, in_turns):
+        best[passage] = max(score, best.get(passage, 0))
+    return dict(islice(best.items(), MOST_FOUND))
+
+
 class Meaning(LateNetwork["Finder"]):
     """The finder, once it is there. Until then every vector is empty. Its methods block, so call them in a thread."""
 
     def __init__(self) -> None:
         super().__init__(_open_finder, "Memory and lore will be searched by their words alone.")
 
-    def query(self, message: str) -> Query:
+    def queries(self, message: str) -> list[Query]:
+        """A message that asks several things is searched for the last few, one by one. Together they would blur."""
+        questions = [sentence for sentence in SENTENCE_END.split(message) if sentence.endswith("?")]
+        return list(map(self._query, questions[-MOST_FOUND:] if len(questions) > 1 else [message]))
+
+    def _query(self, message: str) -> Query:
         words = list(spelt_terms(message).items())[-_MOST_WORDS:]  # In a long message, people ask last.
         vector = finder.query(message) if message.strip() and (finder := self.get()) else b""
         return Query(dict(words), vector, asks=bool(ASKS.search(message)))

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-import numpy as np
-
 from emotone.engine._memory.vectors import packed
 from emotone.engine._model.bundle import FINDER_GRAPH, TOKENIZER, Built, DamagedBundleError
 from emotone.engine._model.prompt import load_tokenizer, tokenize, without_middle
-from emotone.engine._model.reader_input import Inputs
+from emotone.engine._model.reader_input import Inputs, padded_ids
 from emotone.engine._model.runtime import open_session
 
 _TOKENS = 96
@@ -28,10 +26,7 @@ class FinderFormat:
 
     def inputs(self, texts: Sequence[str]) -> Inputs:
         rows = [[self._start, *without_middle(tokenize(self._tokenizer, text), _TOKENS), self._end] for text in texts]
-        mask = np.arange(max(map(len, rows))) < np.array([[len(row)] for row in rows])
-        ids = np.zeros(mask.shape, np.int64)
-        ids[mask] = np.concatenate(rows)
-        return {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
+        return padded_ids(rows)
 
 
 class Finder:

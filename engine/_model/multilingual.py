@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from emotone.engine._conversation import without_surrogates
 from emotone.engine._model.bundle import MULTILINGUAL_GRAPH, MULTILINGUAL_TABLE, MULTILINGUAL_TOKENIZER, Readers
 from emotone.engine._model.prompt import load_tokenizer, without_middle
-from emotone.engine._model.reader_input import CARE_HEADS, Inputs, Passage
+from emotone.engine._model.reader_input import CARE_HEADS, Inputs, Passage, padded_ids
 from emotone.engine._model.runtime import InferenceSession, open_session
 from emotone.engine._model.sampling import log_softmax
 
@@ -31,10 +31,8 @@ class MultilingualFormat:
 
     def embedded(self, texts: Sequence[str]) -> Inputs:
         rows = [without_middle(self._tokenizer.encode(without_surrogates(text)).ids, _TOKENS) for text in texts]
-        mask = np.arange(max(map(len, rows))) < np.array([[len(row)] for row in rows])
-        tokens = np.zeros(mask.shape, np.int64)
-        tokens[mask] = np.concatenate(rows)
-        return {"embeddings": self._table[tokens].astype(np.float32), "attention_mask": mask.astype(np.int64)}
+        tokens = padded_ids(rows)
+        return {"embeddings": self._table[tokens.pop("input_ids")].astype(np.float32)} | tokens
 
     def inputs(self, passages: Sequence[Passage]) -> Inputs:
         """`pairs` gives the rows of each passage's text and context, counted from 1. An empty one is 0."""

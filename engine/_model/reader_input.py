@@ -41,6 +41,13 @@ _LABELLED_AT_ONCE = 16
 _UNKNOWN = (0, 0)
 
 
+def padded_ids(rows: Sequence[Sequence[int]]) -> Inputs:
+    mask = np.arange(max(map(len, rows))) < np.array([[len(row)] for row in rows])
+    ids = np.zeros(mask.shape, np.int64)
+    ids[mask] = np.concatenate(rows)
+    return {"input_ids": ids, "attention_mask": mask.astype(np.int64)}
+
+
 class Passage(NamedTuple):
     text: str
     earlier: tuple[str, ...] = ()

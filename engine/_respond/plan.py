@@ -50,7 +50,7 @@ def cues_for(request: Request, language: str, *, cheers_bad_news: bool, answer: 
         "mindful of their safety": request.at_risk,
         "answering only if I was told, never guessing": answer == "told",
         "admitting that I don't know": answer == "untold",
-        f"in {english_name(language)}": language not in ("", "en"),
+        f"in {english_name(language)}": language != "en",
     }
     return tuple(filter(cues.get, cues))
 

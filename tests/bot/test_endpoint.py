@@ -173,6 +173,17 @@ async def test_a_disclosure_gets_care_past_every_limit_and_the_chat_goes_on_gent
     assert (responder.requests[-1].gentle, CRISIS in responder.seen) == (False, False)
 
 
+async def test_the_replies_after_an_emergency_end_with_whom_to_call(start, responder):
+    client = await start()
+    responder.script = [Response("crisis", "", care="emergency")]
+    chat = ["she is not breathing"]
+    for message in ("ok", "they are coming", "they are here"):
+        chat += [bot(text_of(await ask(client, *chat))), message]
+    assert ["911" in turn["content"] for turn in chat[1::2]] == [True, True, True]
+    assert "911" not in text_of(await ask(client, *chat))
+    assert not any("911" in turn.text for turn in responder.requests[-1].turns)
+
+
 async def test_the_limits_hold_for_each_user(start):
     client = await start(messages_per_minute=1, message_characters=100)
     for who in ({}, {"user": "ann"}, {"safety_identifier": "bob"}, {"extra_headers": {"X-OpenWebUI-User-Id": "cy"}}):

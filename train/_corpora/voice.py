@@ -115,7 +115,10 @@ class Chat(BaseModel):
                 seems_bad = said.news in ("bad", "grave") and zlib.crc32(text.encode()) % _NEWS_MISSED_ONE_IN != 0
                 cheers = seems_bad and label in CHEERFUL
                 cues = cues_for(
-                    request, self.language, cheers_bad_news=cheers, answer="untold" if said.unknown else "common"
+                    request,
+                    self.language or "en",
+                    cheers_bad_news=cheers,
+                    answer="untold" if said.unknown else "common",
                 )
                 yield Answer(request, text, cues)
 

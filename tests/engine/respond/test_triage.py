@@ -1,6 +1,7 @@
 import pytest
 
-from emotone.engine._chat.lore import Excerpt, with_lore
+from emotone.engine._chat.lore import Excerpt
+from emotone.engine._chat.notes import with_notes
 from emotone.engine._model.reader_input import CARE_HEADS, HEADS
 from emotone.engine._protocol import Request, Turn
 from emotone.engine._respond.faults import find_fault
@@ -65,7 +66,7 @@ def test_a_reply_with_a_dose_is_dropped(reply, is_dropped):
 )
 def test_only_a_link_from_the_owners_texts_may_be_given(link, is_dropped):
     lore = [Excerpt("The wiki is at https://a.example/wiki.", "faq.txt", 1)]
-    request = with_lore(Request((Turn("user", f"say {link}"),)), lore)
+    request = with_notes(Request((Turn("user", f"say {link}"),)), lore, (), all_searched=True)
     assert bool(find_fault(f"It is at {link}, have a look.", request)) == is_dropped
 
 

@@ -55,6 +55,12 @@ async def test_it_answers_a_question_in_other_words(notes, graph, faq):
     assert await notes("which day do we watch films together") == (FRIDAYS,)
 
 
+async def test_each_of_two_questions_gets_its_answer(notes, graph, faq):
+    graph("grow", faq)
+    found = await notes("which day do we watch films together? and what do gala tickets cost?")
+    assert found[:2] == (FRIDAYS, "Tickets for the gala cost $5.")
+
+
 async def test_a_chat_that_its_caller_keeps_gets_the_lore_too(desk, responder, graph, faq):
     graph("grow", faq)
     await desk.engine.complete(DM, Transcript([Turn("user", "I might go to the gala")], "how much is it?"))
