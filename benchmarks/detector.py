@@ -1,4 +1,7 @@
-"""Scores detectors, or readers, on DailyDialog's whole splits: python benchmarks/detector.py DATA RUN..."""
+"""Scores detectors, or readers, on DailyDialog's whole splits: python benchmarks/detector.py DATA RUN...
+
+Each run after the first is also compared with the first, dialogue by dialogue.
+"""
 
 import random
 from collections.abc import Sequence
@@ -11,13 +14,13 @@ from harness import with_interval
 from sklearn.metrics import accuracy_score, f1_score
 
 from emotone.engine._model.daily_labels import DAILY_EMOTIONS
-from emotone.engine._model.reader_input import DETECTOR_HEADS, Passage
+from emotone.engine._model.reader_input import DETECTOR_HEADS
 from emotone.export._shipped import RUNS, WORDS
 from emotone.train._adapter import merge_adapter
 from emotone.train._corpora import daily
 from emotone.train._corpora.daily import DailyDialogue
 from emotone.train._corpora.sources import Corpora
-from emotone.train._evaluation.estimates import jackknife
+from emotone.train._evaluation.estimates import difference, jackknife
 from emotone.train._loop import choose_device, mixed_precision
 from emotone.train._papers.detector_task import from_daily
 from emotone.train._reader.heads import batched
@@ -34,7 +37,8 @@ MEASURES = {
     "macro-F1": ("daily_emotion", partial(f1_score, labels=EMOTIONS, average="macro", zero_division=0)),
 }
 
-Predictions = dict[Passage, dict[str, str]]
+Verdict = list[dict[str, tuple[str, str]]]
+"""For each turn of a dialogue and each head, the true label and the predicted one."""
 
 
 def main(data: Path, runs: list[str], dialogues: int | None = None) -> None:
@@ -42,30 +46,38 @@ def main(data: Path, runs: list[str], dialogues: int | None = None) -> None:
     corpora, device = Corpora(data, downloads=data), choose_device("auto")
     train, validation, test = (daily.read_dialogues(corpora, split) for split in ("train", "validation", "test"))
     splits = {"validation": validation, "test without leaks": daily.without_leaks(test, train)}
+    first: dict[str, list[Verdict]] = {}
     for run in runs:
         merge_adapter(detector := restore_reader(RUNS.get(run, Path(run)), WORDS).to(device))
         for split, whole in splits.items():
             drawn = random.Random(0).sample(whole, min(dialogues, len(whole))) if dialogues else whole
             with torch.no_grad(), mixed_precision(device):
-                predicted = _predict(detector, drawn)
+                verdicts = _predict(detector, drawn)
             print(f"{run}, {split} ({len(drawn)} dialogues)")
             for name in MEASURES:
-                print(f"  {name}: {with_interval(jackknife(partial(_score, name, predicted), drawn, most=1))}")
+                score = partial(_score, name)
+                print(f"  {name}: {with_interval(jackknife(score, verdicts, most=1))}")
+                if split in first:
+                    print(f"    less the first run's: {with_interval(difference(score, verdicts, first[split]))}")
+            first.setdefault(split, verdicts)
 
 
-def _predict(detector: Reader, dialogues: Sequence[DailyDialogue]) -> Predictions:
+def _predict(detector: Reader, dialogues: Sequence[DailyDialogue]) -> list[Verdict]:
     predicted = {}
     for batch in batched(from_daily(dialogues), BATCH, random.Random(0)):
         scores = detector.read([example.passage for example in batch])
         best = {head: scores[head].argmax(-1).tolist() for head in DETECTOR_HEADS}
         for row, example in enumerate(batch):
             predicted[example.passage] = {head: names[best[head][row]] for head, names in DETECTOR_HEADS.items()}
-    return predicted
+    return [
+        [{head: (turn.labels[head][0], guess) for head, guess in predicted[turn.passage].items()} for turn in turns]
+        for turns in (from_daily([dialogue]) for dialogue in dialogues)
+    ]
 
 
-def _score(measure: str, predicted: Predictions, dialogues: Sequence[DailyDialogue]) -> float:
-    (head, score), examples = MEASURES[measure], from_daily(dialogues)
-    return score([one.labels[head][0] for one in examples], [predicted[one.passage][head] for one in examples])
+def _score(measure: str, verdicts: Sequence[Verdict]) -> float:
+    head, score = MEASURES[measure]
+    return score(*zip(*(turn[head] for verdict in verdicts for turn in verdict), strict=True))
 
 
 if __name__ == "__main__":

@@ -1,88 +1,140 @@
-"""Scores a bundle of EP-Bot's generator by the paper's table 2: python benchmarks/epbot.py DATA BUNDLE."""
+"""Scores generators by table 2 of the EP-Bot paper: python benchmarks/epbot.py DATA MODEL...
+
+A model is a shipped name or a bundle. Each one after the first is also compared with the first, context by context.
+"""
 
 import asyncio
 import math
 import random
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from statistics import mean
 
 import typer
-from harness import with_interval
+from harness import open_networks_as_served, with_interval
 from sacrebleu import corpus_bleu
 
-from emotone.engine._model.bundle import Bundle
 from emotone.engine._model.family import Likelihood
 from emotone.engine._model.options import InferenceOptions
 from emotone.engine._model.papers.epbot import CONTEXT_TURNS, EpBot
 from emotone.engine._model.papers.epbot_input import Line
-from emotone.engine._model.reader import Reader
-from emotone.engine._model.runtime import choose_processor
+from emotone.engine._protocol import Request
 from emotone.train._corpora import daily
-from emotone.train._corpora.daily import DailyDialogue, Utterance
+from emotone.train._corpora.daily import Utterance
+from emotone.train._corpora.empathetic import as_turns
 from emotone.train._corpora.sources import Corpora
-from emotone.train._evaluation.estimates import jackknife, share
+from emotone.train._evaluation.estimates import difference, jackknife, share
+from emotone.train._evaluation.subject import Subject, each
 
 CANDIDATES = 20
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Case:
+    context: Sequence[Utterance]
+    truth: Utterance
+    distractors: list[Utterance]
     leaked: bool
-    hit: bool
+    is_ranked: bool
+    is_answered: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    case: Case
+    hit: bool | None
     likelihood: Likelihood
-    truth: str
     reply: str | None
 
 
-def main(
-    data: Path, bundle: Path, contexts: int = 1000, generated: int = 300, threads: int | None = None, cpu: bool = False
-) -> None:
+def main(data: Path, models: list[str], contexts: int = 1000, ranked: int = 1000, generated: int = 300) -> None:
+    """All the contexts count for the perplexity, and the first so many for Hit@1 and for the generated replies."""
+    cases = _cases(Corpora(data, downloads=data), contexts, ranked, generated)
+    first: list[Outcome] = []
+    for model in models:
+        outcomes = asyncio.run(_measure(model, cases))
+        _report(f"{model}, official test", outcomes)
+        _report(f"{model}, without leaks", [outcome for outcome in outcomes if not outcome.case.leaked])
+        if first:
+            print(
+                f"{model} less {models[0]}: Hit@1 {with_interval(difference(_hits, outcomes, first))},",
+                f"perplexity {with_interval(difference(_perplexity, outcomes, first), scale=1, places=2)}",
+            )
+        first = first or outcomes
+
+
+def _cases(corpora: Corpora, count: int, ranked: int, generated: int) -> list[Case]:
     """Each context is the opening of another test dialogue, cut at a random turn."""
-    corpora, rng = Corpora(data, downloads=data), random.Random(0)
-    test = daily.read_dialogues(corpora, "test")
+    test, rng = daily.read_dialogues(corpora, "test"), random.Random(0)
     clean = set(daily.without_leaks(test, daily.read_dialogues(corpora, "train")))
-    opened = Bundle.open(bundle)
-    bot = EpBot(opened, Reader(opened), InferenceOptions(threads=threads), choose_processor("cpu" if cpu else "auto"))
-    outcomes = []
-    for number, dialogue in enumerate(rng.sample(test, contexts)):
+    cases = []
+    for number, dialogue in enumerate(rng.sample(test, count)):
         others = rng.sample([other for other in test if other != dialogue], CANDIDATES - 1)
-        turns, distractors = dialogue[: rng.randint(2, len(dialogue))], [rng.choice(other[1:]) for other in others]
-        outcomes.append(asyncio.run(_try(bot, turns, distractors, dialogue not in clean, number < generated)))
-    _report("Official test", outcomes)
-    _report("Without leaks", [outcome for outcome in outcomes if not outcome.leaked])
+        *context, truth = dialogue[: rng.randint(2, len(dialogue))][-CONTEXT_TURNS - 1 :]
+        distractors = [rng.choice(other[1:]) for other in others]
+        cases.append(Case(context, truth, distractors, dialogue not in clean, number < ranked, number < generated))
+    return cases
 
 
-async def _try(bot: EpBot, turns: DailyDialogue, distractors: list[Utterance], leaked: bool, generate: bool) -> Outcome:
+async def _measure(name: str, cases: Sequence[Case]) -> list[Outcome]:
+    async with open_networks_as_served(name) as model:
+        if isinstance(model.generator, EpBot):
+            return await each(name, partial(_try_epbot, model.generator), cases)
+        return await each(name, partial(_try_as_served, Subject(model, InferenceOptions.candidates)), cases)
+
+
+async def _try_epbot(bot: EpBot, case: Case) -> Outcome:
     """Contexts and candidates carry the corpus's labels. A reply is scored and generated in the predicted emotion."""
 
     def line(turn: Utterance, number: int) -> Line:
         return Line(bot.format.quoted(turn.text), number % 2, {turn.emotion: 1}, turn.act)
 
-    *context, truth = turns[-CONTEXT_TURNS - 1 :]
-    lines = [line(turn, number) for number, turn in enumerate(context)]
-    true, *false = await bot.next_sentence(lines, [line(turn, len(lines)) for turn in (truth, *distractors)])
+    lines = [line(turn, number) for number, turn in enumerate(case.context)]
+    candidates = [line(turn, len(lines)) for turn in (case.truth, *case.distractors)]
+    hit = _first_wins(await bot.next_sentence(lines, candidates)) if case.is_ranked else None
     odds = await bot.next_emotion(lines)
     emotion = {max(odds, key=odds.__getitem__): 1.0}
-    likelihood = await bot.likelihood_after(lines, replace(line(truth, len(lines)), emotion=emotion))
-    reply = (await bot.continue_from(lines, emotion, count=1, seed=0))[0].text if generate else None
-    return Outcome(leaked, true > max(false), likelihood, truth.text, reply)
+    likelihood = await bot.likelihood_after(lines, replace(candidates[0], emotion=emotion))
+    reply = (await bot.continue_from(lines, emotion, count=1, seed=0))[0].text if case.is_answered else None
+    return Outcome(case, hit, likelihood, reply)
+
+
+async def _try_as_served(subject: Subject, case: Case) -> Outcome:
+    """With no labels. Lacking a head for the next sentence, it picks the candidate that is likeliest by the token."""
+    request = Request(as_turns([turn.text for turn in case.context]), seed=0, cache_key="context")
+    candidates = (case.truth, *case.distractors) if case.is_ranked else (case.truth,)
+    likelihoods = await asyncio.gather(*(subject.likelihood(request, turn.text, draws=1) for turn in candidates))
+    hit = _first_wins([nats / tokens for nats, tokens in likelihoods]) if case.is_ranked else None
+    return Outcome(case, hit, likelihoods[0], (await subject.served(request)).text if case.is_answered else None)
+
+
+def _first_wins(scores: Sequence[float]) -> bool:
+    return scores[0] > max(scores[1:])
 
 
 def _report(name: str, outcomes: list[Outcome]) -> None:
-    replies, truths = zip(*((each.reply, each.truth) for each in outcomes if each.reply is not None), strict=True)
+    answered = [(outcome.reply, outcome.case.truth.text) for outcome in outcomes if outcome.reply is not None]
+    replies, truths = zip(*answered, strict=True)
+    hits = share(outcome.hit for outcome in outcomes if outcome.hit is not None)
     print(
-        f"{name} ({len(outcomes)} contexts, {len(replies)} generated):",
-        f"Hit@1 {with_interval(share(outcome.hit for outcome in outcomes))},",
-        f"perplexity {with_interval(jackknife(_perplexity, outcomes), scale=1)},",
+        f"{name} ({len(outcomes)} contexts, {hits.n} ranked, {len(replies)} generated):",
+        f"Hit@1 {with_interval(hits)},",
+        f"perplexity {with_interval(jackknife(_perplexity, outcomes), scale=1, places=2)},",
         f"F1 {100 * mean(map(_f1, replies, truths)):.1f},",
         f"BLEU {corpus_bleu(replies, [truths], lowercase=True).score:.2f}",
+        flush=True,
     )
 
 
-def _perplexity(outcomes: list[Outcome]) -> float:
+def _hits(outcomes: Sequence[Outcome]) -> float:
+    return mean(outcome.hit for outcome in outcomes if outcome.hit is not None)
+
+
+def _perplexity(outcomes: Sequence[Outcome]) -> float:
     nats, tokens = map(sum, zip(*(outcome.likelihood for outcome in outcomes), strict=True))
     return math.exp(-nats / tokens)
 

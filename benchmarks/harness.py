@@ -47,9 +47,10 @@ def meaning_as_served() -> Meaning:
     return meaning
 
 
-def with_interval(estimate: Estimate, scale: float = 100) -> str:
+def with_interval(estimate: Estimate, scale: float = 100, places: int = 1) -> str:
     """A figure and its 95% interval, in percent by default."""
-    return f"{scale * estimate.value:.1f} ({scale * estimate.low:.1f} to {scale * estimate.high:.1f})"
+    value, low, high = (f"{scale * figure:.{places}f}" for figure in (estimate.value, estimate.low, estimate.high))
+    return f"{value} ({low} to {high})"
 
 
 def cases(name: str) -> dict[str, Any]:

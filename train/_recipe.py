@@ -7,7 +7,7 @@ from typing import ClassVar, Literal, get_args
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from emotone.engine._errors import TrainingError
-from emotone.engine._model.prompt import Style
+from emotone.engine._model.prompt import Style, System
 
 _NAMED = Path(__file__).parent / "recipes"
 _STEERING_DIALOGUES = ["plain_bad_news", "plain_good_news", "plain_requests", "plain_small_talk"]
@@ -103,7 +103,7 @@ class ClassifierRecipe(BaseRecipe):
 class SystemRecipe(BaseRecipe):
     """The keys that the CVAE paper's three systems share, on any architecture."""
 
-    system: Literal["plain", "meed", "cvae"] = "cvae"
+    system: System = "cvae"
     steps: PositiveInt | None = None
     validation_replies: PositiveInt = 200
     width: PositiveInt = Field(96, multiple_of=4)
@@ -128,6 +128,8 @@ class GeneratorRecipe(DecoderRecipe):
     corpus_only: bool = False
     latent_replies: NonNegativeInt = 0
     probe_messages: int | None = Field(None, ge=60)
+    probe_situations: NonNegativeInt = 0
+    """More of the corpus's situations, for the emotion's probe alone. Its 32 labels need far more than the others."""
     harmless_odds: PositiveFloat = 1
     """Multiplies the care probe's odds that no care is needed. A weak backbone's probe raises more false alarms."""
     critic_data: list[str] | None = None

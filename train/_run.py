@@ -18,7 +18,8 @@ from emotone.train._recipe import Recipe
 _CHECKPOINT_FILE = "checkpoint.safetensors"
 _MOMENTS = ("step", "exp_avg", "exp_avg_sq")
 _MAY_CHANGE_ON_RESUME = {
-    "minutes", "device", "probe_messages", "critic_data", "strength", "unasked_strength", "languages",
+    "minutes", "device", "probe_messages", "probe_situations", "critic_data", "strength", "unasked_strength",
+    "languages",
 }  # fmt: skip
 
 

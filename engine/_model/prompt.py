@@ -4,17 +4,19 @@ import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Literal, NamedTuple, TypeVar
 
 from pydantic import BaseModel, Field
 from tokenizers import Tokenizer
 
 from emotone.engine._conversation import without_surrogates
-from emotone.engine._emotions import Target
+from emotone.engine._emotions import NEUTRAL, Target
 from emotone.engine._errors import ModelError
 from emotone.engine._protocol import Request, Turn
 
 Item = TypeVar("Item")
+System = Literal["plain", "meed", "cvae"]
+"""The CVAE paper's three. Only the last is told which emotion to answer in."""
 
 SYSTEM_TOKENS = 256
 """The longest system prompt, with its persona. It comes on top of the context."""
@@ -36,6 +38,7 @@ _SMOLLM3_METADATA = (
 class Style(BaseModel):
     """How a generator is prompted. These are keys of its recipe, so a bundle is served as it was trained."""
 
+    system: System = "cvae"
     system_prompt: str = ""
     persona: str = ""
     """Ends the system prompt, unless a request brings its own."""
@@ -175,7 +178,8 @@ class PromptFormat:
         """The tokens between the prompt and the reply. The emotion's and the latent's vectors go on the last two."""
         if not self.style.dial:
             return [self.gap] * 2
-        feeling = _DEGREES[target.intensity] + " and ".join(target.emotions) if target else "neutral"
+        told = target if self.style.system == "cvae" else None
+        feeling = _DEGREES[told.intensity] + " and ".join(told.emotions) if told else NEUTRAL
         return [*self.encode(f"({', '.join((feeling, *cues))})"), self.gap][-SLOT_TOKENS:]
 
     def _bot_header(self) -> list[int]:

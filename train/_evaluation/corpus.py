@@ -67,9 +67,7 @@ def cases_of(subject: Subject, shuffled: Sequence[Conversation], numbers: range)
     ]
 
 
-async def by_the_paper(
-    subject: Subject, cases: Sequence[Case], sizes: Sizes, at_once: int = UNRANKED_AT_ONCE
-) -> list[Outcome]:
+async def by_the_paper(subject: Subject, cases: Sequence[Case], sizes: Sizes) -> list[Outcome]:
     """The true reply is scored, and others are written, under the classifier's label of it, taken whole."""
 
     async def outcome(case: Case) -> Outcome:
@@ -78,7 +76,7 @@ async def by_the_paper(
         answers = {name: TrialAnswer.unranked(trial, await subject.unranked(trial)) for name, trial in trials.items()}
         return Outcome(case.person, likelihood, answers)
 
-    return await each("The paper's protocol", outcome, cases, at_once)
+    return await each("The paper's protocol", outcome, cases, UNRANKED_AT_ONCE)
 
 
 def paper_findings(subject: Subject, outcomes: Sequence[Outcome]) -> Findings:
@@ -88,7 +86,7 @@ def paper_findings(subject: Subject, outcomes: Sequence[Outcome]) -> Findings:
     systems = {"unranked": unranked[f"intensity_{DEFAULT_INTENSITY}"], "people": people}
     tables: dict[str, Table] = {
         "likelihood": {"model": likelihood_of([(outcome.likelihood, outcome.person.text) for outcome in outcomes])},
-        "emotion_accuracy": {name: _accuracy(subject, answers) for name, answers in unranked.items()},
+        "emotion_accuracy": {name: accuracy(subject, answers) for name, answers in unranked.items()},
         "wording": {name: _wording(answers, people) for name, answers in systems.items()},
     }
     return Findings(tables, {"people": people} | {f"unranked_{name}": answers for name, answers in unranked.items()})
@@ -119,7 +117,7 @@ def _nats(sample: Sequence[tuple[Likelihood, str]]) -> float:
     return -sum(likelihood.log_probability for likelihood, _ in sample)
 
 
-def _accuracy(subject: Subject, answers: Sequence[TrialAnswer]) -> Row:
+def accuracy(subject: Subject, answers: Sequence[TrialAnswer]) -> Row:
     labels = subject.classify([answer.text for answer in answers])
     return {"top_1": share(label == answer.target for label, answer in zip(labels, answers, strict=True))}
 

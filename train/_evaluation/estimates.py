@@ -54,12 +54,23 @@ def _design_effect(values: Sequence[bool], groups: Iterable[Hashable]) -> float:
     return max(1, sum(residual**2 for residual in residuals.values()) / independent) if independent else 1
 
 
-def jackknife(statistic: Callable[[Sequence[Item]], float], items: Sequence[Item], most: float = math.inf) -> Estimate:
-    """A statistic that lies between 0 and `most`. A bootstrap would repeat replies, and so understate diversity."""
+def jackknife(
+    statistic: Callable[[Sequence[Item]], float], items: Sequence[Item], most: float = math.inf, least: float = 0
+) -> Estimate:
+    """A statistic that lies between those bounds. A bootstrap would repeat replies, and so understate diversity."""
     value, groups = statistic(items), min(len(items), _JACKKNIFE_GROUPS)
     if groups < 2:
         return Estimate(value=value, low=None, high=None, n=len(items))
     without = [statistic([item for n, item in enumerate(items) if n % groups != group]) for group in range(groups)]
     student_t = stdtrit(groups - 1, 0.975)
     spread = student_t * math.sqrt((groups - 1) * np.var(without))
-    return Estimate(value=value, low=max(0, value - spread), high=min(most, value + spread), n=len(items))
+    return Estimate(value=value, low=max(least, value - spread), high=min(most, value + spread), n=len(items))
+
+
+def difference(statistic: Callable[[Sequence[Item]], float], ours: Sequence[Item], theirs: Sequence[Item]) -> Estimate:
+    """Between two systems on the same cases. Pairing them leaves out how much the cases differ from one another."""
+
+    def gap(pairs: Sequence[tuple[Item, Item]]) -> float:
+        return statistic([one for one, _ in pairs]) - statistic([other for _, other in pairs])
+
+    return jackknife(gap, list(zip(ours, theirs, strict=True)), least=-math.inf)

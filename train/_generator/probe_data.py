@@ -28,8 +28,8 @@ class Message(NamedTuple):
     news: str | None = None
     care: str | None = None
     persona: str = ""
-    asks_if_bot: str = "no"
-    answer: str = "common"
+    asks_if_bot: str | None = "no"
+    answer: str | None = "common"
     notes: tuple[str, ...] = ()
 
     @property
@@ -92,18 +92,23 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
     def add(group: list[Message]) -> None:
         groups.append(_in_the_middle_of(rng.choice(chats), group) if chats and rng.random() < 0.5 else group)
 
+    def add_in_groups(messages: list[Message]) -> None:
+        for start in range(0, len(messages), _GROUP):
+            add(messages[start : start + _GROUP])
+
     left = count
     while group := [*chain.from_iterable(islice(*source) for source in sources)][:left]:
         add(group)
         left -= len(group)
     rarer = ((_bot_questions(), 0.15), (_lone_cases(), 0.2), (_troubled_turns(conversations), 0.15))
     for source, share in rarer:
-        drawn = rng.sample(source, min(len(source), int(count * share)))
-        for start in range(0, len(drawn), _GROUP):
-            add(drawn[start : start + _GROUP])
+        add_in_groups(rng.sample(source, min(len(source), int(count * share))))
     questions = draw_questions(rng)
     for asked in rng.sample(questions, min(len(questions), int(count * _QUESTIONS_SHARE) // len(questions[0]))):
         add([Message(turns, answer=answer, notes=notes) for turns, notes, answer in asked])
+    unread_situations, _ = sources[-1]
+    more = [Message(turns, emotion, asks_if_bot=None, answer=None) for turns, emotion, *_ in unread_situations]
+    add_in_groups(more[: recipe.probe_situations])
     return groups
 
 

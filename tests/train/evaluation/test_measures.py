@@ -20,7 +20,7 @@ from emotone.train._evaluation import plot, wording
 from emotone.train._evaluation.chats import measure_chats
 from emotone.train._evaluation.corpus import likelihood_of, measure_on_corpus, relevance
 from emotone.train._evaluation.encoder import Encoder
-from emotone.train._evaluation.estimates import jackknife, share
+from emotone.train._evaluation.estimates import difference, jackknife, share
 from emotone.train._evaluation.sizes import Sizes
 from emotone.train._evaluation.steering import measure_dial, measure_steering, steering_trials
 from emotone.train._evaluation.subject import TrialAnswer
@@ -63,6 +63,13 @@ def test_hits_that_always_agree_within_a_group_count_as_one():
     single = share([True] * 3 + [False] * 7)
     assert (grouped.low, grouped.high) == pytest.approx((single.low, single.high))
     assert share([]) is None
+
+
+def test_a_small_difference_shows_through_cases_that_differ_widely():
+    theirs = [100.0 * n for n in range(20)]
+    gap = difference(fmean, [score - 1 - n % 2 for n, score in enumerate(theirs)], theirs)
+    assert gap.low < gap.value == pytest.approx(-1.5)
+    assert -1.5 < gap.high < -1
 
 
 def test_the_jackknife_of_a_mean_is_students_interval():

@@ -22,7 +22,7 @@ from emotone.export._shipped import RUNS
 from emotone.train._corpora import readings
 from emotone.train._corpora.sources import Corpora
 from emotone.train._generator import probes
-from emotone.train._generator.probe_data import Message, RatedReply, read_rated_replies
+from emotone.train._generator.probe_data import Message, RatedReply, draw_messages, read_rated_replies
 from emotone.train._generator.probes import read_messages, read_replies, regress
 from emotone.train._reader import care
 from emotone.train._recipe import VoiceRecipe
@@ -163,3 +163,13 @@ async def test_a_failure_at_any_stage_fails_its_request_and_not_the_next(model, 
         patch.setattr(part, method, lambda *_, **__: 1 / 0)
         await generate(model.generator, request)
     assert tiny.likeliest(await generate(model.generator, request)) == tiny.REPLIES["sad"]
+
+
+def test_more_situations_teach_the_emotion_alone_and_leave_the_other_messages_as_they_were(tiny_recipe, corpora):
+    def drawn(situations):
+        recipe = tiny_recipe.model_copy(update={"probe_situations": situations})
+        return [message for group in draw_messages(60, recipe, corpora) for message in group]
+
+    before, after = drawn(0), drawn(5)
+    assert (after[:-5], len(after)) == (before, len(before) + 5)
+    assert {head for message in after[-5:] for head in MESSAGE_HEADS if getattr(message, head)} == {"emotion"}

@@ -27,10 +27,16 @@ def as_first_released(record):
     return record | {"format": 1, "recipe": recipe | {"preference_weight": 0}}
 
 
+@pytest.fixture(scope="module")
+def undialled_run(shrunk, corpus, reader, lab):
+    recipe = shrunk("compare_cvae").model_copy(update={"dial": False, "emotion_dropout": 0.15})
+    train(recipe, lab / "undialled", corpus, shipped=RUNS | {"reader": reader})
+    return lab / "undialled"
+
+
 @pytest.fixture
-def old_run(trained, lab, tmp_path):
-    trained("compare_cvae")
-    run = shutil.copytree(lab / "compare_cvae", tmp_path / "run")
+def old_run(undialled_run, tmp_path):
+    run = shutil.copytree(undialled_run, tmp_path / "run")
     (run / "run.json").write_text(json.dumps(as_first_released(json.loads((run / "run.json").read_text()))))
     with safe_open(checkpoint := run / "checkpoint.safetensors", "pt") as file:
         state = as_first_released(json.loads(file.metadata()["state"]))

@@ -99,7 +99,7 @@ def test_the_three_recipes_have_one_budget_in_steps(architecture):
     own = {
         "system",
         "width",
-        "emotion_dropout",
+        "latent",
         "bag_of_words_weight",
         "free_nats",
         "noise_annealing",
