@@ -126,6 +126,8 @@ class DecoderRecipe(SystemRecipe, Style):
 class GeneratorRecipe(DecoderRecipe):
     network: Literal["generator"]
     corpus_only: bool = False
+    clearest_share: float = Field(1, gt=0, le=1)
+    """Of the corpus's replies in each emotion, the share to learn from. The reader only guesses at many labels."""
     latent_replies: NonNegativeInt = 0
     probe_messages: int | None = Field(None, ge=60)
     probe_situations: NonNegativeInt = 0

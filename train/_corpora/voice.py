@@ -29,7 +29,7 @@ _NEWS_MISSED_ONE_IN = 5
 """The bot sometimes misreads the news, so the generator must also learn to answer it without a cue."""
 
 UNLABELLED = ""
-"""The label of a reply that the reader has yet to label."""
+"""The label of a reply that the reader has not labelled."""
 
 
 def _one_label(name: str) -> str:
@@ -105,7 +105,7 @@ class Chat(BaseModel):
     def answers(self) -> Iterator[Answer]:
         """Each reply, after the request that would ask for it. Only the natural one is as mild as an unasked reply."""
         for turns, said in self.walk():
-            if said.user in MARKERS.values():  # Its answer is fixed.
+            if said.user in MARKERS.values() or UNLABELLED in said.replies:  # Such a reply is only history.
                 continue
             asked = Request(turns, persona=self.persona, notes=said.notes, quotation=said.quoted)
             for label, text in said.replies.items():

@@ -21,7 +21,7 @@ _LONGEST_STITCHED = 4
 _OWN_HELD_OUT_SHARE = 0.05
 _MOST_OWN_HELD_OUT = 12
 _UNASKED_SHARE = 0.5
-_LABELLED_AT_ONCE = 100
+_LABELLED_AT_ONCE = 400
 
 
 class Curriculum(NamedTuple):
@@ -41,20 +41,21 @@ def written_dialogues(recipe: GeneratorRecipe) -> Curriculum:
 
 
 def corpus_alone(recipe: GeneratorRecipe, materials: Materials) -> Curriculum:
-    """Every listener's turn, after its history. They are labelled as the steps reach them, many at once."""
+    """The listeners' turns, after their history. They are labelled as the steps reach them, many at once."""
     train, valid = (empathetic.read_conversations(materials.corpora, split) for split in ("train", "valid"))
     labeller = Labeller(materials, EMOTIONS)
 
-    def chats(conversations: Sequence[empathetic.Conversation], rng: random.Random) -> Iterator[Chat]:
+    def chats(conversations: Sequence[empathetic.Conversation], rng: random.Random, share: float) -> Iterator[Chat]:
         shuffled = map(empathetic.sound_utterances, rng.sample(conversations, len(conversations)))
         paired = [pairs for said in shuffled if (pairs := list(zip(said[::2], said[1::2], strict=False)))]
         for start in range(0, len(paired), _LABELLED_AT_ONCE):
             some = paired[start : start + _LABELLED_AT_ONCE]
-            labels = iter(labeller.label([reply for pairs in some for _, reply in pairs]))
+            labels = iter(labeller.label([reply for pairs in some for _, reply in pairs], share))
             yield from (Chat(exchanges=[Exchange.of(*pair, next(labels)) for pair in pairs]) for pairs in some)
 
     rng = random.Random(recipe.seed)
-    return Curriculum((chats(train, rng) for _ in range(recipe.epochs)), chats(valid, random.Random(0)))
+    passes = (chats(train, rng, recipe.clearest_share) for _ in range(recipe.epochs))
+    return Curriculum(passes, chats(valid, random.Random(0), 1))
 
 
 def own_voice(recipe: VoiceRecipe, materials: Materials) -> Curriculum:

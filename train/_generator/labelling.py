@@ -1,6 +1,7 @@
 """Labels replies with our classifier, as the CVAE-Transformer paper does."""
 
 import functools
+import math
 from collections.abc import Sequence
 
 import torch
@@ -24,9 +25,15 @@ class Labeller:
         self._reader, self._choices = _shipped_reader(materials), choices
         self._label_alone = functools.cache(lambda reply: self.label([reply])[0])
 
-    def label(self, replies: Sequence[str]) -> list[str]:
-        best = _scores(self._reader, replies)[:, [LABELS.index(choice) for choice in self._choices]].argmax(-1)
-        return [self._choices[index] for index in best.tolist()]
+    def label(self, replies: Sequence[str], share: float = 1) -> list[str]:
+        """Each label goes to the `share` of its replies that show it most clearly. The rest stay unlabelled."""
+        scores, best = _scores(self._reader, replies)[:, list(map(LABELS.index, self._choices))].max(-1)
+        labels = [UNLABELLED] * len(replies)
+        for index, choice in enumerate(self._choices):
+            rows = (best == index).nonzero()[:, 0]
+            for row in rows[scores[rows].topk(math.ceil(share * len(rows))).indices]:
+                labels[row] = choice
+        return labels
 
     def complete(self, chat: Chat) -> Chat:
         """The chat, with a label for each reply that had none."""

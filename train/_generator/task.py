@@ -68,4 +68,5 @@ def encoded(prompts: PromptFormat, answers: Iterable[Answer]) -> Iterator[Encode
         history = prompt.ids
         ids = [*prompts.encode(text), prompts.end][:REPLY_TOKENS]
         replies.append(EncodedReply(prompt, Steering(request.target).mix, prompts.slot(request.target, cues), ids))
-    yield EncodedChat(history, replies)
+    if replies:
+        yield EncodedChat(history, replies)

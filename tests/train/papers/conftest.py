@@ -75,6 +75,7 @@ def shrunk(lab, roberta):
         "paper": {"backbone": roberta, "layers": 1, "steps": 140, "batch_size": 16, "learning_rate": 0.008},
         "compare": {"backbone": llama, "steps": 70, "batch_size": 12, "learning_rate": 0.012, "latent_replies": 0},
     }
+    sizes["compare"]["clearest_share"] = 1  # Or one wording of each emotion would be left out.
     gentler = {name: {"steps": 120, "learning_rate": 0.005} for name in ("paper_plain", "paper_meed")}
     return lambda name: load_recipe(name).model_copy(update=common | sizes[name.split("_")[0]] | gentler.get(name, {}))
 
