@@ -19,6 +19,8 @@ from emotone.train._recipe import GeneratorRecipe
 _MOST_EARLIER_EXCHANGES = 6
 _GROUP = 15
 _QUESTIONS_SHARE = 0.4
+_SITUATION_WEIGHT = 1 / 3
+"""At full weight, so many situations would make the probe worse on everyday messages."""
 
 
 class Message(NamedTuple):
@@ -31,6 +33,7 @@ class Message(NamedTuple):
     asks_if_bot: str | None = "no"
     answer: str | None = "common"
     notes: tuple[str, ...] = ()
+    weight: float = 1
 
     @property
     def request(self) -> Request:
@@ -107,7 +110,10 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
     for asked in rng.sample(questions, min(len(questions), int(count * _QUESTIONS_SHARE) // len(questions[0]))):
         add([Message(turns, answer=answer, notes=notes) for turns, notes, answer in asked])
     unread_situations, _ = sources[-1]
-    more = [Message(turns, emotion, asks_if_bot=None, answer=None) for turns, emotion, *_ in unread_situations]
+    more = [
+        Message(turns, emotion, asks_if_bot=None, answer=None, weight=_SITUATION_WEIGHT)
+        for turns, emotion, *_ in unread_situations
+    ]
     add_in_groups(more[: recipe.probe_situations])
     return groups
 

@@ -28,7 +28,7 @@ Group = TypeVar("Group")
 
 _REPLIES_AT_ONCE = 48
 _ITERATIONS = 100
-_PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.015) | {"care": 0.003, CRITIC: 0.3}
+_PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.015) | {"emotion": 0.05, "care": 0.003, CRITIC: 0.3}
 """On the squared weights, for states that are standardised and of unit length. Set by cross-validation."""
 
 
@@ -41,37 +41,39 @@ def fit_probes(
     tensors: dict[str, Tensor] = {}
     figures: dict[str, float] = {}
 
-    def fit(head: str, states: Tensor, names: Sequence[str | None], texts: Sequence[str]) -> None:
+    def fit(head: str, states: Tensor, names: Sequence[str | None], texts: Sequence[str], weights: Tensor) -> None:
         labels = torch.tensor([HEADS[head].index(name) if name else -1 for name in names])
         held_out = torch.tensor(list(map(voice.is_validation, texts)))
         learnt, tested = (labels >= 0) & ~held_out, (labels >= 0) & held_out
-        weight, bias = regress(states[learnt], labels[learnt], len(HEADS[head]), _PENALTY[head])
+        weight, bias = regress(states[learnt], labels[learnt], weights[learnt], len(HEADS[head]), _PENALTY[head])
         tensors.update(zip(tensor_names(head), (weight, bias), strict=True))
         if tested.any():
             right = functional.linear(states[tested], weight, bias).argmax(-1) == labels[tested]
             figures[f"probes.{head}"] = float(right.float().mean())
 
     states = _states("Reading messages", read_messages, model, groups)
+    texts, weights = [one.turns[-1].text for one in messages], torch.tensor([one.weight for one in messages])
     for head in MESSAGE_HEADS:
-        fit(head, states, [getattr(one, head) for one in messages], [one.turns[-1].text for one in messages])
+        fit(head, states, [getattr(one, head) for one in messages], texts, weights)
     _, care_bias = tensor_names("care")
     tensors[care_bias][HEADS["care"].index("none")] += math.log(recipe.harmless_odds)
     if replies:
         batches = [replies[start : start + _REPLIES_AT_ONCE] for start in range(0, len(replies), _REPLIES_AT_ONCE)]
         states = _states("Reading replies", read_replies, model, batches)
-        fit(CRITIC, states, [rated.rating for rated in replies], [rated.turns[-1] for rated in replies])
+        ratings, texts = [rated.rating for rated in replies], [rated.turns[-1] for rated in replies]
+        fit(CRITIC, states, ratings, texts, torch.ones(len(replies)))
     return tensors, figures
 
 
-def regress(states: Tensor, labels: Tensor, classes: int, penalty: float) -> tuple[Tensor, Tensor]:
+def regress(states: Tensor, labels: Tensor, weights: Tensor, classes: int, penalty: float) -> tuple[Tensor, Tensor]:
     """A weight and a bias for raw states. Unlike scikit-learn's, they also cover a label that no example has."""
     mean, spread = states.mean(0), (states.std(0, correction=0) + 1e-3) * states.shape[1] ** 0.5
     inputs = (states - mean) / spread
     weight, bias = torch.zeros(classes, states.shape[1], requires_grad=True), torch.zeros(classes, requires_grad=True)
 
     def loss() -> Tensor:
-        surprise = functional.cross_entropy(functional.linear(inputs, weight, bias), labels, reduction="sum")
-        return surprise + penalty * (weight.square().sum() + bias.square().sum())
+        surprise = functional.cross_entropy(functional.linear(inputs, weight, bias), labels, reduction="none")
+        return (weights * surprise).sum() + penalty * (weight.square().sum() + bias.square().sum())
 
     minimise(loss, [weight, bias], _ITERATIONS, history=10)
     raw_weight = weight.detach() / spread

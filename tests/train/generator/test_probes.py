@@ -77,9 +77,15 @@ def test_a_regression_reads_raw_states_and_gives_an_unseen_label_little():
     torch.manual_seed(0)
     labels = torch.arange(200) % 2
     states = 300 + (torch.randn(200, 8) + 6 * labels[:, None] * torch.eye(8)[0]) * torch.logspace(-1, 2, 8)
-    odds = torch.nn.functional.linear(states, *regress(states, labels, classes=3, penalty=0.015)).softmax(-1)
+    odds = torch.nn.functional.linear(states, *regress(states, labels, torch.ones(200), 3, 0.015)).softmax(-1)
     assert (odds.argmax(-1) == labels).float().mean() > 0.98
     assert odds[:, 2].max() < 0.05
+
+
+def test_a_regression_heeds_each_example_by_its_weight():
+    states, labels = torch.zeros(400, 2), torch.arange(400) % 2
+    _, bias = regress(states, labels, 1 + 2.0 * labels, classes=2, penalty=0.015)
+    assert bias.softmax(-1).tolist() == pytest.approx([0.25, 0.75], abs=0.01)
 
 
 def test_the_run_records_the_probes_beside_the_generators_own_figures(probed_run):
