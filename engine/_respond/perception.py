@@ -19,6 +19,8 @@ _SURELY_COMMON = 0.6
 _SEARCH_SAY, _EVEN_SCORE = 9, 0.77
 _UNFOUND_ODDS = 0.2
 """The search does not read the bot's own turns, so the answer may still be in one."""
+_SHORT_CHAT = range(2, 14)
+"""With so many turns, a poor match cannot overrule a probe that is sure. In longer chats it is often wrongly sure."""
 _UNSEARCHED_ODDS = 10
 """The probe often overlooks an answer in the history. Where nothing searched that, the generator is left to check."""
 _SAY = 0.4, 0.7
@@ -108,16 +110,17 @@ def perceive(
         reading.get("care"),
         names_a_danger=bool(NAMES_A_DANGER.search(turns[-1].text)),
         asks_if_bot="asks_if_bot" in probes and probes["asks_if_bot"]["yes"] >= _ASKS_IF_BOT,
-        answer=_answer(probes["answer"], search_score) if "answer" in probes else "common",
+        answer=_answer(probes["answer"], search_score, len(turns)) if "answer" in probes else "common",
     )
 
 
-def _answer(odds: Mapping[str, float], search_score: float | None) -> Answer:
+def _answer(odds: Mapping[str, float], search_score: float | None, turns: int) -> Answer:
     """The probe and the search err in different ways, so both have a say in whether the notes hold the answer."""
     if odds["common"] >= _SURELY_COMMON:
         return "common"
     if search_score:
-        search_odds = math.exp(_SEARCH_SAY * (search_score - _EVEN_SCORE))
+        least = _UNFOUND_ODDS if turns in _SHORT_CHAT else 0
+        search_odds = max(math.exp(_SEARCH_SAY * (search_score - _EVEN_SCORE)), least)
     else:
         search_odds = _UNSEARCHED_ODDS if search_score is None else _UNFOUND_ODDS
     return "untold" if odds["untold"] > max(odds["told"] * search_odds, odds["common"]) else "told"

@@ -304,7 +304,12 @@ def test_a_lower_limit_withholds_more_but_never_an_answer_from_memory():
     ],
 )
 def test_the_probe_and_the_search_both_say_whether_it_was_told(common, told, search_score, answer):
-    assert _answer({"common": common, "told": told, "untold": 1 - common - told}, search_score) == answer
+    assert _answer({"common": common, "told": told, "untold": 1 - common - told}, search_score, turns=7) == answer
+
+
+@pytest.mark.parametrize(("turns", "answer"), [(1, "untold"), (7, "told"), (41, "untold")])
+def test_a_poor_match_overrules_a_sure_probe_except_in_a_short_chat(turns, answer):
+    assert _answer({"common": 0, "told": 0.9, "untold": 0.1}, 0.42, turns) == answer
 
 
 def test_a_reply_that_copies_its_notes_is_dropped():
