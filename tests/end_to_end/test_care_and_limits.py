@@ -110,8 +110,8 @@ async def test_a_flood_does_not_starve_another_user(platform, running, responder
             await platform.say("flood")
         assert "too many messages" in await platform.hear()
         await platform.say("hi", BOB)
-        await responder.asked(2)
-        assert responder.seen == ["hi"]
+        await responder.asked(2)  # One turn of each user's, in either order.
+        assert "hi" in [request.turns[-1].text for request in responder.requests]
 
 
 async def test_a_long_message_and_a_slow_reply_each_get_their_reason(platform, running, responder):
