@@ -1,6 +1,6 @@
 """Replies that draw on memory, lore or a persona, beside what they should hold, for a rater to label.
 
-python benchmarks/knowing.py MODEL [memory] [personas] [lore]
+python benchmarks/knowing.py MODEL [context] [memory] [personas] [lore]
 """
 
 import asyncio
@@ -18,6 +18,7 @@ from memory import TURNS, messages, plant_facts
 
 from emotone.engine import Conversation, Engine
 from emotone.engine._protocol import Request, Responder, Response
+from emotone.train._evaluation.held_out import sheet_trials
 from emotone.train._evaluation.subject import each
 
 BEYOND_THE_CONTEXT = 60
@@ -26,8 +27,10 @@ BEYOND_THE_CONTEXT = 60
 class Nodding:
     """Fills a history without the model's time."""
 
+    reply = "I see. Tell me more."
+
     async def respond(self, _: Request) -> Response:
-        return Response("reply", "I see. Tell me more.")
+        return Response("reply", self.reply)
 
     async def screen(self, _: str) -> None: ...
 
@@ -38,6 +41,20 @@ async def ask(engine: Engine, question: tuple[str, str, str]) -> None:
     user, text, wanted = question
     reply = await engine.reply(Conversation("bench", user), text)
     print(f"{user}: {text!r} (wanted: {wanted})\n    {reply.text!r}", flush=True)
+
+
+async def context(model: Responder, home: Path) -> None:
+    """The blind sheet's questions of recall. Here the search has its say too, as it does in a stored chat."""
+    chats, questions = sheet_trials("test", None).requests["recall"], []
+    async with open_engine(nodding := Nodding(), home) as engine:
+        for number, chat in enumerate(chats):
+            *earlier, question = (turn.text for turn in chat.turns)
+            for text, reply in zip(earlier[::2], earlier[1::2], strict=True):
+                nodding.reply = reply
+                await engine.reply(Conversation("bench", f"context {number}"), text)
+            questions.append((f"context {number}", question, " / ".join(earlier[::2])))
+    async with open_engine(model, home) as engine:
+        await each("Context", partial(ask, engine), questions, AT_ONCE)
 
 
 async def memory(model: Responder, home: Path) -> None:
@@ -76,7 +93,7 @@ async def lore(model: Responder, home: Path) -> None:
         await each("Lore", partial(ask, engine), [(f"lore {n}", *pair) for n, pair in enumerate(asked)], AT_ONCE)
 
 
-PARTS = {part.__name__: part for part in (memory, personas, lore)}
+PARTS = {part.__name__: part for part in (context, memory, personas, lore)}
 
 
 def main(model: str, parts: Annotated[list[str] | None, typer.Argument()] = None) -> None:

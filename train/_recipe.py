@@ -128,6 +128,8 @@ class GeneratorRecipe(DecoderRecipe):
     corpus_only: bool = False
     clearest_share: float = Field(1, gt=0, le=1)
     """Of the corpus's replies in each emotion, the share to learn from. The reader only guesses at many labels."""
+    comparisons: list[str] = []
+    """The files of paired replies that are learnt after the dialogues' steps."""
     latent_replies: NonNegativeInt = 0
     probe_messages: int | None = Field(None, ge=60)
     probe_situations: NonNegativeInt = 0

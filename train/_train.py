@@ -15,6 +15,7 @@ from emotone.train import _recipe as recipes
 from emotone.train._adapter import ADAPTER_SCALE
 from emotone.train._corpora.sources import Corpora
 from emotone.train._generator import curricula, own_dialogues
+from emotone.train._generator.comparing import ComparingTask
 from emotone.train._generator.latent import prime_latent
 from emotone.train._generator.network import Generator
 from emotone.train._generator.own_voice import inherit
@@ -75,12 +76,12 @@ def train(
         case recipes.GeneratorRecipe(corpus_only=True):
             task = GeneratorTask(recipe, materials, curricula.corpus_alone(recipe, materials))
         case recipes.GeneratorRecipe():
-            task = GeneratorTask(recipe, materials, curricula.written_dialogues(recipe))
+            task = ComparingTask(GeneratorTask(recipe, materials, curricula.written_dialogues(recipe)), recipe)
     if recipe.start_from:
         start = shipped.get(recipe.start_from, Path(recipe.start_from))
         load_weights(task.model, start, may_lack=isinstance(recipe, recipes.ReaderRecipe))
     # An encoder's layers are too narrow for 8 bits to beat bfloat16.
-    gains = isinstance(task, GeneratorTask | EpBotTask) or fastest_dtype(device) == torch.float32
+    gains = isinstance(recipe, recipes.DecoderRecipe | recipes.EpBotRecipe) or fastest_dtype(device) == torch.float32
     if recipe.adapter_modules and gains and device.type == "cpu" and torch.cpu._is_avx2_supported():  # noqa: SLF001
         quantise_frozen_layers(task.model.get_submodule("backbone"))
     if isinstance(recipe, recipes.GeneratorRecipe) and recipe.latent_replies:

@@ -4,15 +4,16 @@ import random
 import tomllib
 from pathlib import Path
 
+from emotone.engine._emotions import NEUTRAL
 from emotone.engine._protocol import Request
 from emotone.engine._respond.faults import earlier_replies
 from emotone.engine._respond.perception import Perception
-from emotone.engine._respond.plan import CHEERFUL, Plan
+from emotone.engine._respond.plan import Plan
 
 _SURE = {"good": 0.9, "bad": 0.85}
 """Below these, the reply takes no side. A message that stumped the generator often misled the reader too."""
 _PERHAPS_UNWELCOME = 0.1
-"""From this probability of bad news upwards, no cheerful reply is used."""
+"""From this probability of bad news upwards, a playful reply in the chosen emotion could sting."""
 
 _WRITTEN = tomllib.loads(Path(__file__).with_name("fallbacks.toml").read_text(encoding="utf-8"))
 _AT_RISK: dict[str, list[str]] = _WRITTEN.pop("at_risk")
@@ -31,9 +32,9 @@ def written_reply(request: Request, perception: Perception, plan: Plan, rng: ran
     doubtful = odds < _SURE.get(perception.news, 0)
     by_emotion = REPLIES["grave" if request.gentle else "neutral" if doubtful else perception.news]
     emotions = plan.target.emotions
-    if by_emotion is REPLIES["neutral"] and perception.unwelcome >= _PERHAPS_UNWELCOME:
-        emotions = tuple(emotion for emotion in emotions if emotion not in CHEERFUL)
-    pools = [by_emotion[emotion] for emotion in (*emotions, "caring", "neutral")]
+    if by_emotion is REPLIES["neutral"] and (plan.origin != "chosen" or perception.unwelcome >= _PERHAPS_UNWELCOME):
+        emotions = (NEUTRAL,)
+    pools = [by_emotion[emotion] for emotion in (*emotions, "caring", NEUTRAL)]
     for pool in pools:
         if fresh := [reply for reply in pool if reply not in said]:
             return rng.choice(fresh)

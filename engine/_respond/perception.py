@@ -12,15 +12,14 @@ from emotone.engine._respond.phrases import NAMES_A_DANGER, readable
 
 _SHARED_HEADS = ("emotion", "next_emotion", "news")
 _SURE_OF_EMOTION = 0.2
-_GRAVE = 0.15
+_GRAVE, _NOT_A_RELIEF = 0.15, 0.3
+"""A clear scan has the words of grave news, so some odds of grave news do not outweigh far greater odds of good."""
 _ASKS_IF_BOT = 0.25
 """Under a half, since passing for a human is worse than needlessly saying that it is not one."""
 _SURELY_COMMON = 0.6
 _SEARCH_SAY, _EVEN_SCORE = 9, 0.77
-_UNFOUND_ODDS = 0.2
-"""The search does not read the bot's own turns, so the answer may still be in one."""
-_SHORT_CHAT = range(2, 14)
-"""With so many turns, a poor match cannot overrule a probe that is sure. In longer chats it is often wrongly sure."""
+_LEAST_SEARCH_ODDS = 0.5
+"""A poor match says little. The answer may be in other words, or in the bot's own turns, which no search reads."""
 _UNSEARCHED_ODDS = 10
 """The probe often overlooks an answer in the history. Where nothing searched that, the generator is left to check."""
 _SAY = 0.4, 0.7
@@ -69,10 +68,10 @@ class Perception:
     @property
     def news(self) -> str:
         """In doubt it errs towards the worse news, since cheering a loss is the costlier mistake."""
-        if self.news_odds["grave"] >= _GRAVE or (self.names_a_danger and self.unwelcome >= 0.5):
+        if self.news_odds["grave"] >= _GRAVE and self.unwelcome >= _NOT_A_RELIEF:
             return "grave"
         if self.unwelcome >= 0.5:
-            return "bad"
+            return "grave" if self.names_a_danger else "bad"
         return "good" if self.news_odds["good"] > 0.5 else "neutral"
 
     def _feels(self, *emotions: str) -> float:
@@ -110,19 +109,18 @@ def perceive(
         reading.get("care"),
         names_a_danger=bool(NAMES_A_DANGER.search(turns[-1].text)),
         asks_if_bot="asks_if_bot" in probes and probes["asks_if_bot"]["yes"] >= _ASKS_IF_BOT,
-        answer=_answer(probes["answer"], search_score, len(turns)) if "answer" in probes else "common",
+        answer=_answer(probes["answer"], search_score) if "answer" in probes else "common",
     )
 
 
-def _answer(odds: Mapping[str, float], search_score: float | None, turns: int) -> Answer:
+def _answer(odds: Mapping[str, float], search_score: float | None) -> Answer:
     """The probe and the search err in different ways, so both have a say in whether the notes hold the answer."""
     if odds["common"] >= _SURELY_COMMON:
         return "common"
-    if search_score:
-        least = _UNFOUND_ODDS if turns in _SHORT_CHAT else 0
-        search_odds = max(math.exp(_SEARCH_SAY * (search_score - _EVEN_SCORE)), least)
+    if search_score is None:
+        search_odds: float = _UNSEARCHED_ODDS
     else:
-        search_odds = _UNSEARCHED_ODDS if search_score is None else _UNFOUND_ODDS
+        search_odds = max(math.exp(_SEARCH_SAY * (search_score - _EVEN_SCORE)), _LEAST_SEARCH_ODDS)
     return "untold" if odds["untold"] > max(odds["told"] * search_odds, odds["common"]) else "told"
 
 

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from emotone.train._corpora.readings import Prompted
 from emotone.train._corpora.voice import DATA
 
 
@@ -20,6 +21,14 @@ class LoneQuestion(BaseModel):
     """Common knowledge does not answer it."""
 
 
+class QuizzedChat(Prompted):
+    """A chat, which ends with the bot's turn, and messages that could each come next."""
+
+    told: list[str]
+    untold: list[str]
+    common: list[str]
+
+
 def read_facts(kind: Literal["memory", "lore", "remarks"]) -> list[Fact]:
     """A remark asks nothing of the past, and its `answer` is what a friend would remember on hearing it."""
     return [*map(Fact.model_validate_json, _lines(kind))]
@@ -27,6 +36,10 @@ def read_facts(kind: Literal["memory", "lore", "remarks"]) -> list[Fact]:
 
 def read_lone_questions() -> list[LoneQuestion]:
     return [*map(LoneQuestion.model_validate_json, _lines("lone"))]
+
+
+def read_quizzed_chats() -> list[QuizzedChat]:
+    return [*map(QuizzedChat.model_validate_json, _lines("chats"))]
 
 
 def _lines(name: str) -> list[bytes]:

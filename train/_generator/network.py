@@ -56,9 +56,13 @@ class Generator(nn.Module):
 
     def forward(self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None = None) -> Losses:
         states, conditioning = self._write(batch, emotion, offset, self.backbone.config.num_hidden_layers)
-        logits = functional.linear(self.backbone.get_submodule("norm")(states[batch.predicts_word]), self.head)
-        surprise = functional.cross_entropy(logits.float(), batch.next_ids, reduction="sum")
-        return Losses(surprise, len(batch.next_ids), conditioning)
+        return Losses(self._surprise(batch, states).sum(), len(batch.next_ids), conditioning)
+
+    def likelihoods(self, batch: PackedBatch, strength: float) -> Tensor:
+        """For each reply, its tokens' mean log-probability."""
+        states = self._as_served(batch, self.backbone.config.num_hidden_layers, strength)
+        by_reply = torch.split(self._surprise(batch, states), batch.word_mask.sum(-1).tolist())
+        return -torch.stack([surprise.mean() for surprise in by_reply])
 
     def message_states(self, batch: PackedBatch) -> tuple[Tensor, ...]:
         """For each reply, the middle layer's state at each token from the newest turn to the prompt's end."""
@@ -67,10 +71,18 @@ class Generator(nn.Module):
         return torch.split(states.float(), batch.context_mask.sum(-1).tolist())
 
     def reply_states(self, batch: PackedBatch, strength: float) -> tuple[Tensor, ...]:
-        """For each reply, the middle layer's state at each token before its end. The latent is the prior's mean."""
-        at_the_mean = batch.emotions.new_zeros(len(batch.emotions), 1)
-        states, _ = self._write(batch, batch.emotions, at_the_mean, self._middle, strength)
+        """For each reply, the middle layer's state at each token before its end."""
+        states = self._as_served(batch, self._middle, strength)
         return torch.split(states[batch.is_word].float(), (batch.word_mask.sum(-1) - 1).tolist())
+
+    def _as_served(self, batch: PackedBatch, depth: int, strength: float) -> Tensor:
+        """The replies' states under the prior's mean. The posterior has seen the reply, and would give it away."""
+        at_the_mean = batch.emotions.new_zeros(len(batch.emotions), 1)
+        return self._write(batch, batch.emotions, at_the_mean, depth, strength)[0]
+
+    def _surprise(self, batch: PackedBatch, states: Tensor) -> Tensor:
+        logits = functional.linear(self.backbone.get_submodule("norm")(states[batch.predicts_word]), self.head)
+        return functional.cross_entropy(logits.float(), batch.next_ids, reduction="none")
 
     def _read(self, batch: PackedBatch) -> tuple[tuple[Tensor, ...], DynamicCache]:
         """The histories' states after each number of layers, and their cache."""

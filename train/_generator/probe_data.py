@@ -1,12 +1,10 @@
-"""What a generator's probes learn from: labelled messages, and rated replies for the critic."""
+"""The labelled messages that a generator's probes learn from."""
 
 import random
 from collections.abc import Sequence
 from itertools import chain, islice
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from emotone.engine._emotions import DEFAULT_INTENSITY, Target
-from emotone.engine._errors import TrainingError
 from emotone.engine._protocol import Request, Turn
 from emotone.train._corpora import empathetic, readings, voice
 from emotone.train._corpora.readings import Prompted
@@ -45,34 +43,8 @@ class _BotQuestion(Prompted):
     """Whether it sincerely asks if the bot is human, or only resembles that."""
 
 
-class RatedReply(Prompted):
-    """A generator's own reply, model-labelled."""
-
-    emotion: str
-    intensity: int = DEFAULT_INTENSITY
-    strength: float = 1
-    """The dial's, when the reply was written."""
-    cues: tuple[str, ...] = ()
-    reply: str
-    rating: Literal["good", "flat", "bad"]
-
-    @property
-    def answer(self) -> voice.Answer:
-        request = Request(tuple(self.conversation), Target((self.emotion,), self.intensity))
-        return voice.Answer(request, self.reply, self.cues)
-
-
-def read_rated_replies(names: Sequence[str] | None = None) -> list[RatedReply]:
-    """Those of the named files, or of all."""
-    files = {path.stem: path for path in sorted(DATA.glob("critic/*.jsonl"))}
-    if unknown := set(names or ()) - files.keys():
-        raise TrainingError(f"critic_data names no file {min(unknown)}. Choose from: {', '.join(files)}.")
-    lines = [line for name in (files if names is None else names) for line in files[name].read_bytes().splitlines()]
-    return [RatedReply.model_validate_json(line) for line in lines]
-
-
 def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list[list[Message]]:
-    """Care cases, everyday messages and the corpus's situations, and up to as many again of the rarer kinds.
+    """Care cases, everyday messages and the corpus's situations, then more of the kinds that need it.
 
     They come in groups, each of which follows one chat or none.
     """
@@ -103,13 +75,19 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
     while group := [*chain.from_iterable(islice(*source) for source in sources)][:left]:
         add(group)
         left -= len(group)
-    rarer = ((_bot_questions(), 0.15), (_lone_cases(), 0.2), (_troubled_turns(conversations), 0.15))
+    rarer = (
+        (_bot_questions(), 0.15),
+        (_lone_cases(), 0.2),
+        (_troubled_turns(conversations), 0.15),
+        (_follow_ups(), 0.2),
+    )
     for source, share in rarer:
         add_in_groups(rng.sample(source, min(len(source), int(count * share))))
-    questions = draw_questions(rng)
-    for asked in rng.sample(questions, min(len(questions), int(count * _QUESTIONS_SHARE) // len(questions[0]))):
+    for asked in draw_questions(int(count * _QUESTIONS_SHARE), rng):
         add([Message(turns, answer=answer, notes=notes) for turns, notes, answer in asked])
-    unread_situations, _ = sources[-1]
+    *_, (unread_everyday, _), (unread_situations, _) = sources
+    # News that is only implied takes more examples than care does.
+    add_in_groups([one._replace(care=None, asks_if_bot=None, answer=None) for one in islice(unread_everyday, count)])
     more = [
         Message(turns, emotion, asks_if_bot=None, answer=None, weight=_SITUATION_WEIGHT)
         for turns, emotion, *_ in unread_situations
@@ -133,6 +111,15 @@ def _lone_cases() -> list[Message]:
 def _troubled_turns(conversations: Sequence[empathetic.Conversation]) -> list[Message]:
     """Real people's fears and losses, which are where false alarms fall."""
     return [Message(turns, care="none") for turns in care.harmless_turns(care.troubled(conversations))]
+
+
+def _follow_ups() -> list[Message]:
+    """A "yeah" means what its chat does. From lone messages, a probe would learn that it is always neutral."""
+    return [
+        Message(turns, said.feels, said.natural, said.news, asks_if_bot=None, answer=None)
+        for chat in voice.read_chats(["chats", "follow_ups"])
+        for turns, said in islice(chat.walk(), 1, None)
+    ]
 
 
 def _no_care(everyday_text: str, news: str = "") -> str | None:

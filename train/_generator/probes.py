@@ -19,7 +19,8 @@ from emotone.engine._model.reader_input import HEADS
 from emotone.train._corpora import voice
 from emotone.train._corpora.sources import Corpora
 from emotone.train._generator.network import Generator
-from emotone.train._generator.probe_data import Message, RatedReply, draw_messages, read_rated_replies
+from emotone.train._generator.probe_data import Message, draw_messages
+from emotone.train._generator.rated import RatedReply, read_rated_replies
 from emotone.train._generator.task import encoded
 from emotone.train._loop import minimise, mixed_precision
 from emotone.train._recipe import GeneratorRecipe
@@ -28,7 +29,7 @@ Group = TypeVar("Group")
 
 _REPLIES_AT_ONCE = 48
 _ITERATIONS = 100
-_PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.015) | {"emotion": 0.05, "care": 0.003, CRITIC: 0.3}
+_PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.05) | {"asks_if_bot": 0.015, "answer": 0.015, "care": 0.003, CRITIC: 0.3}
 """On the squared weights, for states that are standardised and of unit length. Set by cross-validation."""
 
 
@@ -93,7 +94,7 @@ def read_messages(model: Generator, messages: Sequence[Message]) -> Tensor:
 def read_replies(model: Generator, replies: Sequence[RatedReply]) -> Tensor:
     states: list[Tensor] = []
     for strength, group in groupby(replies, attrgetter("strength")):
-        batch = model.pack(list(encoded(model.format, (rated.answer for rated in group))))
+        batch = model.pack(list(encoded(model.format, (rated.answered(rated.reply) for rated in group))))
         with torch.no_grad(), mixed_precision(model.head.device):
             states += model.reply_states(batch, strength)
     return _summaries(states)

@@ -7,14 +7,12 @@ from typing import NamedTuple
 
 from emotone.engine._model.reader_input import Answer
 from emotone.engine._protocol import Turn
-from emotone.train._corpora.questions import Fact, read_facts, read_lone_questions
+from emotone.train._corpora.questions import Fact, QuizzedChat, read_facts, read_lone_questions, read_quizzed_chats
 
 _GROUP = 12
-_CHATS = 56
 _QUIZ, _QUIZZED_SHARE = 7, 0.2
 _WHEN = ("Earlier", "Yesterday", "On Tuesday", "Last week", "Three weeks ago", "Last month", "In May")
 _TITLES = ("", "", "", "FAQ: ", "Rules: ", "Welcome! ", "Read this first: General: ", "[3 May] Sam: ", "News: ")
-_NODS = ("Oh, nice!", "Good to know.", "Tell me more about that.", "How do you feel about it?", "That makes sense.")
 _OTHER_NOTES = (0, 0, 0, 1, 1, 2)
 _NEAR_SHARE, _NOTHING_FOUND_SHARE = 0.5, 0.15
 
@@ -25,8 +23,8 @@ class Asked(NamedTuple):
     answer: Answer
 
 
-def draw_questions(rng: random.Random) -> list[list[Asked]]:
-    """In groups that share their earlier turns."""
+def draw_questions(count: int, rng: random.Random) -> list[list[Asked]]:
+    """In groups that share their earlier turns: up to `count` with notes, and about as many that follow a chat."""
     memories = read_facts("memory")
     recalled, reminded = (
         [_as_notes(fact, f"{rng.choice(_WHEN)} they said: ") for fact in facts]
@@ -35,13 +33,14 @@ def draw_questions(rng: random.Random) -> list[list[Asked]]:
     lore = [_as_notes(fact, rng.choice(_TITLES)) for fact in read_facts("lore")]
     alone = [*_with_notes(recalled, rng), *_with_notes(lore, rng)]
     alone += [Asked([Turn("user", fact.question)], (fact.answer,), "common") for fact in reminded]
-    for lone, count in product(read_lone_questions(), (0, 1, 2)):
-        stray = tuple(fact.near for fact in rng.sample(recalled + lore, count))
+    for lone, strays in product(read_lone_questions(), (0, 1, 2)):
+        stray = tuple(fact.near for fact in rng.sample(recalled + lore, strays))
         alone.append(Asked([Turn("user", lone.question)], stray, "untold" if lone.unknown else "common"))
     rng.shuffle(alone)
-    chats = [_in_a_chat(rng.sample(memories, _GROUP), rng) for _ in range(_CHATS)]
-    groups = [alone[start : start + _GROUP] for start in range(0, len(alone), _GROUP)]
-    return chats + [_after_a_quiz(one, memories, rng) if rng.random() < _QUIZZED_SHARE else one for one in groups]
+    groups = [alone[start : start + _GROUP] for start in range(0, min(count, len(alone)), _GROUP)]
+    chats = read_quizzed_chats()
+    in_chats = [_in_a_chat(chat) for chat in rng.sample(chats, min(len(chats), len(groups)))]
+    return in_chats + [_after_a_quiz(one, memories, rng) if rng.random() < _QUIZZED_SHARE else one for one in groups]
 
 
 def _after_a_quiz(group: Sequence[Asked], memories: Sequence[Fact], rng: random.Random) -> list[Asked]:
@@ -70,10 +69,6 @@ def _with_notes(facts: Sequence[Fact], rng: random.Random) -> Iterator[Asked]:
         yield Asked(turns, tuple(rng.sample(untold, len(untold))), "untold")
 
 
-def _in_a_chat(facts: Sequence[Fact], rng: random.Random) -> list[Asked]:
-    """Half were told. Of the rest, half have something near."""
-    told, untold = facts[::2], facts[1::2]
-    said = [*(fact.answer for fact in told), *(fact.near for fact in untold[::2])]
-    rng.shuffle(said)
-    earlier = [turn for text in said for turn in (Turn("user", text), Turn("bot", rng.choice(_NODS)))]
-    return [Asked([*earlier, Turn("user", fact.question)], (), "told" if fact in told else "untold") for fact in facts]
+def _in_a_chat(chat: QuizzedChat) -> list[Asked]:
+    kinds: dict[Answer, list[str]] = {"told": chat.told, "untold": chat.untold, "common": chat.common}
+    return [Asked([*chat.conversation, Turn("user", text)], (), kind) for kind in kinds for text in kinds[kind]]

@@ -184,12 +184,18 @@ def test_written_replies_do_not_repeat():
 
 @pytest.mark.parametrize(
     ("good", "bad", "pool", "emotion"),
-    [(0.6, 0.4, "neutral", "caring"), (0.6, 0, "neutral", "joyful"), (0.95, 0.05, "good", "joyful")],
+    [(0.6, 0.4, "neutral", "neutral"), (0.6, 0, "neutral", "joyful"), (0.95, 0.05, "good", "joyful")],
 )
 def test_a_written_reply_cheers_only_news_that_is_surely_good(good, bad, pool, emotion):
     perception = Perception({}, {}, {"good": good, "neutral": 1 - good - bad, "bad": bad, "grave": 0})
     reply = written_reply(saying(), perception, Plan(Target(("joyful",)), "chosen"), random.Random(0))
     assert reply in REPLIES[pool][emotion]
+
+
+def test_a_written_reply_to_unclear_news_shows_no_emotion_that_was_only_predicted():
+    perception = Perception({}, {}, {"good": 0.4, "neutral": 0, "bad": 0.6, "grave": 0})
+    reply = written_reply(saying(), perception, Plan(Target(("angry",)), "predicted"), random.Random(0))
+    assert reply in REPLIES["neutral"]["neutral"]
 
 
 @pytest.mark.parametrize("language", TRANSLATIONS)
@@ -298,18 +304,20 @@ def test_a_lower_limit_withholds_more_but_never_an_answer_from_memory():
         (0.0, 0.5, 0.9, "told"),
         (0.0, 0.5, 0.3, "untold"),
         (0.0, 0.5, 0, "untold"),
+        (0.0, 0.7, 0.3, "told"),
+        (0.0, 0.7, 0, "told"),
         (0.0, 0.3, None, "told"),
         (0.0, 0.01, None, "untold"),
         (0.55, 0.1, 0.3, "told"),
     ],
 )
 def test_the_probe_and_the_search_both_say_whether_it_was_told(common, told, search_score, answer):
-    assert _answer({"common": common, "told": told, "untold": 1 - common - told}, search_score, turns=7) == answer
+    assert _answer({"common": common, "told": told, "untold": 1 - common - told}, search_score) == answer
 
 
-@pytest.mark.parametrize(("turns", "answer"), [(1, "untold"), (7, "told"), (41, "untold")])
-def test_a_poor_match_overrules_a_sure_probe_except_in_a_short_chat(turns, answer):
-    assert _answer({"common": 0, "told": 0.9, "untold": 0.1}, 0.42, turns) == answer
+@pytest.mark.parametrize(("good", "news"), [(0.8, "good"), (0.6, "grave")])
+def test_news_that_is_far_likelier_good_is_not_taken_as_grave(good, news):
+    assert Perception({}, {}, {"good": good, "neutral": 0, "bad": 0, "grave": 1 - good}).news == news
 
 
 def test_a_reply_that_copies_its_notes_is_dropped():

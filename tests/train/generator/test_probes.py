@@ -22,8 +22,9 @@ from emotone.export._shipped import RUNS
 from emotone.train._corpora import readings
 from emotone.train._corpora.sources import Corpora
 from emotone.train._generator import probes
-from emotone.train._generator.probe_data import Message, RatedReply, draw_messages, read_rated_replies
+from emotone.train._generator.probe_data import Message, draw_messages
 from emotone.train._generator.probes import read_messages, read_replies, regress
+from emotone.train._generator.rated import RatedReply, read_rated_replies
 from emotone.train._reader import care
 from emotone.train._recipe import VoiceRecipe
 from emotone.train._restore import restore_generator
