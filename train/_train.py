@@ -73,10 +73,9 @@ def train(
             task = Seq2SeqTask(recipe, materials)
         case recipes.VoiceRecipe():
             task = GeneratorTask(recipe, materials, curricula.own_voice(recipe, materials))
-        case recipes.GeneratorRecipe(corpus_only=True):
-            task = GeneratorTask(recipe, materials, curricula.corpus_alone(recipe, materials))
-        case recipes.GeneratorRecipe():
-            task = ComparingTask(GeneratorTask(recipe, materials, curricula.written_dialogues(recipe)), recipe)
+        case recipes.GeneratorRecipe(corpus_only=corpus_only):
+            lessons = curricula.corpus_alone(recipe, materials) if corpus_only else curricula.written_dialogues(recipe)
+            task = ComparingTask(GeneratorTask(recipe, materials, lessons), recipe)
     if recipe.start_from:
         start = shipped.get(recipe.start_from, Path(recipe.start_from))
         load_weights(task.model, start, may_lack=isinstance(recipe, recipes.ReaderRecipe))

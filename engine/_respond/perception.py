@@ -21,7 +21,7 @@ _SEARCH_SAY, _EVEN_SCORE = 9, 0.77
 _LEAST_SEARCH_ODDS = 0.5
 """A poor match says little. The answer may be in other words, or in the bot's own turns, which no search reads."""
 _UNSEARCHED_ODDS = 10
-"""The probe often overlooks an answer in the history. Where nothing searched that, the generator is left to check."""
+"""The probe can overlook an answer in the history. Where nothing searched that, the generator is left to check."""
 _SAY = 0.4, 0.7
 """The powers of the reader's probabilities and of the probes', set by cross-validation."""
 _WORDS_SHOWN = 8
@@ -114,7 +114,7 @@ def perceive(
 
 
 def _answer(odds: Mapping[str, float], search_score: float | None) -> Answer:
-    """The probe and the search err in different ways, so both have a say in whether the notes hold the answer."""
+    """The probe and the search err in different ways, so both have a say in whether the prompt holds the answer."""
     if odds["common"] >= _SURELY_COMMON:
         return "common"
     if search_score is None:
