@@ -53,7 +53,7 @@ class Request:
     links: frozenset[str] = field(default=frozenset(), repr=False)
     """Those in the owner's own texts, which are the only ones that a reply may hold."""
     quoted_turns: tuple[tuple[str, int], ...] = field(default=(), repr=False)
-    """Each note that quotes one of `turns`, with that turn's index. It is left out if the prompt holds the turn."""
+    """Each note that quotes one of `turns`, with that turn's index. It is left out if that turn is still fresh."""
     quotation: str = field(default="", repr=False)
     """Someone else's words, which the user forwarded or is answering. With one, the message may be empty."""
     read_only: bool = False

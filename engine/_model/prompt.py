@@ -25,6 +25,8 @@ SLOT_TOKENS = 32
 
 _NOTES_SHARE = 8
 """One part in this many of the context is set aside for notes."""
+_FRESH_TURNS = 13
+"""The generator often overlooks what was said before these, though it is in the prompt. A note reminds it."""
 _ROLES = {"system": "system", "user": "user", "bot": "assistant"}
 _END_TOKENS = ("</s>", "<|end_of_text|>", "<|endoftext|>", "<eos>")
 _DEGREES = {1: "a little ", 2: "", 3: "very ", 4: "extremely ", 5: "wildly "}
@@ -157,7 +159,7 @@ class PromptFormat:
         return Prompt(ids + header, len(ids) - len(blocks[-1]) + len(notes))
 
     def fitted(self, request: Request, context_tokens: int) -> Request:
-        """The request with only the turns and notes that fit, and without the notes that repeat one of those turns.
+        """The request with only the turns and notes that fit, and without the notes that repeat a fresh turn.
 
         Notes have room set aside. Otherwise they would move the start of the history, and spoil the cache.
         """
@@ -165,8 +167,9 @@ class PromptFormat:
         sizes = [len(self._turn(turn.role, turn.text, room // 2)) for turn in request.turns]
         first = _first_that_fits(request.turns, sizes, room - room // _NOTES_SHARE)
         while True:
+            fresh = max(first, len(request.turns) - _FRESH_TURNS)
             # A turn of the greatest size has lost its middle.
-            shown = {note for note, turn in request.quoted_turns if turn >= first and sizes[turn] < room // 2}
+            shown = {note for note, turn in request.quoted_turns if turn >= fresh and sizes[turn] < room // 2}
             notes = self._whole_notes([note for note in request.notes if note not in shown], room // 4)
             fitted = replace(request, turns=request.turns[first:], notes=notes, quoted_turns=())
             with_notes = [*sizes[first:-1], sizes[-1] + len(self._notes(fitted, room // 4))]

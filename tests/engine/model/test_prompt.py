@@ -109,15 +109,22 @@ def test_the_longest_persona_fits_the_system_prompt_whole(smollm3, filler):
 
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=40), st.integers(0, 39), st.sampled_from([0, 5, 200]))
 @settings(derandomize=True, deadline=None, max_examples=60)
-def test_a_recalled_turn_is_in_the_history_or_in_a_note_and_never_in_both(smollm3, lengths, recalled, lore):
+def test_a_recalled_turn_is_always_in_the_prompt_and_only_once_while_it_is_fresh(smollm3, lengths, recalled, lore):
     messages = [f"secret{number}x {'kite ' * length}" for number, length in enumerate(lengths)]
     recalled %= len(messages)
     note = f"They said: secret{recalled}x"
     turns = as_turns([*(text for message in messages for text in (message, "Oh?")), "And?"])
     request = Request(turns, notes=(note, "lore " * lore), quoted_turns=((note, 2 * recalled),))
     ids = smollm3.prompt(smollm3.fitted(request, 256), 256).ids
-    assert smollm3.decode(ids).count(f"secret{recalled}x") == 1
+    assert smollm3.decode(ids).count(f"secret{recalled}x") in ((1,) if len(messages) - recalled <= 6 else (1, 2))
     assert len(ids) - len(smollm3.system()) <= 256
+
+
+@pytest.mark.parametrize(("exchanges", "notes"), [(6, 0), (7, 1)])
+def test_a_turn_far_back_in_the_prompt_is_repeated_in_a_note(smollm3, exchanges, notes):
+    turns, note = as_turns(["hi", "Hello!"] * exchanges + ["And?"]), "They said: hi"
+    fitted = smollm3.fitted(Request(turns, notes=(note,), quoted_turns=((note, 0),)), 1024)
+    assert (fitted.turns, len(fitted.notes)) == (turns, notes)
 
 
 def test_notes_do_not_move_the_start_of_the_history(smollm3):
