@@ -48,7 +48,8 @@ class ComparingTask:
         if not isinstance(batch, Pairs):
             return self._dialogues.loss(batch, progress)
         better, worse = self.model.likelihoods(self.model.pack(batch.chats), batch.strength).view(-1, 2).T
-        return (functional.softplus(worse - better + _MARGIN, _SHARPNESS) - _ANCHOR * better).mean()
+        losses: Tensor = functional.softplus(worse - better + _MARGIN, _SHARPNESS) - _ANCHOR * better
+        return losses.mean()
 
     def validate(self) -> dict[str, float]:
         return self._dialogues.validate()

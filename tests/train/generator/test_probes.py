@@ -21,7 +21,7 @@ from emotone.export._export import export_run
 from emotone.export._shipped import RUNS
 from emotone.train._corpora import readings
 from emotone.train._corpora.sources import Corpora
-from emotone.train._generator import probes
+from emotone.train._generator import probe_data, probes
 from emotone.train._generator.probe_data import Message, draw_messages
 from emotone.train._generator.probes import read_messages, read_replies, regress
 from emotone.train._generator.rated import RatedReply, read_rated_replies
@@ -55,6 +55,7 @@ def probed_run(workshop, tiny_recipe, tiny_run, corpora):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(readings, "read_chats", lambda: [labelled(text) for text in tiny.MESSAGES if text not in UNSEEN])
         patch.setattr(readings, "read_messages", list)
+        patch.setattr(probe_data, "_follow_ups", list)
         patch.setattr(care, "read_cases", lambda: CASES)
         patch.setattr(probes, "read_rated_replies", lambda _: RATED)
         train(tiny_recipe.model_copy(update=keys), workshop / "probed", corpora, shipped=RUNS)
