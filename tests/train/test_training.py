@@ -173,8 +173,8 @@ def test_the_shipped_weights_came_from_the_shipped_recipe(name):
     assert type(recipe).model_validate(record.recipe) == recipe
     assert checksum(RUNS[name] / WEIGHTS_FILE) == record.weights_sha256
     if record.network == "generator":  # A run records its recipe even if the clock cut it short.
-        assert record.steps > recipe.steps if recipe.comparisons else record.steps == recipe.steps
-        assert recipe.start_from is None
+        steps_on_pairs = {"default": 0, "small": 491}[name]
+        assert (record.steps, recipe.start_from) == (recipe.steps + steps_on_pairs, None)
         assert record.minutes < recipe.minutes
 
 

@@ -192,8 +192,9 @@ def test_a_written_reply_cheers_only_news_that_is_surely_good(good, bad, pool, e
     assert reply in REPLIES[pool][emotion]
 
 
-def test_a_written_reply_to_unclear_news_shows_no_emotion_that_was_only_predicted():
-    perception = Perception({}, {}, {"good": 0.4, "neutral": 0, "bad": 0.6, "grave": 0})
+@pytest.mark.parametrize(("neutral", "bad"), [(0, 0.6), (0.6, 0)])
+def test_a_written_reply_to_unclear_news_shows_no_emotion_that_was_only_predicted(neutral, bad):
+    perception = Perception({}, {}, {"good": 0.4, "neutral": neutral, "bad": bad, "grave": 0})
     reply = written_reply(saying(), perception, Plan(Target(("angry",)), "predicted"), random.Random(0))
     assert reply in REPLIES["neutral"]["neutral"]
 
