@@ -60,9 +60,8 @@ def _build(out: Path, write: Callable[[Path], Contents]) -> None:
             finally:
                 shutil.rmtree(partial, ignore_errors=True)
     except OSError as error:
-        raise ModelError(
-            f"Could not write the model to {out}: {error.strerror}. Make it writable, with room."
-        ) from error
+        cause = error.strerror or error  # NumPy reports a full disk without a number.
+        raise ModelError(f"Could not write the model to {out}: {cause}. Make it writable, with room.") from error
 
 
 def _write(

@@ -1,3 +1,4 @@
+import errno
 import json
 import logging
 import shutil
@@ -164,6 +165,17 @@ def test_an_interrupted_build_leaves_nothing_and_a_killed_one_is_cleared(tiny_bu
     (tmp_path / ".out.partial" / "half").touch()
     build_bundle(tiny_run, RUNS["reader"], tmp_path / "out", ["int8"])
     assert "half" not in Bundle.open(tmp_path / "out").manifest.checksums
+
+
+@pytest.mark.parametrize("error", [OSError(errno.ENOSPC, "No space left"), OSError("No space left to write 9 bytes")])
+def test_a_full_disk_is_named_as_the_cause_and_nothing_is_left(tmp_path, error):
+    def write(folder):
+        (folder / "half").touch()
+        raise error
+
+    with pytest.raises(ModelError, match="out: No space left"):
+        _bundle._build(tmp_path / "out", write)
+    assert not any(path.is_dir() for path in tmp_path.iterdir())
 
 
 def test_concurrent_first_runs_build_once(tiny_bundle, tiny_run, tmp_path, monkeypatch):
