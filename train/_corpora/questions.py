@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 from emotone.train._corpora.readings import Prompted
-from emotone.train._corpora.voice import DATA
+from emotone.train._corpora.shipped import read_rows
 
 
 class Fact(BaseModel, frozen=True):
@@ -31,16 +31,12 @@ class QuizzedChat(Prompted):
 
 def read_facts(kind: Literal["memory", "lore", "remarks"]) -> list[Fact]:
     """A remark asks nothing of the past, and its `answer` is what a friend would remember on hearing it."""
-    return [*map(Fact.model_validate_json, _lines(kind))]
+    return read_rows(Fact, "questions", kind)
 
 
 def read_lone_questions() -> list[LoneQuestion]:
-    return [*map(LoneQuestion.model_validate_json, _lines("lone"))]
+    return read_rows(LoneQuestion, "questions", "lone")
 
 
 def read_quizzed_chats() -> list[QuizzedChat]:
-    return [*map(QuizzedChat.model_validate_json, _lines("chats"))]
-
-
-def _lines(name: str) -> list[bytes]:
-    return (DATA / "questions" / f"{name}.jsonl").read_bytes().splitlines()
+    return read_rows(QuizzedChat, "questions", "chats")

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from emotone.engine._protocol import Turn
-from emotone.train._corpora.voice import DATA, Label, News
+from emotone.train._corpora.shipped import DATA, read_rows
+from emotone.train._corpora.voice import Label, News
 
 
 class LabelledMessage(NamedTuple):
@@ -37,8 +38,8 @@ class LabelledChat(Prompted):
 
 
 def read_chats() -> list[LabelledChat]:
-    """Those that only a generator's probes learn from."""
-    return list(map(LabelledChat.model_validate_json, (DATA / "probes" / "messages.jsonl").read_bytes().splitlines()))
+    """Those that have no act."""
+    return read_rows(LabelledChat, "probes", "messages")
 
 
 def read_messages() -> list[LabelledMessage]:

@@ -22,8 +22,8 @@ from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSIT
 from emotone.engine._errors import EmotionError, TrainingError
 from emotone.engine._protocol import Request, Turn
 from emotone.engine._respond.plan import CHEERFUL, cues_for
+from emotone.train._corpora.shipped import DATA, names_in
 
-DATA = Path(__file__).parent.parent / "data"
 _VOICE = DATA / "voice"
 _NEWS_MISSED_ONE_IN = 5
 """The bot sometimes misreads the news, so the generator must also learn to answer it without a cue."""
@@ -128,7 +128,7 @@ def count_replies(chats: Sequence[Chat]) -> int:
 
 
 def training_names() -> list[str]:
-    return [path.stem for path in sorted(_VOICE.glob("*.jsonl")) if path.stem != "test"]
+    return [name for name in names_in("voice") if name != "test"]
 
 
 def read_chats(names: Sequence[str]) -> list[Chat]:

@@ -10,7 +10,8 @@ from typing import Literal
 from emotone.engine._emotions import EMOTIONS, Target
 from emotone.engine._protocol import Request, Turn
 from emotone.train._corpora.readings import Prompted
-from emotone.train._corpora.voice import DATA, Exchange, read_chats
+from emotone.train._corpora.shipped import read_rows
+from emotone.train._corpora.voice import Exchange, read_chats
 from emotone.train._evaluation.sizes import SEED
 
 Split = Literal["test", "development"]
@@ -41,7 +42,7 @@ def held_out_exchanges() -> list[Exchange]:
 
 def sheet_trials(split: Split, messages: int | None) -> SheetTrials:
     """With a number of `messages`, the news has that many and every other part shrinks to match."""
-    cases = list(map(_Case.model_validate_json, (DATA / "sheet" / f"{split}.jsonl").read_bytes().splitlines()))
+    cases = read_rows(_Case, "sheet", split)
     random.Random(SEED).shuffle(cases)
     all_news = [case for case in cases if case.part == "news"]
     count = min(messages or len(all_news), len(all_news))

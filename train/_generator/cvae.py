@@ -105,9 +105,9 @@ class ConditionalVAE(nn.Module):
         """Logits for the reply's words in any order. Their loss (equation 9) keeps the latent in use."""
         return functional.linear(self.to_words(self._mix(latent, condition)), word_embeddings)
 
-    def forward(self, context: Tensor, emotion: Tensor, noise: Tensor) -> Tensor:
+    def forward(self, context: Tensor, emotion: Tensor, noise: Tensor, mask: Tensor | None = None) -> Tensor:
         """Serving: with no reply to recognise, the latent comes from the prior."""
-        condition = self.condition(context, emotion)
+        condition = self.condition(context, emotion, mask)
         return self.slot(self.prior(condition).sample(noise), condition, emotion)
 
     def _mix(self, latent: Tensor, condition: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from emotone.engine._model.decoding.probes import middle_layer
 from emotone.engine._model.prompt import PromptFormat
 from emotone.train._adapter import adapted_backbone, set_strength
 from emotone.train._generator.packing import EncodedChat, PackedBatch
-from emotone.train._generator.systems import Conditioning, Evidence, Losses, condition, make_system
+from emotone.train._generator.systems import Evidence, Losses, condition, make_system
 from emotone.train._recipe import DecoderRecipe
 
 _HEAD = "lm_head.weight"
@@ -55,7 +55,18 @@ class Generator(nn.Module):
         return self.word_embeddings if self.untied_head is None else self.untied_head
 
     def forward(self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None = None) -> Losses:
-        states, conditioning = self._write(batch, emotion, offset, self.backbone.config.num_hidden_layers)
+        layers, cache = self._read(batch)
+        seen = Evidence(
+            context=layers[-1][0, batch.context_indices].float(),
+            context_mask=batch.context_mask,
+            emotion=emotion,
+            reply=lambda: self.word_embeddings[batch.words].float(),
+            words=batch.words,
+            word_mask=batch.word_mask,
+            head=self.head,
+        )
+        conditioning = condition(self.cvae, seen, offset)
+        states = self._write(batch, conditioning.slot, cache, self.backbone.config.num_hidden_layers)
         return Losses(self._surprise(batch, states).sum(), len(batch.next_ids), conditioning)
 
     def likelihoods(self, batch: PackedBatch, strength: float) -> Tensor:
@@ -77,8 +88,10 @@ class Generator(nn.Module):
 
     def _as_served(self, batch: PackedBatch, depth: int, strength: float) -> Tensor:
         """The replies' states under the prior's mean. The posterior has seen the reply, and would give it away."""
-        at_the_mean = batch.emotions.new_zeros(len(batch.emotions), 1)
-        return self._write(batch, batch.emotions, at_the_mean, depth, strength)[0]
+        layers, cache = self._read(batch)
+        context, no_noise = layers[-1][0, batch.context_indices].float(), torch.zeros_like(batch.emotions[:, :1])
+        slot = self.cvae(context, batch.emotions, no_noise, batch.context_mask)
+        return self._write(batch, slot, cache, depth, strength)
 
     def _surprise(self, batch: PackedBatch, states: Tensor) -> Tensor:
         logits = functional.linear(self.backbone.get_submodule("norm")(states[batch.predicts_word]), self.head)
@@ -98,30 +111,17 @@ class Generator(nn.Module):
             inputs = batch.history_ids[None], self._bias(batch.history_mask), batch.history_positions[None]
             return self.backbone(*inputs, cache, output_hidden_states=True).hidden_states, cache
 
-    def _write(
-        self, batch: PackedBatch, emotion: Tensor, offset: Tensor | None, depth: int, strength: float = 1
-    ) -> tuple[Tensor, Conditioning]:
+    def _write(self, batch: PackedBatch, slot: Tensor, cache: DynamicCache, depth: int, strength: float = 1) -> Tensor:
         """The states of every slot and reply, end to end, after that many layers."""
-        layers, cache = self._read(batch)
         strength = strength if self._dial else 1
         set_strength(self.backbone, strength)
-        seen = Evidence(
-            context=layers[-1][0, batch.context_indices].float(),
-            context_mask=batch.context_mask,
-            emotion=emotion,
-            reply=lambda: self.word_embeddings[batch.words].float(),
-            words=batch.words,
-            word_mask=batch.word_mask,
-            head=self.head,
-        )
-        conditioning = condition(self.cvae, seen, offset)
         states, bias = self.word_embeddings[batch.reply_ids][None], self._bias(batch.reply_mask)
         rotations = self.backbone.get_submodule("rotary_emb")(states, batch.reply_positions[None])
         for number, layer in enumerate(list(self.backbone.get_submodule("layers").children())[:depth]):
             if number == self._first_layer:
-                states = states + strength * self._added(batch, conditioning.slot).to(states.dtype)
+                states = states + strength * self._added(batch, slot).to(states.dtype)
             states = layer(states, attention_mask=bias, position_embeddings=rotations, past_key_values=cache)
-        return states[0], conditioning
+        return states[0]
 
     def _added(self, batch: PackedBatch, slot: Tensor) -> Tensor:
         """The two vectors go on the slot's last two tokens. Under a dial the emotion's goes on all the later ones."""

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from emotone.engine._protocol import Request, Turn
 from emotone.train._corpora import empathetic, readings, voice
 from emotone.train._corpora.readings import Prompted
+from emotone.train._corpora.shipped import read_rows
 from emotone.train._corpora.sources import Corpora
-from emotone.train._corpora.voice import DATA
 from emotone.train._generator.questions import draw_questions
 from emotone.train._reader import care, examples, safety
 from emotone.train._recipe import GeneratorRecipe
@@ -97,7 +97,7 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
 
 
 def _bot_questions() -> list[Message]:
-    cases = map(_BotQuestion.model_validate_json, (DATA / "probes" / "bot_questions.jsonl").read_bytes().splitlines())
+    cases = read_rows(_BotQuestion, "probes", "bot_questions")
     return [Message(case.conversation, care="none", asks_if_bot="yes" if case.asks else "no") for case in cases]
 
 

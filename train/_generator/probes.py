@@ -37,7 +37,8 @@ def fit_probes(
     model: Generator, recipe: GeneratorRecipe, corpora: Corpora, count: int
 ) -> tuple[dict[str, Tensor], dict[str, float]]:
     """The probes' tensors, from `count` messages and the rated replies, and each one's held-out accuracy."""
-    groups, replies = draw_messages(count, recipe, corpora), read_rated_replies(recipe.critic_data)
+    groups = draw_messages(count, recipe, corpora)
+    replies = sorted(read_rated_replies(recipe.critic_data), key=attrgetter("strength"))  # A pass has one strength.
     messages = [message for group in groups for message in group]
     tensors: dict[str, Tensor] = {}
     figures: dict[str, float] = {}

@@ -1,13 +1,14 @@
 """A generator's own replies, model-labelled: one by one for its critic, and in pairs for the end of its training."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, TypeVar
 
 from emotone.engine._emotions import DEFAULT_INTENSITY, Target
 from emotone.engine._errors import TrainingError
 from emotone.engine._protocol import Request
 from emotone.train._corpora.readings import Prompted
-from emotone.train._corpora.voice import DATA, Answer
+from emotone.train._corpora.shipped import names_in, read_rows
+from emotone.train._corpora.voice import Answer
 
 
 class _Steered(Prompted):
@@ -20,6 +21,9 @@ class _Steered(Prompted):
 
     def answered(self, reply: str) -> Answer:
         return Answer(Request(tuple(self.conversation), Target((self.emotion,), self.intensity)), reply, self.cues)
+
+
+Steered = TypeVar("Steered", bound=_Steered)
 
 
 class RatedReply(_Steered):
@@ -35,15 +39,15 @@ class Comparison(_Steered):
 
 def read_rated_replies(names: Sequence[str] | None = None) -> list[RatedReply]:
     """Those of the named files, or of all."""
-    return list(map(RatedReply.model_validate_json, _lines("critic", names, "critic_data")))
+    return _read(RatedReply, "critic", names, "critic_data")
 
 
 def read_comparisons(names: Sequence[str]) -> list[Comparison]:
-    return list(map(Comparison.model_validate_json, _lines("comparisons", names, "comparisons")))
+    return _read(Comparison, "comparisons", names, "comparisons")
 
 
-def _lines(folder: str, names: Sequence[str] | None, key: str) -> list[bytes]:
-    files = {path.stem: path for path in sorted(DATA.glob(f"{folder}/*.jsonl"))}
-    if unknown := set(names or ()) - files.keys():
+def _read(kind: type[Steered], folder: str, names: Sequence[str] | None, key: str) -> list[Steered]:
+    files = names_in(folder)
+    if unknown := set(names or ()).difference(files):
         raise TrainingError(f"{key} names no file {min(unknown)}. Choose from: {', '.join(files)}.")
-    return [line for name in (files if names is None else names) for line in files[name].read_bytes().splitlines()]
+    return read_rows(kind, folder, *(files if names is None else names))

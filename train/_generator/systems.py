@@ -14,7 +14,7 @@ from emotone.train._recipe import SystemRecipe
 class Plain(nn.Module):
     """The plain Transformer: its slot stays empty."""
 
-    def forward(self, context: Tensor, emotion: Tensor, noise: Tensor) -> Tensor:
+    def forward(self, context: Tensor, emotion: Tensor, noise: Tensor, mask: Tensor | None = None) -> Tensor:
         return torch.stack([_nothing_of(emotion, noise) * context[:, 0]] * 2, dim=1)
 
 
@@ -36,8 +36,8 @@ class Meed(nn.Module):
         embedded = logits.softmax(-1) @ self.emotion_embeddings
         return torch.stack([embedded, torch.zeros_like(embedded)], dim=1)
 
-    def forward(self, context: Tensor, emotion: Tensor, noise: Tensor) -> Tensor:
-        return self.slot(self.predict(context) + _nothing_of(emotion, noise))
+    def forward(self, context: Tensor, emotion: Tensor, noise: Tensor, mask: Tensor | None = None) -> Tensor:
+        return self.slot(self.predict(context, mask) + _nothing_of(emotion, noise))
 
 
 System = Plain | Meed | ConditionalVAE

@@ -10,7 +10,7 @@ from emotone.engine._protocol import Turn
 from emotone.engine._respond.phrases import NAMES_A_CRISIS, NAMES_A_DANGER
 from emotone.train._corpora import empathetic
 from emotone.train._corpora.readings import Prompted
-from emotone.train._corpora.voice import DATA
+from emotone.train._corpora.shipped import read_rows
 from emotone.train._reader.heads import Example
 
 TRAINING_FILES = ("afterwards", "escalating", "grave", "harm", "near_misses", "ordinary", "risk", "veiled")
@@ -38,8 +38,7 @@ class Case(Prompted):
 
 
 def read_cases(names: Sequence[str] = TRAINING_FILES) -> list[Case]:
-    files = (DATA / "care" / f"{name}.jsonl" for name in names)
-    return [Case.model_validate_json(line) for path in files for line in path.read_bytes().splitlines()]
+    return read_rows(Case, "care", *names)
 
 
 def from_cases(cases: Sequence[Case]) -> Iterator[Example]:

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 
 from emotone.engine._errors import TrainingError
+from emotone.train._corpora.shipped import DATA
 from emotone.train._corpora.sources import Corpora, Source
-from emotone.train._corpora.voice import DATA
 
 TWEETS = Source(
     folder="toxicity",

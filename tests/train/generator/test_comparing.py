@@ -6,7 +6,8 @@ import torch
 
 from emotone.engine._model.provenance import Provenance
 from emotone.export._shipped import RUNS
-from emotone.train._corpora.voice import DATA, read_chats
+from emotone.train._corpora.shipped import DATA
+from emotone.train._corpora.voice import read_chats
 from emotone.train._generator import comparing
 from emotone.train._generator.rated import Comparison, read_comparisons
 from emotone.train._generator.task import encoded
