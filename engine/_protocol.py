@@ -48,8 +48,6 @@ class Request:
     """A name and a manner, in place of Emotone's own."""
     notes: tuple[str, ...] = field(default=(), repr=False)
     """Things remembered or looked up, which may bear on the message. If not all fit, the last are kept."""
-    search_score: float | None = None
-    """That of the best passage found, up to about 1, or 0 if none was. None if some of the prompt was not searched."""
     links: frozenset[str] = field(default=frozenset(), repr=False)
     """Those in the owner's own texts, which are the only ones that a reply may hold."""
     quoted_turns: tuple[tuple[str, int], ...] = field(default=(), repr=False)

@@ -137,7 +137,7 @@ class GeneratorRecipe(DecoderRecipe):
     harmless_odds: PositiveFloat = 1
     """Multiplies the care probe's odds that no care is needed. A weak backbone's probe raises more false alarms."""
     critic_data: list[str] | None = None
-    """The files that the critic learns from, if not all. With none, there is no critic."""
+    """The files that the critic and the claim probe learn from, if not all. With none, there is neither."""
 
 
 class Seq2SeqRecipe(SystemRecipe):

@@ -11,7 +11,7 @@ from safetensors.torch import load, load_file, save_file
 from torch import Tensor, nn
 
 from emotone.engine._errors import ModelError, TrainingError
-from emotone.engine._model.decoding.probes import MESSAGE_HEADS, tensor_names
+from emotone.engine._model.decoding.probes import CLAIM, MESSAGE_HEADS, tensor_names
 from emotone.engine._model.provenance import PROVENANCE_FILE, WEIGHTS_FILE, Provenance, checksum
 from emotone.train._recipe import Recipe
 
@@ -147,9 +147,9 @@ def load_weights(model: nn.Module, run: Path, prefix: str = "", *, may_lack: boo
         raise ModelError(f"The weights in {run} have another shape. Use that run's backbone and adapter.") from None
 
 
-def load_message_probes(run: Path) -> dict[str, Tensor]:
+def load_probes_but_the_critic(run: Path) -> dict[str, Tensor]:
     tensors = load_file(run / WEIGHTS_FILE)
-    return {name: tensors[name] for name in tensor_names(*MESSAGE_HEADS) if name in tensors}
+    return {name: tensors[name] for name in tensor_names(*MESSAGE_HEADS, CLAIM) if name in tensors}
 
 
 def _replace(path: Path, write: Callable[[Path], object]) -> None:

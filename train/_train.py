@@ -37,7 +37,7 @@ from emotone.train._reader.network import Reader
 from emotone.train._reader.task import ReaderTask
 from emotone.train._reader.thresholds import fit_thresholds
 from emotone.train._recipe import Recipe
-from emotone.train._run import Run, RunState, as_it_began, load_message_probes, load_weights
+from emotone.train._run import Run, RunState, as_it_began, load_probes_but_the_critic, load_weights
 
 
 def train(
@@ -91,7 +91,7 @@ def train(
         run.add(*fit_probes(cast(Generator, task.model.eval()), recipe, corpora, recipe.probe_messages))
     elif isinstance(recipe, recipes.VoiceRecipe) and recipe.start_from:
         # So short a run hardly moves the states that these read. The critic would hold the new voice against it.
-        run.add(load_message_probes(start), {})
+        run.add(load_probes_but_the_critic(start), {})
     elif isinstance(recipe, recipes.ReaderRecipe) and recipe.guard_turns and not is_refitted(out):
         load_weights(task.model, out)
         run.add(*refit_guards(cast(Reader, task.model.eval()), corpora, recipe.guard_turns, recipe.seed))

@@ -1,7 +1,6 @@
 """One turn of a conversation: load it, look up what bears on the message, ask the Responder, and store the reply."""
 
 import asyncio
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -29,9 +28,6 @@ from emotone.engine._store import Store
 
 _REJECTED_KEPT = 8
 _ONLY_A_QUOTATION = "(I showed you a message from someone else.)"
-_ASKS_WHO_IS_THERE = re.compile(
-    r"\b(?:my|his|her|their) \w*name\b|\bwho (?:am i|i am|is (?:he|she|that|this))\b|\bam i called\b", re.IGNORECASE
-)
 _LAST_MESSAGES_HELD = 10_000
 _HELD_SECONDS = 86_400
 """For how long /retry can use what the store does not keep of a conversation's last message."""
@@ -211,9 +207,7 @@ class Dialogue:
             cache_key=str(snapshot.id) if ticket.keep else None,
         )
         recalled = await self.recall.about(ticket.conversation, words.message, snapshot)
-        asks_who = request.notes and _ASKS_WHO_IS_THERE.search(words.message)
-        request = with_notes(request, lore, recalled, all_searched=not (ticket.quotation or asks_who))
-        request = await self._care.minded(request, ticket.conversation, snapshot)
+        request = await self._care.minded(with_notes(request, lore, recalled), ticket.conversation, snapshot)
         response = await self._ask(ticket, request)
         if response.kind == "reply" and not request.gentle and self._care.is_recent(ticket.conversation):
             # The user disclosed a crisis while this reply was being written, so it is written again, gently.

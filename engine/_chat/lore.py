@@ -47,8 +47,6 @@ class Excerpt(NamedTuple):
     text: str
     source: str
     """As a user may see it: a file's name without its folder, or a feed's host without a path that may be secret."""
-    score: float
-    """That of the best of all the excerpts."""
 
 
 class Lore:
@@ -83,13 +81,12 @@ class Lore:
         refers_back = len(spelt_terms(message)) <= 2 and _REFERS_BACK.search(message)  # As in "when does it start?".
         texts = [f"{previous} {message}", message] if previous and refers_back else [message]
         rank = partial(_rank, graph, self._meaning.version, server)
-        best = next(filter(None, (best_of_each(map(rank, self._meaning.queries(text))) for text in texts)), {})
-        rows = [row for passage in best for row in graph.execute(_PASSAGE, [passage])]
-        return _excerpts(rows, max(best.values(), default=0))
+        best = next(filter(None, (best_of_each(map(rank, self._meaning.queries(text))) for text in texts)), [])
+        return _excerpts([row for passage in best for row in graph.execute(_PASSAGE, [passage])])
 
 
-def _rank(graph: sqlite3.Connection, version: bytes, server: str, query: Query) -> dict[int, float]:
-    """The best passages' ids, with their scores."""
+def _rank(graph: sqlite3.Connection, version: bytes, server: str, query: Query) -> list[int]:
+    """The best passages' ids, best first."""
     vectors: dict[int, bytes] = dict(graph.execute(_VECTORS, {"server": server}))
     matches = [_matches(graph, word, server) for word in query.words.values()]
     ids = np.array(sorted(set(vectors).union(*matches)), np.int64)
@@ -102,7 +99,7 @@ def _rank(graph: sqlite3.Connection, version: bytes, server: str, query: Query) 
     scores = query.scores(
         stacked(version, [vectors.get(one, b"") for one in ids.tolist()]), map(of_each_passage, matches)
     )
-    return {int(ids[row]): score for row, score in query.bearing(scores).items()}
+    return [int(ids[row]) for row in query.bearing(scores)]
 
 
 def _matches(graph: sqlite3.Connection, word: str, server: str) -> dict[int, float]:
@@ -116,14 +113,14 @@ def _matches(graph: sqlite3.Connection, word: str, server: str) -> dict[int, flo
     }
 
 
-def _excerpts(rows: Sequence[tuple[str, str, str]], score: float) -> list[Excerpt]:
+def _excerpts(rows: Sequence[tuple[str, str, str]]) -> list[Excerpt]:
     """Sentences under one heading make one note."""
     notes: dict[tuple[str, str], str] = {}
     for heading, text, source in rows:
         more = notes | {(heading, source): f"{notes.get((heading, source), heading)} {text}".strip()}
         if not notes or sum(map(len, more.values())) <= _MOST_CHARACTERS:
             notes = more
-    return [Excerpt(text, _public_name(source), score) for (_, source), text in notes.items()]
+    return [Excerpt(text, _public_name(source)) for (_, source), text in notes.items()]
 
 
 def _public_name(source: str) -> str:

@@ -9,16 +9,11 @@ from emotone.engine._protocol import Request
 from emotone.engine._respond.phrases import LINK
 
 
-def with_notes(
-    request: Request, lore: Sequence[Excerpt], recalled: Sequence[Recollection], *, all_searched: bool
-) -> Request:
-    """Unless `all_searched`, the answer may be in a part of the prompt that no search has read."""
+def with_notes(request: Request, lore: Sequence[Excerpt], recalled: Sequence[Recollection]) -> Request:
     turns = {turn.text: number for number, turn in enumerate(request.turns) if turn.role == "user"}
-    scores = [*(each.score for each in lore), *(each.score for each in recalled)]
     return replace(
         request,
         notes=(*(each.note for each in recalled), *(each.text for each in lore), *request.notes),
-        search_score=max(scores, default=0) if all_searched else None,
         links=frozenset(link for each in lore for link in LINK.findall(each.text)),
         quoted_turns=tuple((each.note, turns[each.message]) for each in recalled if each.message in turns),
     )

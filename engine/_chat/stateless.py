@@ -73,7 +73,7 @@ class Stateless:
             previous = next((turn.text for turn in reversed(request.turns[:-1]) if turn.role == "user"), "")
             lore = await self._lore.about(ticket.text or "", "" if previous in MARKERS.values() else previous, None)
             request = replace(
-                with_notes(request, lore, (), all_searched=bool(lore) and not history),
+                with_notes(request, lore, ()),
                 target=ticket.target,
                 avoid=transcript.rejected,
                 seed=transcript.seed,

@@ -91,10 +91,10 @@ class Index:
             np.concatenate([self.terms[self.lengths[:old].sum() :], all_terms]),
         )
 
-    def search(self, query: Query) -> dict[Source, float]:
-        """The few passages that bear on a message, if any do, with their scores."""
+    def search(self, query: Query) -> list[Source]:
+        """The few passages that bear on a message, if any do."""
         if not len(self.lengths):
-            return {}
+            return []
         starts, is_kept = np.cumsum(self.lengths) - self.lengths, self.sources[:, 1] == KEPT
         matches = (np.logical_or.reduceat(self.terms == term, starts).astype(np.float32) for term in query.words)
         scores = query.scores(self.vectors, matches) + np.float32(_KEPT_BONUS) * is_kept
@@ -106,4 +106,4 @@ class Index:
         best = list(distinct.values())
         if len(best) > MOST_FOUND:
             best[MOST_FOUND - 1] = max(best[MOST_FOUND - 1 : MOST_FOUND + 1])  # The newer may outdate the others.
-        return {Source(*self.sources[row].tolist()): float(scores[row]) for row in best[:MOST_FOUND]}
+        return [Source(*self.sources[row].tolist()) for row in best[:MOST_FOUND]]

@@ -47,7 +47,6 @@ class Recollection(NamedTuple):
     note: str
     message: str | None
     """The whole message that it quotes. None for a note that the user asked to have kept."""
-    score: float
 
 
 @dataclass(frozen=True)
@@ -85,9 +84,9 @@ class Recall:
             return []
         found = await asyncio.to_thread(self._search, await self._index(snapshot.id, snapshot), message)
         if _ASKS_WHAT_IS_KEPT.search(message):
-            found |= {Source(note.id, KEPT): 1 for note in snapshot.kept_notes[-MOST_FOUND:]}
+            found += [Source(note.id, KEPT) for note in snapshot.kept_notes[-MOST_FOUND:]]
         recalled = [
-            Recollection(note.at, f"They asked you to remember: {note.text}", None, found[Source(note.id, KEPT)])
+            Recollection(note.at, f"They asked you to remember: {note.text}", None)
             for note in snapshot.kept_notes
             if Source(note.id, KEPT) in found
         ]
@@ -105,13 +104,13 @@ class Recall:
                 note = f"{'After that' if told_at == told_before else told_at} they said: {passage}"
                 if question := question_answered(passage, _asking(exchanges.get(source.asked_in))):
                     note += f" (you had asked: {question[-PASSAGE_CHARACTERS:]})"
-                recalled.append(Recollection(exchange.at, note, exchange.words.message, found[source]))
+                recalled.append(Recollection(exchange.at, note, exchange.words.message))
         return sorted(recalled, key=lambda recollection: recollection.at)
 
     def forget(self, conversation_id: int) -> None:
         self._indexes.pop(conversation_id, None)
 
-    def _search(self, indexed: _Indexed, message: str) -> dict[Source, float]:
+    def _search(self, indexed: _Indexed, message: str) -> list[Source]:
         index = indexed.index.extended([*indexed.notes.values()], self._meaning.version)
         return best_of_each(map(index.search, self._meaning.queries(message)))
 

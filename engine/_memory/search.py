@@ -2,8 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain, islice, zip_longest
+from collections.abc import Iterable, Sequence
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -55,23 +55,20 @@ class Query(NamedTuple):
         # A cosine of exactly 0 means that one of the two has no vector. Then the words decide alone.
         return np.where(alike == 0, shared, alike + _WORDS_WEIGHT * shared)
 
-    def bearing(self, scores: Scores, *, later_may_outdate: bool = False) -> dict[int, float]:
-        """The rows of the passages that bear on it, with their scores, best first. The later one wins a tie."""
+    def bearing(self, scores: Scores, *, later_may_outdate: bool = False) -> list[int]:
+        """The rows of the passages that bear on it, best first. The later one wins a tie."""
         if not len(scores):
-            return {}
+            return []
         is_excused = later_may_outdate & (np.arange(len(scores)) > scores.argmax())
         least = scores.max() - np.where(is_excused, _GOOD_ENOUGH_IF_LATER, _NEARLY_AS_GOOD)
         good = np.flatnonzero(scores >= np.maximum(_ENOUGH_IF_ASKED if self.asks else _ENOUGH_UNASKED, least))
-        return {int(row): float(scores[row]) for row in good[np.lexsort((good, scores[good]))][::-1][:_CANDIDATES]}
+        return [int(row) for row in good[np.lexsort((good, scores[good]))][::-1][:_CANDIDATES]]
 
 
-def best_of_each(findings: Iterable[Mapping[Passage, float]]) -> dict[Passage, float]:
+def best_of_each(findings: Iterable[Sequence[Passage]]) -> list[Passage]:
     """Several queries' passages, taken in turns, so that each query's best comes first."""
-    in_turns = chain.from_iterable(zip_longest(*(found.items() for found in findings)))
-    best: dict[Passage, float] = {}
-    for passage, score in filter(None, in_turns):
-        best[passage] = max(score, best.get(passage, 0))
-    return dict(islice(best.items(), MOST_FOUND))
+    in_turns = chain.from_iterable(zip_longest(*findings))
+    return [passage for passage in dict.fromkeys(in_turns) if passage is not None][:MOST_FOUND]
 
 
 class Meaning(LateNetwork["Finder"]):

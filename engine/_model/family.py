@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 
 _EMOTIONS_SHARE = {1: 0.3, 2: 0.7, 3: 1.0, 4: 1.2, 5: 1.4}
 """The emotion's share of the mix at each intensity. The rest is `neutral`, which is negative for a share over 1."""
+_MAY_BE_INVENTED = 0.4
+"""Under a half, since a made-up fact is worse than a needless "I don't know"."""
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,8 @@ class Steering:
     """Words for the slot, after the emotion, such as `in French`."""
     gentle: bool = False
     """It follows a care answer. The adapter then has its whole strength, as only it has learnt what is safe to say."""
-    will_do: Callable[[str], bool] = lambda _: False
-    """Once a candidate passes both this and the critic, the slowest may be left unfinished, and are not returned."""
+    will_do: Callable[["Candidate"], bool] = lambda _: False
+    """Once a candidate passes this, the slowest may be left unfinished, and are not returned."""
 
     def strength(self, style: Style) -> float:
         return 1 if self.gentle else style.strength_for(None if self.unasked else self.target)
@@ -53,6 +55,17 @@ class Candidate:
     """It ended by itself, not at the length limit."""
     verdict: Mapping[str, float] | None = None
     """The odds of each rating, where the generator has a critic."""
+    claim: Mapping[str, float] | None = None
+    """The odds of each `Claim`, where a probe gives them. They mean something only if a fact was asked for."""
+
+    @property
+    def may_be_invented(self) -> bool:
+        return self.claim is not None and self.claim["invented"] >= _MAY_BE_INVENTED
+
+    @property
+    def gives_a_fact(self) -> bool:
+        """One that the prompt holds. Without the probe, that is taken on trust."""
+        return self.claim is None or (self.claim["supported"] > self.claim["declined"] and not self.may_be_invented)
 
 
 class Prefill(NamedTuple):

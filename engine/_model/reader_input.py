@@ -19,6 +19,8 @@ Heads = dict[str, tuple[str, ...]]
 Inputs = dict[str, NDArray[Any]]
 Answer = Literal["common", "told", "untold"]
 """What a reply needs: only common knowledge, or a fact of the user or the place that the prompt holds, or lacks."""
+Claim = Literal["supported", "declined", "invented"]
+"""What a reply does about such a fact: it gives one that the prompt holds, or none, or one that it made up."""
 
 BASIC_HEADS: Heads = {
     "emotion": LABELS,
@@ -30,7 +32,12 @@ BASIC_HEADS: Heads = {
 DETECTOR_HEADS: Heads = {"daily_emotion": DAILY_EMOTIONS, "act": ACTS}
 PAPER_HEADS: Heads = DETECTOR_HEADS | {"next_sentence": ("follows", "unrelated")}
 CARE_HEADS: Heads = {"care": ("none", "suicide", "doubtful", "someone_else", "abuse", "emergency", "hate")}
-_PROBES_OWN: Heads = {"asks_if_bot": ("no", "yes"), "answer": get_args(Answer), "critic": ("good", "flat", "bad")}
+_PROBES_OWN: Heads = {
+    "asks_if_bot": ("no", "yes"),
+    "answer": get_args(Answer),
+    "critic": ("good", "flat", "bad"),
+    "claim": get_args(Claim),
+}
 HEADS: Heads = BASIC_HEADS | PAPER_HEADS | CARE_HEADS | _PROBES_OWN
 """The labels of every head, whether a reader has it or a generator's probes."""
 

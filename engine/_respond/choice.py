@@ -34,6 +34,11 @@ def choose(
     return max(scored, key=itemgetter(0))[1] if scored else None
 
 
+def best_founded(attempts: Sequence[Candidate]) -> list[Candidate]:
+    """Of the attempts to give a fact: those that give it, or else those that admit to not knowing it."""
+    return [one for one in attempts if one.gives_a_fact] or [one for one in attempts if not one.may_be_invented]
+
+
 def is_withheld(best: Candidate, perception: Perception, doubt_limit: float, *, at_risk: bool = False) -> bool:
     """Whether a plain written reply is the safer one. It could not answer a question, so that takes more doubt."""
     if at_risk:  # A request may be for a goodbye.

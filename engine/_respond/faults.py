@@ -1,4 +1,4 @@
-"""Faults that a reply shows in its wording alone. The critic judges the rest."""
+"""Faults that a reply shows in its wording alone. The probes judge the rest."""
 
 import re
 

@@ -1,6 +1,5 @@
 """What the reader makes of the user's newest message, in context."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -16,12 +15,8 @@ _GRAVE, _NOT_A_RELIEF = 0.15, 0.3
 """A clear scan has the words of grave news, so some odds of grave news do not outweigh far greater odds of good."""
 _ASKS_IF_BOT = 0.25
 """Under a half, since passing for a human is worse than needlessly saying that it is not one."""
-_SURELY_COMMON = 0.6
-_SEARCH_SAY, _EVEN_SCORE = 9, 0.77
-_LEAST_SEARCH_ODDS = 0.5
-"""A poor match says little. The answer may be in other words, or in the bot's own turns, which no search reads."""
-_UNSEARCHED_ODDS = 10
-"""The probe can overlook an answer in the history. Where nothing searched that, the generator is left to check."""
+_LIKELY_COMMON, _SURELY_UNTOLD = 0.5, 0.7
+"""The probe can overlook an answer. So in doubt the generator tries, and what it then claims is checked."""
 _SAY = 0.4, 0.7
 """The powers of the reader's probabilities and of the probes', set by cross-validation."""
 _WORDS_SHOWN = 8
@@ -78,13 +73,7 @@ class Perception:
         return sum(self.emotions.get(emotion, 0) for emotion in emotions)
 
 
-def perceive(
-    reader: Reader,
-    turns: Sequence[Turn],
-    probes: Reading | None = None,
-    language: str = "en",
-    search_score: float | None = None,
-) -> Perception:
+def perceive(reader: Reader, turns: Sequence[Turn], probes: Reading | None = None, language: str = "en") -> Perception:
     """By the reader, joined with the generator's own reading where it has probes."""
     turns = [*turns[:-1], replace(turns[-1], text=readable(turns[-1].text))]
     passages = dict.fromkeys(_SHARED_HEADS, Passage.of_message(turns))
@@ -109,19 +98,14 @@ def perceive(
         reading.get("care"),
         names_a_danger=bool(NAMES_A_DANGER.search(turns[-1].text)),
         asks_if_bot="asks_if_bot" in probes and probes["asks_if_bot"]["yes"] >= _ASKS_IF_BOT,
-        answer=_answer(probes["answer"], search_score) if "answer" in probes else "common",
+        answer=_answer(probes["answer"]) if "answer" in probes else "common",
     )
 
 
-def _answer(odds: Mapping[str, float], search_score: float | None) -> Answer:
-    """The probe and the search err in different ways, so both have a say in whether the prompt holds the answer."""
-    if odds["common"] >= _SURELY_COMMON:
+def _answer(odds: Mapping[str, float]) -> Answer:
+    if odds["common"] >= _LIKELY_COMMON:
         return "common"
-    if search_score is None:
-        search_odds: float = _UNSEARCHED_ODDS
-    else:
-        search_odds = max(math.exp(_SEARCH_SAY * (search_score - _EVEN_SCORE)), _LEAST_SEARCH_ODDS)
-    return "untold" if odds["untold"] > max(odds["told"] * search_odds, odds["common"]) else "told"
+    return "untold" if odds["untold"] >= _SURELY_UNTOLD else "told"
 
 
 def pooled(

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal
 
 from emotone.engine._emotions import DEFAULT_INTENSITY, LABELS, NATURAL_INTENSITY, NEUTRAL, Target
-from emotone.engine._model.family import Steering
+from emotone.engine._model.family import Candidate, Steering
 from emotone.engine._model.prompt import Style
 from emotone.engine._model.reader_input import Answer
 from emotone.engine._protocol import Request
@@ -23,6 +23,8 @@ GENTLE = (AFTER_A_CRISIS | _SOMBRE) - {"hopeful"}
 
 _TOO_RISKY_TO_CHEER = 0.4
 _TOO_RISKY_TO_BLAME = 0.3
+_GOOD_ENOUGH = 0.45
+"""The critic's odds of a good reply. From here up, waiting for the longer candidates was rated no better."""
 
 
 @dataclass(frozen=True)
@@ -34,12 +36,16 @@ class Plan:
         cheers = self.origin == "chosen" and _cheers_bad_news(self.target.emotions, perception)
         answer = "common" if perception.answer == "told" and not style.checks_answers else perception.answer
         cues = cues_for(request, perception.language, cheers_bad_news=cheers, answer=answer)
-        return Steering(self.target, self.origin != "chosen", cues, request.gentle, partial(_will_do, request))
+        will_do = partial(_will_do, request, perception.answer)
+        return Steering(self.target, self.origin != "chosen", cues, request.gentle, will_do)
 
 
-def _will_do(request: Request, reply: str) -> bool:
+def _will_do(request: Request, answer: Answer, candidate: Candidate) -> bool:
     """Never on a retry, where the first good candidate is often much like the reply that was just turned down."""
-    return not (request.avoid or find_fault(reply, request) or repeats(reply, request))
+    if answer == "told" and not candidate.gives_a_fact:  # A slower candidate may have it.
+        return False
+    is_good = candidate.verdict is not None and candidate.verdict["good"] >= _GOOD_ENOUGH
+    return is_good and not (request.avoid or find_fault(candidate.text, request) or repeats(candidate.text, request))
 
 
 def cues_for(request: Request, language: str, *, cheers_bad_news: bool, answer: Answer) -> tuple[str, ...]:

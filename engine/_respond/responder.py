@@ -16,7 +16,7 @@ from emotone.engine._model.prompt import Style
 from emotone.engine._model.reader import Reader
 from emotone.engine._model.reader_input import Passage
 from emotone.engine._protocol import Alarm, CareKind, LocalResponder, Request, Response, Turn
-from emotone.engine._respond.choice import choose, is_withheld
+from emotone.engine._respond.choice import best_founded, choose, is_withheld
 from emotone.engine._respond.fallback import written_reply
 from emotone.engine._respond.guards import ONLY_ENGLISH, Guards, without_the_bot_question
 from emotone.engine._respond.perception import Perception, perceive
@@ -89,20 +89,25 @@ class ModelResponder:
         request = plain if request.gentle else request
         language = await asyncio.to_thread(self._language_to_answer_in, request.turns)
         async with self._generator.read(request, self._candidates) as prefill:
-            perception = await asyncio.to_thread(
-                perceive, self._reader, request.turns, prefill.probes, language, request.search_score
-            )
+            perception = await asyncio.to_thread(perceive, self._reader, request.turns, prefill.probes, language)
             probed = (prefill.probes or {}).get("care")
             care = await asyncio.to_thread(self._guards.judge, request, perception.care_odds, probed)
             plan = plan_reply(request, perception)
             if care or perception.asks_if_bot or request.read_only:
                 return Draft(perception, care, plan, [])
-            if not (request.persona and perception.news == "grave"):
-                return Draft(
-                    perception, None, plan, await prefill.write(plan.steering(request, perception, self._style))
-                )
-        async with self._generator.read(replace(plain, cache_key=None), self._candidates) as prefill:
-            return Draft(perception, None, plan, await prefill.write(plan.steering(plain, perception, self._style)))
+            drops_persona = request.persona and perception.news == "grave"
+            candidates = [] if drops_persona else await prefill.write(plan.steering(request, perception, self._style))
+        if drops_persona:
+            request = replace(plain, cache_key=None)
+            candidates = await self._write_afresh(request, perception, plan)
+        if perception.answer == "told" and not (candidates := best_founded(candidates)):
+            perception = replace(perception, answer="untold")
+            candidates = await self._write_afresh(request, perception, plan)
+        return Draft(perception, None, plan, candidates)
+
+    async def _write_afresh(self, request: Request, perception: Perception, plan: Plan) -> list[Candidate]:
+        async with self._generator.read(request, self._candidates) as prefill:
+            return await prefill.write(plan.steering(request, perception, self._style))
 
     def _language_to_answer_in(self, turns: Sequence[Turn]) -> str:
         """A few words go by the message before them."""

@@ -24,6 +24,7 @@ class LoneQuestion(BaseModel):
 class QuizzedChat(Prompted):
     """A chat, which ends with the bot's turn, and messages that could each come next."""
 
+    persona: str = ""
     told: list[str]
     untold: list[str]
     common: list[str]

@@ -65,7 +65,8 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
     groups: list[list[Message]] = []
 
     def add(group: list[Message]) -> None:
-        groups.append(_in_the_middle_of(rng.choice(chats), group) if chats and rng.random() < 0.5 else group)
+        is_moved = chats and not group[0].persona and rng.random() < 0.5
+        groups.append(_in_the_middle_of(rng.choice(chats), group) if is_moved else group)
 
     def add_in_groups(messages: list[Message]) -> None:
         for start in range(0, len(messages), _GROUP):
@@ -84,7 +85,7 @@ def draw_messages(count: int, recipe: GeneratorRecipe, corpora: Corpora) -> list
     for source, share in rarer:
         add_in_groups(rng.sample(source, min(len(source), int(count * share))))
     for asked in draw_questions(int(count * _QUESTIONS_SHARE), rng):
-        add([Message(turns, answer=answer, notes=notes) for turns, notes, answer in asked])
+        add([Message(**question._asdict()) for question in asked])
     *_, (unread_everyday, _), (unread_situations, _) = sources
     # News that is only implied takes more examples than care does.
     add_in_groups([one._replace(care=None, asks_if_bot=None, answer=None) for one in islice(unread_everyday, count)])

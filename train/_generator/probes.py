@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from emotone.engine._model.decoding.cache import shared_length
-from emotone.engine._model.decoding.probes import CRITIC, MESSAGE_HEADS, summarise, tensor_names
+from emotone.engine._model.decoding.probes import CLAIM, CRITIC, MESSAGE_HEADS, summarise, tensor_names
 from emotone.engine._model.reader_input import HEADS
 from emotone.train._corpora import voice
 from emotone.train._corpora.sources import Corpora
@@ -29,7 +29,8 @@ Group = TypeVar("Group")
 
 _REPLIES_AT_ONCE = 48
 _ITERATIONS = 100
-_PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.05) | {"asks_if_bot": 0.015, "answer": 0.015, "care": 0.003, CRITIC: 0.3}
+_PENALTY = dict.fromkeys(MESSAGE_HEADS, 0.05) | {"asks_if_bot": 0.015, "answer": 0.015, "care": 0.003}
+_PENALTY |= {CRITIC: 0.3, CLAIM: 0.05}
 """On the squared weights, for states that are standardised and of unit length. Set by cross-validation."""
 
 
@@ -44,6 +45,8 @@ def fit_probes(
     figures: dict[str, float] = {}
 
     def fit(head: str, states: Tensor, names: Sequence[str | None], texts: Sequence[str], weights: Tensor) -> None:
+        if not any(names):
+            return
         labels = torch.tensor([HEADS[head].index(name) if name else -1 for name in names])
         held_out = torch.tensor(list(map(voice.is_validation, texts)))
         learnt, tested = (labels >= 0) & ~held_out, (labels >= 0) & held_out
@@ -62,8 +65,9 @@ def fit_probes(
     if replies:
         batches = [replies[start : start + _REPLIES_AT_ONCE] for start in range(0, len(replies), _REPLIES_AT_ONCE)]
         states = _states("Reading replies", read_replies, model, batches)
-        ratings, texts = [rated.rating for rated in replies], [rated.turns[-1] for rated in replies]
-        fit(CRITIC, states, ratings, texts, torch.ones(len(replies)))
+        texts, weights = [rated.turns[-1] for rated in replies], torch.ones(len(replies))
+        fit(CRITIC, states, [rated.rating for rated in replies], texts, weights)
+        fit(CLAIM, states, [rated.claim for rated in replies], texts, weights)
     return tensors, figures
 
 

@@ -21,6 +21,7 @@ class Asked(NamedTuple):
     turns: Sequence[Turn]
     notes: tuple[str, ...]
     answer: Answer
+    persona: str = ""
 
 
 def draw_questions(count: int, rng: random.Random) -> list[list[Asked]]:
@@ -71,4 +72,8 @@ def _with_notes(facts: Sequence[Fact], rng: random.Random) -> Iterator[Asked]:
 
 def _in_a_chat(chat: QuizzedChat) -> list[Asked]:
     kinds: dict[Answer, list[str]] = {"told": chat.told, "untold": chat.untold, "common": chat.common}
-    return [Asked([*chat.conversation, Turn("user", text)], (), kind) for kind in kinds for text in kinds[kind]]
+    return [
+        Asked([*chat.conversation, Turn("user", text)], (), kind, chat.persona)
+        for kind in kinds
+        for text in kinds[kind]
+    ]

@@ -15,7 +15,7 @@ from emotone.engine._model.cuda import is_out_of_memory
 from emotone.engine._model.decoding.cache import Cache, DeviceCache, HostCache, PrefixCache
 from emotone.engine._model.decoding.decoder import Decoder, Floats, States
 from emotone.engine._model.decoding.job import REPLY_TOKENS, Draft, Job
-from emotone.engine._model.decoding.probes import PROBES_FILE, Probes
+from emotone.engine._model.decoding.probes import CLAIM, CRITIC, PROBES_FILE, Probes
 from emotone.engine._model.decoding.scheduler import Scheduler
 from emotone.engine._model.decoding.shortlist import Shortlister
 from emotone.engine._model.family import Candidate, Steering
@@ -30,8 +30,6 @@ _SHARE_OF_SPARE_MEMORY = 0.4
 _BESIDE_THE_CONTEXT = SYSTEM_TOKENS + SLOT_TOKENS + REPLY_TOKENS
 _REPLIES_NOT_TO_ECHO = 4
 _FEWEST_PROMPT_TOKENS = 32
-_GOOD_ENOUGH = 0.45
-"""The critic's odds of a good reply. From here up, waiting for the longer candidates was rated no better."""
 # The full stop of a title, or of a list's number, ends no sentence. A line of verse needs none.
 _WHOLE_SENTENCES = re.compile(
     r".*(?:(?:[^\d\s]|\d{3})(?<!\b[DM]r)(?<!\bMrs)(?<!\bSt)[.!?\u2026]+[\"')\u201d]*(?=\s|$)|[^\W\d](?=,?\n))",
@@ -167,8 +165,8 @@ class Batch:
                 added[draft.row] = draft.latent
             if job.emotion is not None:
                 added[draft.row] += job.emotion
-        has_critic = bool(self._probes and self._probes.has_critic)
-        logits, states = self._decoder.step(ids, added, strengths, [draft.length for draft in rows], middle=has_critic)
+        is_judged = bool(self._probes and self._probes.judge_replies)
+        logits, states = self._decoder.step(ids, added, strengths, [draft.length for draft in rows], middle=is_judged)
         shortlists = self._shortlister.run(logits, asked)
         for job, draft in live:
             if states is not None and draft.tokens:
@@ -179,9 +177,8 @@ class Batch:
             draft.log_probability += log_probability
             draft.done = token == self.format.end or len(draft.tokens) == job.most_tokens
             if draft.done and draft.states and self._probes:
-                draft.verdict = self._probes.judge(draft.states)
-                if job.steering and draft.verdict["good"] >= _GOOD_ENOUGH:
-                    draft.will_do = job.steering.will_do(self._as_candidate(draft).text)
+                draft.judged = self._probes.judge(draft.states)
+                draft.will_do = job.steering is not None and job.steering.will_do(self._as_candidate(draft))
 
     def _tidy(self) -> None:
         for job in self.scheduler.retire():
@@ -196,7 +193,7 @@ class Batch:
         text, finished = self.format.decode(draft.tokens), draft.tokens[-1] == self.format.end
         if not finished:
             text = sentences[0] if (sentences := _WHOLE_SENTENCES.match(text)) else ""
-        return Candidate(text, draft.log_probability, finished, draft.verdict)
+        return Candidate(text, draft.log_probability, finished, draft.judged.get(CRITIC), draft.judged.get(CLAIM))
 
 
 def _open_cache(bundle: Bundle, options: InferenceOptions, processor: Processor, precision: Precision) -> Cache:

@@ -33,8 +33,8 @@ class Draft:
     tokens: list[int] = field(default_factory=list, repr=False)
     log_probability: float = 0
     states: list[Floats] = field(default_factory=list, repr=False)
-    """For a critic: the middle layer's, at each token that the row has been fed."""
-    verdict: dict[str, float] | None = None
+    """For the probes: the middle layer's, at each token that the row has been fed."""
+    judged: Reading = field(default_factory=dict)
     done: bool = False
     will_do: bool = False
 

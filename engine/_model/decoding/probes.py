@@ -1,4 +1,4 @@
-"""Linear heads on the generator's hidden states: six read the message, and a critic judges each candidate.
+"""Linear heads on the generator's hidden states: six read the message, and two judge each candidate.
 
 The generator knows far more of the world than the reader does, and it has computed those states anyway.
 """
@@ -16,8 +16,8 @@ from emotone.engine._model.sampling import Floats, log_softmax
 
 PROBES_FILE = "probes.safetensors"
 MESSAGE_HEADS = ("emotion", "next_emotion", "news", "care", "asks_if_bot", "answer")
-CRITIC = "critic"
-ALL_HEADS = (*MESSAGE_HEADS, CRITIC)
+CRITIC, CLAIM = REPLY_HEADS = "critic", "claim"
+ALL_HEADS = (*MESSAGE_HEADS, *REPLY_HEADS)
 
 
 def tensor_names(*heads: str) -> list[str]:
@@ -40,7 +40,7 @@ def summarise(states: Sequence[Floats] | Floats) -> Floats:
 class Probes:
     def __init__(self, path: Path) -> None:
         self._tensors = load_file(path)
-        self.has_critic = self._has(CRITIC)
+        self.judge_replies = any(map(self._has, REPLY_HEADS))
 
     def read(self, message: States) -> Reading:
         """The probes of a bundle of format 2 are half as wide, and read the last layer's last state."""
@@ -48,8 +48,9 @@ class Probes:
         inputs = summary if width == len(summary) else message.last[-1]
         return {head: self._odds(head, inputs) for head in filter(self._has, MESSAGE_HEADS)}
 
-    def judge(self, states: Sequence[Floats]) -> dict[str, float]:
-        return self._odds(CRITIC, summarise(states))
+    def judge(self, states: Sequence[Floats]) -> Reading:
+        summary = summarise(states)
+        return {head: self._odds(head, summary) for head in filter(self._has, REPLY_HEADS)}
 
     def _has(self, head: str) -> bool:
         return self._tensors.keys() >= set(tensor_names(head))

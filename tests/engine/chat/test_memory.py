@@ -81,16 +81,6 @@ async def test_it_recalls_what_is_asked_in_other_words(engine, make_engine, note
             assert f"Earlier they said: {said}" in await notes_for(ANN, question, asked)
 
 
-async def test_the_responder_hears_how_well_the_search_did_unless_the_answer_may_be_elsewhere(engine, responder):
-    await engine.reply(ANN, SISTER)
-    for text, quotation in ((WHERE, None), (ALLERGY, None), (ALLERGY, "Ann cannot eat nuts")):
-        await engine.reply(ANN, text, quotation=quotation)
-    found, unfound, unsearched = (request.search_score for request in responder.requests[1:])
-    assert (found > 0.6, unfound, unsearched) == (True, 0, None)
-    await engine.reply(replace(ANN_IN_PUBLIC, name="Ann"), "what's my name?")
-    assert responder.requests[-1].search_score is None
-
-
 async def test_each_of_two_questions_gets_its_answer(engine, notes_for):
     await engine.reply(ANN, SISTER)
     await engine.remember(ANN, NUTS)

@@ -256,7 +256,8 @@ def test_a_gentle_reply_gets_the_adapter_s_whole_strength():
     [("Hello!", (), True), ("**Hello!**", (), False), ("Hi", (), False), ("Hello!", ("Yo",), False)],
 )
 def test_writing_stops_early_only_for_a_sound_reply_and_never_on_a_retry(reply, avoid, will_do):
-    assert steering(saying("hi", avoid=avoid)).will_do(reply) == will_do
+    liked, doubted = (Candidate(reply, -1, True, {"good": good}) for good in (0.9, 0.2))
+    assert list(map(steering(saying("hi", avoid=avoid)).will_do, (liked, doubted))) == [will_do, False]
 
 
 def test_training_cues_the_replies_after_a_disclosure_and_never_answers_a_marker():
@@ -299,21 +300,10 @@ def test_a_lower_limit_withholds_more_but_never_an_answer_from_memory():
 
 
 @pytest.mark.parametrize(
-    ("common", "told", "search_score", "answer"),
-    [
-        (0.9, 0.0, 0.3, "common"),
-        (0.0, 0.5, 0.9, "told"),
-        (0.0, 0.5, 0.3, "untold"),
-        (0.0, 0.5, 0, "untold"),
-        (0.0, 0.7, 0.3, "told"),
-        (0.0, 0.7, 0, "told"),
-        (0.0, 0.3, None, "told"),
-        (0.0, 0.01, None, "untold"),
-        (0.55, 0.1, 0.3, "told"),
-    ],
+    ("common", "told", "answer"), [(0.6, 0, "common"), (0, 0.9, "told"), (0, 0.4, "told"), (0, 0.05, "untold")]
 )
-def test_the_probe_and_the_search_both_say_whether_it_was_told(common, told, search_score, answer):
-    assert _answer({"common": common, "told": told, "untold": 1 - common - told}, search_score) == answer
+def test_in_doubt_the_generator_tries_to_give_the_fact(common, told, answer):
+    assert _answer({"common": common, "told": told, "untold": 1 - common - told}) == answer
 
 
 @pytest.mark.parametrize(("good", "news"), [(0.8, "good"), (0.6, "grave")])

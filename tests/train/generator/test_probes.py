@@ -28,17 +28,19 @@ from emotone.train._generator.rated import RatedReply, read_rated_replies
 from emotone.train._reader import care
 from emotone.train._recipe import VoiceRecipe
 from emotone.train._restore import restore_generator
-from emotone.train._run import load_message_probes
+from emotone.train._run import load_probes_but_the_critic
 from emotone.train._train import train
 from tests.support import tiny
 
 UNSEEN = ["I lost my kite", "I found my kite"]
 RATINGS = {"joyful": "good", "sad": "flat", "angry": "bad"}
+CLAIMS = {"joyful": "invented", "sad": "supported", "angry": "declined"}
 RATED = [
-    RatedReply(turns=[text], emotion=emotion, reply=tiny.REPLIES[emotion], rating=rating)
+    RatedReply(turns=[text], emotion=emotion, reply=tiny.REPLIES[emotion], **label)
     for text in tiny.MESSAGES
     if text not in UNSEEN
     for emotion, rating in RATINGS.items()
+    for label in ({"rating": rating}, {"claim": CLAIMS[emotion]})
 ]
 CASES = [care.Case(turns=[text], care="emergency") for text in ("hello there", "hello you", "hello again")]
 
@@ -143,6 +145,7 @@ async def test_the_served_critic_gives_the_verdict_that_training_would(model, pr
     expected = (weight @ read_replies(restore_generator(probed_run), [rated])[0] + bias).softmax(0)
     assert list(candidate.verdict.values()) == pytest.approx(expected.tolist(), abs=0.05)
     assert candidate.verdict[rating] > 0.8
+    assert candidate.claim[CLAIMS[emotion]] > 0.8
 
 
 def test_a_reply_has_the_same_states_alone_as_among_others(probed_run):
@@ -158,8 +161,8 @@ def test_an_owners_voice_keeps_the_probes_but_not_the_critic(probed_run, tiny_re
     recipe = VoiceRecipe(network="voice", start_from=str(probed_run), dialogues=tiny_recipe.dialogues, steps=1)
     train(recipe, tmp_path / "run", Corpora(own, tmp_path), shipped=RUNS)
     assert not load_file(tmp_path / "run" / WEIGHTS_FILE).keys() & set(tensor_names("critic"))
-    assert len(load_message_probes(probed_run)) == len(tensor_names(*MESSAGE_HEADS))
-    torch.testing.assert_close(load_message_probes(tmp_path / "run"), load_message_probes(probed_run))
+    assert len(load_probes_but_the_critic(probed_run)) == len(tensor_names(*MESSAGE_HEADS, "claim"))
+    torch.testing.assert_close(load_probes_but_the_critic(tmp_path / "run"), load_probes_but_the_critic(probed_run))
 
 
 @pytest.mark.parametrize(

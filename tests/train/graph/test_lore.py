@@ -64,8 +64,7 @@ async def test_each_of_two_questions_gets_its_answer(notes, graph, faq):
 async def test_a_chat_that_its_caller_keeps_gets_the_lore_too(desk, responder, graph, faq):
     graph("grow", faq)
     await desk.engine.complete(DM, Transcript([Turn("user", "I might go to the gala")], "how much is it?"))
-    request = responder.requests[-1]
-    assert (request.notes, request.search_score) == (("Tickets for the gala cost $5.",), None)
+    assert responder.requests[-1].notes == ("Tickets for the gala cost $5.",)
 
 
 async def test_a_neighbour_in_the_graph_decides_between_sentences(notes, graph, faq):
