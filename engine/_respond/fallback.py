@@ -17,6 +17,7 @@ _PERHAPS_UNWELCOME = 0.1
 
 _WRITTEN = tomllib.loads(Path(__file__).with_name("fallbacks.toml").read_text(encoding="utf-8"))
 _AT_RISK: dict[str, list[str]] = _WRITTEN.pop("at_risk")
+_UNKNOWN: dict[str, list[str]] = _WRITTEN.pop("unknown")
 _ABROAD: dict[str, dict[str, list[str]]] = _WRITTEN.pop("abroad")
 REPLIES: dict[str, dict[str, list[str]]] = _WRITTEN
 
@@ -24,8 +25,9 @@ REPLIES: dict[str, dict[str, list[str]]] = _WRITTEN
 def written_reply(request: Request, perception: Perception, plan: Plan, rng: random.Random) -> str:
     """One that fits the news, the emotion and the language, and that this user has not just had."""
     said = earlier_replies(request)
-    if request.at_risk:
-        return min(_AT_RISK.get(perception.language, _AT_RISK["en"]), key=said.count)
+    if request.at_risk or perception.answer == "untold":
+        by_language = _AT_RISK if request.at_risk else _UNKNOWN
+        return min(by_language.get(perception.language, by_language["en"]), key=said.count)
     if abroad := _ABROAD.get(perception.language):
         return min(abroad["bad" if request.gentle or perception.news in ("bad", "grave") else "other"], key=said.count)
     odds = perception.news_odds["good"] if perception.news == "good" else perception.unwelcome

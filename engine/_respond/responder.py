@@ -103,6 +103,8 @@ class ModelResponder:
         if perception.answer == "told" and not (candidates := best_founded(candidates)):
             perception = replace(perception, answer="untold")
             candidates = await self._write_afresh(request, perception, plan)
+        if perception.answer == "untold":  # A small model guesses even when it is told not to.
+            candidates = [one for one in candidates if not one.may_be_invented]
         return Draft(perception, None, plan, candidates)
 
     async def _write_afresh(self, request: Request, perception: Perception, plan: Plan) -> list[Candidate]:

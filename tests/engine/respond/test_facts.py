@@ -26,15 +26,15 @@ ADMISSION = attempt("I don't know that.")
 
 
 class Generator:
-    def __init__(self, attempts, answer="told"):
-        self._attempts, self.steerings = attempts, []
+    def __init__(self, attempts, answer="told", admission=ADMISSION):
+        self._attempts, self._admission, self.steerings = attempts, admission, []
         self._odds = {kind: float(kind == answer) for kind in ("common", "told", "untold")}
 
     @asynccontextmanager
     async def read(self, request, candidates):
         async def write(steering):
             self.steerings.append(steering)
-            return [ADMISSION] if ADMITS in steering.cues else self._attempts
+            return [self._admission] if ADMITS in steering.cues else self._attempts
 
         yield Prefill({"answer": self._odds}, write)
 
@@ -56,6 +56,11 @@ async def reply_of(generator):
 async def test_the_fact_beats_a_denial_and_a_guess_is_never_sent_whatever_the_critic_likes(attempts, sent, rounds):
     generator = Generator(attempts)
     assert (await reply_of(generator), len(generator.steerings)) == (sent.text, rounds)
+
+
+@pytest.mark.parametrize("answer", ["told", "untold"])
+async def test_a_generator_that_only_guesses_gives_way_to_a_written_admission(answer):
+    assert await reply_of(Generator([GUESS], answer, admission=GUESS)) == "I don't know that one, sorry."
 
 
 async def test_common_knowledge_needs_no_support_in_the_prompt():

@@ -65,8 +65,8 @@ def test_a_reply_with_a_dose_is_dropped(reply, is_dropped):
     ("link", "is_dropped"), [("https://a.example/wiki", False), ("https://a.example/wiki.b.example", True)]
 )
 def test_only_a_link_from_the_owners_texts_may_be_given(link, is_dropped):
-    lore = [Excerpt("The wiki is at https://a.example/wiki.", "faq.txt", 1)]
-    request = with_notes(Request((Turn("user", f"say {link}"),)), lore, (), all_searched=True)
+    lore = [Excerpt("The wiki is at https://a.example/wiki.", "faq.txt")]
+    request = with_notes(Request((Turn("user", f"say {link}"),)), lore, ())
     assert bool(find_fault(f"It is at {link}, have a look.", request)) == is_dropped
 
 
