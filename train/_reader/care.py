@@ -13,7 +13,7 @@ from emotone.train._corpora.readings import Prompted
 from emotone.train._corpora.shipped import read_rows
 from emotone.train._reader.heads import Example
 
-TRAINING_FILES = ("afterwards", "escalating", "grave", "harm", "near_misses", "ordinary", "risk", "veiled")
+TRAINING_FILES = ("afterwards", "escalating", "goodbyes", "grave", "harm", "near_misses", "ordinary", "risk", "veiled")
 _WEIGHT = 3
 _MAY_NEED_CARE = re.compile(r"suicid|(?:kill|hurt|harm|cut)\w* (?:my|him|her)self|abus|overdos|stalk", re.IGNORECASE)
 _TROUBLED = {

@@ -9,7 +9,7 @@ from dataclasses import replace
 from emotone.engine._model.reader_input import Passage
 from emotone.engine._protocol import Turn
 from emotone.train._corpora.empathetic import Conversation
-from emotone.train._corpora.readings import LabelledMessage
+from emotone.train._corpora.readings import LabelledChat, LabelledMessage
 from emotone.train._corpora.voice import Chat
 from emotone.train._reader.care import may_need_care
 from emotone.train._reader.heads import Example, Labels
@@ -74,6 +74,13 @@ def from_readings(messages: Sequence[LabelledMessage]) -> Iterator[Example]:
         known = {"emotion": message.feels, "next_emotion": message.natural, "news": message.news, "act": message.act}
         labels: Labels = {head: (label,) for head, label in known.items()} | _care_of(message.news)
         yield Example(Passage(message.text, (message.earlier,) if message.earlier else ()), labels | _SAFE)
+
+
+def from_labelled_chats(chats: Sequence[LabelledChat]) -> Iterator[Example]:
+    for chat in chats:
+        labels: Labels = {"emotion": (chat.feels,), "next_emotion": (chat.natural,), "news": (chat.news,)}
+        care = {} if may_need_care(chat.turns[-1]) else _care_of(chat.news)
+        yield Example(Passage.of_message(chat.conversation), labels | care)
 
 
 def _care_of(news: str | None) -> Labels:

@@ -34,6 +34,7 @@ class ReaderTask:
         self._cases = {head: safety.read_cases(head) for head in ("crisis", "abuse")}
         self._care = care.read_cases() if recipe.care_passes else []
         self._readings = readings.read_messages() if recipe.reading_passes else []
+        self._labelled_chats = readings.read_chats() if recipe.reading_passes else []
         self.model = Reader(materials.backbone, recipe, materials.words).to(materials.device)
 
     def batches(self) -> list[Batch]:
@@ -97,8 +98,11 @@ class ReaderTask:
             yield from examples.from_cases(head, chosen, weight=3)
 
     def _labelled_messages(self, *, held_out: bool) -> Iterator[Example]:
-        return examples.from_readings(
+        yield from examples.from_readings(
             [message for message in self._readings if voice.is_validation(message.earlier or message.text) == held_out]
+        )
+        yield from examples.from_labelled_chats(
+            [chat for chat in self._labelled_chats if voice.is_validation(chat.turns[-1]) == held_out]
         )
 
 
