@@ -38,7 +38,9 @@ def in_training(model, request, reply, draws):
         rng.standard_normal(model.cvae.latent, np.float32) for rng in np.random.default_rng(request.seed).spawn(draws)
     ]
     offsets, strength = torch.tensor(np.stack(noise)), model.format.style.strength_for(request.target)
-    states, _ = model._write(batch, batch.emotions, offsets, len(model.backbone.layers), strength)
+    layers, cache = model._read(batch)
+    slot = model.cvae(layers[-1][0, batch.context_indices].float(), batch.emotions, offsets, batch.context_mask)
+    states = model._write(batch, slot, cache, len(model.backbone.layers), strength)
     logits = model.backbone.norm(states[batch.predicts_word]) @ model.head.T
     logits[:, [token for token in model.format.control_tokens if token != model.format.end]] = -math.inf
     scores = logits.log_softmax(-1)[range(len(logits)), batch.next_ids]
